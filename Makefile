@@ -1,0 +1,94 @@
+# `make` builds build/tirc. README.md describes the other targets.
+BUILD ?= build
+LLVM_CONFIG ?= llvm-config-19
+PYTHON ?= .venv/bin/python
+CFLAGS ?= -O2 -g
+JOBS ?= $(shell nproc)
+MAKEFLAGS += -j$(JOBS) --no-print-directory
+
+# tirc's own arithmetic must round as written, whatever CFLAGS says.
+LANGUAGE = -std=c11 -D_GNU_SOURCE -Ilib -Iinclude
+ALL_CFLAGS = $(LANGUAGE) -Wall -Wextra -fPIC -fno-semantic-interposition $(CFLAGS) \
+             -ffp-contract=off -fno-math-errno
+LLVM_INCLUDES = -isystem $(shell $(LLVM_CONFIG) --includedir)
+LLVM_BIN = $(shell $(LLVM_CONFIG) --bindir)
+
+sources = $(sort $(shell find $(1) -name '*.c'))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+RUNTIME_SOURCES := $(call sources,lib/support lib/scalar lib/runtime)
+LLVM_SOURCES := $(call sources,lib/backend/llvm)
+COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(LLVM_SOURCES),$(call sources,lib))
+DRIVER_SOURCES := $(call sources,cmd)
+UNIT_SOURCES := $(call sources,test/unit)
+LIBRARIES = $(BUILD)/libtirc-compiler.a $(BUILD)/libtirc-runtime.a
+LDLIBS = -lisl -lffi -lz -lm
+
+.PHONY: all setup demo test unit-test lit-test bench lint format clean
+
+all: $(BUILD)/tirc $(BUILD)/libtirc-llvm.so $(BUILD)/libtirc-runtime.a
+
+setup:
+	tools/setup.sh
+
+# In `make setup test`, nothing may start before the tools are there.
+AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
+
+$(BUILD)/%.o: %.c Makefile | $(AFTER_SETUP)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(FILE_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES)
+
+$(BUILD)/libtirc-runtime.a: $(call objects,$(RUNTIME_SOURCES))
+$(BUILD)/libtirc-compiler.a: $(call objects,$(COMPILER_SOURCES))
+$(LIBRARIES):
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/tirc: $(call objects,$(DRIVER_SOURCES)) $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+# Opened at run time, because loading libLLVM takes longer than compiling to bytecode does.
+$(BUILD)/libtirc-llvm.so: $(call objects,$(LLVM_SOURCES)) $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -lm -o $@
+
+$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) $$(pkg-config --libs check) -o $@
+
+test: unit-test lit-test
+
+unit-test: $(BUILD)/unit-tests
+	$(BUILD)/unit-tests
+
+# `make lit-test LIT=test/lit/frontend` runs some of them.
+LIT ?= test/lit
+lit-test: all
+	$(PYTHON) $$($(LLVM_CONFIG) --prefix)/build/utils/lit/lit.py -sv --no-progress-bar $(LIT) \
+	    -Dbuild=$(abspath $(BUILD)) -Dllvm_bin=$(LLVM_BIN) -Dcc='$(CC) $(CFLAGS) $(LDFLAGS)'
+
+demo: all
+	$(PYTHON) examples/demo.py $(BUILD)
+
+bench: all
+	$(PYTHON) bench/run.py $(BUILD)
+
+C_FILES = $(shell find lib cmd include test bench examples -name '*.[ch]')
+
+lint: | $(AFTER_SETUP)
+	$(LLVM_BIN)/clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	    xargs -P$(JOBS) -I{} $(LLVM_BIN)/clang-tidy --quiet {} -- $(LANGUAGE) $(LLVM_INCLUDES)
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+	$(PYTHON) tools/check_layers.py
+
+format:
+	$(LLVM_BIN)/clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format .
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(call sources,lib cmd test/unit))

@@ -1,0 +1,37 @@
+/* The LLVM back end. It is a library of its own, opened only when needed, that exports this table. */
+#ifndef TIRC_BACKEND_LLVM_PLUGIN_H
+#define TIRC_BACKEND_LLVM_PLUGIN_H
+
+#include "ir/ir.h"
+#include "ir/target.h"
+#include "tirc/runtime.h"
+
+#define LLVM_PLUGIN_FILE "libtirc-llvm.so"
+#define LLVM_PLUGIN_SYMBOL "tirc_llvm_plugin"
+
+typedef enum NativeOutput {
+    NATIVE_LLVM,
+    NATIVE_ASSEMBLY,
+    NATIVE_OBJECT
+} NativeOutput;
+
+/* Each function NAME of a module is exported as `tirc_call_NAME`, which checks its arguments. */
+typedef int (*NativeFunction)(const TircHost *host, const TircValue *args, int32_t count,
+                              TircValue *result, TircError *error);
+
+/* Gives the address of an `extern func`, or NULL. */
+typedef void *(*SymbolFinder)(void *context, const char *name);
+
+typedef struct Jit Jit;
+
+/* Modules are in low IR. Call `emit` and `jit_new` under arena_protect. */
+typedef struct LlvmPlugin {
+    bool (*emit)(const Module *module, const Target *target, NativeOutput output, Text *out,
+                 Diagnostics *diagnostics);
+    Jit *(*jit_new)(const Module *module, const Target *target, SymbolFinder find, void *context,
+                    Diagnostics *diagnostics);
+    NativeFunction (*jit_function)(Jit *jit, const char *name);
+    void (*jit_free)(Jit *jit);
+} LlvmPlugin;
+
+#endif

@@ -1,0 +1,14 @@
+/* Turns .tir text into IR. */
+#ifndef TIRC_FRONTEND_FRONTEND_H
+#define TIRC_FRONTEND_FRONTEND_H
+
+#include "ir/ir.h"
+
+enum {
+    MAX_SOURCE_BYTES = 64 * 1024 * 1024
+};
+
+/* Gives NULL after one or more errors. Call it under arena_protect. */
+Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,159 @@
+/* The one IR: immutable nodes of one shape, in functions, in a module. op.h lists the operands of
+ * each node; they are evaluated from left to right. */
+#ifndef TIRC_IR_IR_H
+#define TIRC_IR_IR_H
+
+#include "ir/op.h"
+#include "ir/type.h"
+#include "scalar/field.h"
+#include "support/diagnostics.h"
+#include "support/map.h"
+
+/* No tree is deeper than this, which bounds every recursion over one. */
+enum {
+    MAX_NODE_DEPTH = 2000
+};
+
+typedef struct Node Node;
+typedef struct Function Function;
+typedef VEC(const Node *) NodeList;
+
+typedef enum VarRole {
+    ROLE_VALUE,   /* a `let`, a loop variable, a scalar parameter or a size */
+    ROLE_MUTABLE, /* a `var` */
+    ROLE_IN,      /* the buffers, from here on */
+    ROLE_OUT,
+    ROLE_INOUT,
+    ROLE_LOCAL /* from `alloc` */
+} VarRole;
+
+/* A variable is its address, and is declared once. Names need not be unique. A buffer's shape is
+ * in the node that declares it, and has no effects but EFFECT_FAILS, so it holds in all its scope. */
+typedef struct Var {
+    const char *name;
+    Type type; /* a buffer's element, which is a scalar */
+    uint8_t role;
+    uint8_t rank;
+    uint32_t id; /* unique in the module, and rising with age */
+    Span span;
+} Var;
+
+typedef enum LoopKind {
+    LOOP_PLAIN,
+    LOOP_PARALLEL,
+    LOOP_VECTORIZE,
+    LOOP_UNROLL
+} LoopKind;
+
+typedef enum Space {
+    SPACE_HEAP,
+    SPACE_STACK
+} Space;
+
+struct Node {
+    uint8_t op;
+    uint8_t choice;
+    uint16_t effects;
+    Type type; /* void for a statement; the element for a buffer */
+    uint16_t depth;
+    uint32_t count;
+    uint32_t size; /* nodes in the tree, saturating */
+    uint32_t hash; /* equal for equal trees */
+    Span span;
+    union {
+        Scalar value;
+        const Var *var;
+        const char *text;
+        const Function *callee;
+    };
+    const Node *args[];
+};
+
+typedef enum FunctionKind {
+    FUNCTION_HOST,
+    FUNCTION_EXTERN
+} FunctionKind;
+
+/* Passes replace a function's body; its parameters stay. A low call passes the arguments, a buffer
+ * as the address of its first element, and then the sizes. That holds for externs too. */
+struct Function {
+    const char *name; /* without the @ */
+    FunctionKind kind;
+    Span span;
+    NodeList params;        /* OP_PARAM */
+    VEC(const Var *) sizes; /* in order of first use */
+    Type result;
+    const Node *body; /* a block; NULL for an extern */
+};
+
+typedef struct Module {
+    Arena *arena;
+    const char *source_name;
+    VEC(Function *) functions;
+    uint32_t var_count;
+    Span span; /* the position that new nodes get */
+} Module;
+
+#define EACH_OPERAND(operand, node)                                            \
+    for (const Node *const *operand = (node)->args; /* NOLINT(bugprone-*) */ \
+         (operand) < (node)->args + (node)->count; (operand)++)
+
+static inline bool var_is_buffer(const Var *var)
+{
+    return var->role >= ROLE_IN;
+}
+
+static inline bool var_is_writable(const Var *buffer)
+{
+    return buffer->role > ROLE_IN;
+}
+
+static inline const Node *node_last(const Node *node)
+{
+    return node->args[node->count - 1];
+}
+
+static inline bool node_has(const Node *node, unsigned effects)
+{
+    return (node->effects & effects) != 0;
+}
+
+/* Whether it gives the same value wherever its variables are in scope, and does nothing else. */
+static inline bool node_is_pure(const Node *node)
+{
+    return node->effects == EFFECT_NONE;
+}
+
+/* Whether the node brings ->var into scope. */
+static inline bool node_declares(const Node *node)
+{
+    return node->op == OP_LET || node->op == OP_LET_IN || node->op == OP_RANGE ||
+           node->op == OP_ALLOC || node->op == OP_PARAM;
+}
+
+/* Whether a buffer's declaration, an OP_PARAM or an OP_ALLOC, gives strides after its dimensions. */
+static inline bool declaration_has_strides(const Node *declaration)
+{
+    return declaration->count > declaration->var->rank;
+}
+
+/* Whether it is an integer or bool constant, or a broadcast of one. */
+bool node_is_int(const Node *node, int64_t *value);
+bool node_is(const Node *node, int64_t value);
+
+/* Equal in all but position. Variables must be the very same. */
+bool node_equal(const Node *a, const Node *b);
+
+/* The value of a loop's attribute, or NULL. */
+const Node *loop_attribute(const Node *loop, const char *key);
+
+/* Whether control never reaches the statement after this one. */
+bool statement_always_jumps(const Node *statement);
+
+Function *module_find(const Module *module, const char *name);
+
+/* The function that `name` asks for, or the last `func` if `name` is NULL. Gives NULL, after a
+ * diagnostic, if there is none. */
+const Function *module_entry(const Module *module, const char *name, Diagnostics *diagnostics);
+
+#endif

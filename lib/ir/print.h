@@ -1,0 +1,12 @@
+/* Prints IR as .tir text, which parses back to the same IR. */
+#ifndef TIRC_IR_PRINT_H
+#define TIRC_IR_PRINT_H
+
+#include "ir/ir.h"
+
+void print_module(const Module *module, Text *out);
+
+/* An expression, for a message. */
+const char *print_expression(Arena *arena, const Node *expression);
+
+#endif

@@ -1,0 +1,36 @@
+/* What the passes and the back ends know of the machine and of the user's wishes. */
+#ifndef TIRC_IR_TARGET_H
+#define TIRC_IR_TARGET_H
+
+#include <stdbool.h>
+
+typedef enum TargetKind {
+    TARGET_CPU,
+    TARGET_VM
+} TargetKind;
+
+typedef enum FpMode {
+    FP_CONTRACT,
+    FP_STRICT,
+    FP_FAST
+} FpMode;
+
+typedef struct Target {
+    TargetKind kind;
+    const char *triple;        /* NULL for the host */
+    const char *cpu;           /* NULL for the host's, or for the triple's baseline */
+    unsigned vector_bits;      /* of one register */
+    unsigned interleave;       /* registers that a main loop fills per value and step */
+    unsigned masked_bytes;     /* the smallest element with fast masked loads and stores; 0: none */
+    bool has_fma;              /* whether `fma` costs no more than a multiply and an add */
+    bool has_fast_gather;      /* whether a gather beats scalar loads */
+    FpMode fp;
+    unsigned optimization;     /* 0 to 3 */
+    bool unchecked;            /* leave subscripts unchecked; the VM ignores this */
+} Target;
+
+/* Both default to -O2 and --fp=contract. Neither needs LLVM. */
+Target target_for_vm(void);
+Target target_for_cpu(const char *triple, const char *cpu);
+
+#endif

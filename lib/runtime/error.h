@@ -1,0 +1,21 @@
+/* Run-time errors, worded once for the oracle, the VM and native code. Each returns -1 and leaves
+ * the position alone: the caller knows it. */
+#ifndef TIRC_RUNTIME_ERROR_H
+#define TIRC_RUNTIME_ERROR_H
+
+#include "support/text.h"
+#include "tirc/runtime.h"
+
+PRINTF_LIKE(2) int error_printf(TircError *error, const char *format, ...);
+
+/* A failed `assert`. Each {} in the message shows one of the values, while they last. */
+int error_assertion(TircError *error, const char *message, const int64_t *values, size_t count);
+
+/* A failed `checked`. `what` reads like "dimension 0 of 'X'". */
+int error_subscript(TircError *error, const char *what, int64_t subscript, int64_t extent);
+
+int error_division_by_zero(TircError *error);
+int error_index_overflow(TircError *error);
+int error_call_depth(TircError *error);
+
+#endif

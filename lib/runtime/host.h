@@ -1,0 +1,31 @@
+/* What running code asks of its host. `host` may be NULL everywhere. */
+#ifndef TIRC_RUNTIME_HOST_H
+#define TIRC_RUNTIME_HOST_H
+
+#include "runtime/signature.h"
+
+bool host_allows_raw(const TircHost *host);
+
+/* Calls a registered function, and passes on its error. An unknown name is an error. */
+int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,
+                     TircValue *result, TircError *error);
+
+/* The same, and its result must be a `kind`. */
+int host_call_packed_as(const TircHost *host, const char *name, const TircValue *args,
+                        int32_t count, Kind kind, Scalar *result, TircError *error);
+
+/* How the oracle and the VM reach an `extern func`; native code calls it directly. */
+typedef int (*ExternCaller)(void *context, const Signature *signature, const Scalar *slots,
+                            Scalar *result, TircError *error);
+void host_set_extern_caller(TircHost *host, ExternCaller caller, void *context);
+int host_call_extern(const TircHost *host, const Signature *signature, const Scalar *slots,
+                     Scalar *result, TircError *error);
+
+/* Memory on the CPU comes from the C library. For any other device these call the packed functions
+ * "device_alloc" (type, id, bytes) and "device_free" (type, id, handle). */
+int host_device_alloc(const TircHost *host, int32_t type, int32_t id, int64_t bytes, void **memory,
+                      TircError *error);
+int host_device_free(const TircHost *host, int32_t type, int32_t id, void *memory,
+                     TircError *error);
+
+#endif

@@ -1,0 +1,43 @@
+/* Moves scalars and types between tirc's forms and those of the C interface. */
+#ifndef TIRC_RUNTIME_VALUE_H
+#define TIRC_RUNTIME_VALUE_H
+
+#include "scalar/field.h"
+#include "scalar/scalar.h"
+#include "tirc/runtime.h"
+
+/* KIND_VOID gives TIRC_NONE. */
+TircValue value_from_scalar(Kind kind, Scalar scalar);
+
+/* Returns false if the tag does not suit the kind, or an integer does not fit it. An integer may
+ * stand for a float, and anything for KIND_VOID. */
+bool value_to_scalar(const TircValue *value, Kind kind, Scalar *scalar);
+
+DLDataType dtype_of_kind(Kind kind);
+
+static inline size_t record_bytes(Record record)
+{
+#define X(name, spelling, CType) sizeof(CType),
+    static const uint8_t sizes[] = {RECORDS(X)};
+#undef X
+    return sizes[record];
+}
+
+/* A field of record number i lies at i * field_stride + field_offset bytes from the handle. */
+static inline size_t field_stride(Field field)
+{
+#define X(name, spelling, kind, CType, member) sizeof(CType),
+    static const uint8_t strides[] = {FIELDS(X)};
+#undef X
+    return strides[field];
+}
+
+static inline size_t field_offset(Field field)
+{
+#define X(name, spelling, kind, CType, member) offsetof(CType, member),
+    static const uint8_t offsets[] = {FIELDS(X)};
+#undef X
+    return offsets[field];
+}
+
+#endif

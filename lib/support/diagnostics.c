@@ -1,0 +1,113 @@
+#include "support/diagnostics.h"
+
+#include <string.h>
+
+/* A long line is shown only this many bytes to either side of the caret. */
+enum {
+    CONTEXT_BYTES = 120
+};
+
+typedef VEC(const char *) LineStarts;
+
+void vdiagnose(Diagnostics *diagnostics, Severity severity, Span span, const char *format,
+               va_list arguments)
+{
+    Text message = {.arena = diagnostics->arena};
+    text_vprintf(&message, format, arguments);
+    VEC_PUSH(diagnostics->arena, &diagnostics->list,
+             (Diagnostic){severity, span, text_string(&message)});
+    diagnostics->errors += severity == SEVERITY_ERROR;
+}
+
+void diagnose(Diagnostics *diagnostics, Severity severity, Span span, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vdiagnose(diagnostics, severity, span, format, arguments);
+    va_end(arguments);
+}
+
+const char *severity_name(Severity severity)
+{
+    static const char *const names[] = {"error", "warning", "remark", "note"};
+    return names[severity];
+}
+
+const char *source_start(const Source *source)
+{
+    bool marked = source->length >= 3 && memcmp(source->text, "\xEF\xBB\xBF", 3) == 0;
+    return source->text + (marked ? 3 : 0);
+}
+
+/* A line ends at LF, CRLF or CR, as it does for the lexer. */
+static LineStarts find_lines(Arena *arena, const Source *source)
+{
+    LineStarts starts = {0};
+    const char *end = source->text + source->length;
+    VEC_PUSH(arena, &starts, source_start(source));
+    for (const char *at = source_start(source); at < end; at++)
+        if (*at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n')))
+            VEC_PUSH(arena, &starts, at + 1);
+    return starts;
+}
+
+static bool continues_character(char byte)
+{
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+static void render_excerpt(Span span, const char *line, const char *file_end, bool colour,
+                           Text *out)
+{
+    size_t length = 0;
+    while (line + length < file_end && line[length] != '\n' && line[length] != '\r')
+        length++;
+    size_t caret = span.column > 0 ? span.column - 1 : 0;
+    if (caret > length)
+        caret = length;
+    size_t first = caret > CONTEXT_BYTES ? caret - CONTEXT_BYTES : 0;
+    size_t end = length > caret + CONTEXT_BYTES ? caret + CONTEXT_BYTES : length;
+    while (first > 0 && continues_character(line[first]))
+        first--;
+    while (end < length && continues_character(line[end]))
+        end++;
+
+    size_t margin = out->length;
+    text_printf(out, "%5u", span.line);
+    int margin_width = (int)(out->length - margin);
+    text_add(out, " | ");
+    for (size_t i = first; i < end; i++) {
+        bool is_control = (unsigned char)line[i] < ' ' && line[i] != '\t';
+        text_append(out, is_control ? "?" : &line[i], 1);
+    }
+    text_printf(out, "\n%*s | ", margin_width, "");
+    for (size_t i = first; i < caret; i++)
+        if (!continues_character(line[i]))
+            text_add(out, line[i] == '\t' ? "\t" : " ");
+    text_add(out, colour ? "\033[1;32m^" : "^");
+    for (size_t i = caret + 1; i < caret + span.length && i < end; i++)
+        if (!continues_character(line[i]))
+            text_add(out, "~");
+    text_add(out, colour ? "\033[0m\n" : "\n");
+}
+
+void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bool colour,
+                        Text *out)
+{
+    static const char *const colours[] = {"\033[1;31m", "\033[1;35m", "\033[1;34m", "\033[1;36m"};
+    if (diagnostics->list.count == 0)
+        return;
+    LineStarts lines = source->text ? find_lines(out->arena, source) : (LineStarts){0};
+    const char *bold = colour ? "\033[0;1m" : "";
+    VEC_EACH(item, &diagnostics->list) {
+        text_printf(out, "%s%s:", bold, source->name);
+        if (item->span.line > 0)
+            text_printf(out, "%u:%u:", item->span.line, item->span.column);
+        text_printf(out, " %s%s: %s%s%s\n", colour ? colours[item->severity] : "",
+                    severity_name(item->severity), bold, item->message, colour ? "\033[0m" : "");
+        size_t line = item->span.line - source->lines_before;
+        if (item->span.line > source->lines_before && line <= lines.count)
+            render_excerpt(item->span, lines.items[line - 1], source->text + source->length, colour,
+                           out);
+    }
+}

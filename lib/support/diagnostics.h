@@ -1,0 +1,58 @@
+/* Errors, notes and remarks with their places in the source, and their rendering. */
+#ifndef TIRC_SUPPORT_DIAGNOSTICS_H
+#define TIRC_SUPPORT_DIAGNOSTICS_H
+
+#include "support/text.h"
+#include "support/vec.h"
+
+#include <stdint.h>
+
+/* Lines and byte columns count from 1. Line 0 means no particular place. */
+typedef struct Span {
+    uint32_t line;
+    uint32_t column;
+    uint32_t length;
+} Span;
+
+typedef struct Source {
+    const char *name;
+    const char *text; /* as read: it may hold a byte-order mark, CRLF or NUL */
+    size_t length;
+    uint32_t lines_before; /* when `text` is a later piece of the file */
+} Source;
+
+typedef enum Severity {
+    SEVERITY_ERROR,
+    SEVERITY_WARNING,
+    SEVERITY_REMARK,
+    SEVERITY_NOTE
+} Severity;
+
+typedef struct Diagnostic {
+    Severity severity;
+    Span span;
+    const char *message;
+} Diagnostic;
+
+/* Start one as `Diagnostics diagnostics = {.arena = arena}`. */
+typedef struct Diagnostics {
+    Arena *arena;
+    VEC(Diagnostic) list;
+    size_t errors;
+} Diagnostics;
+
+PRINTF_LIKE(4)
+void diagnose(Diagnostics *diagnostics, Severity severity, Span span, const char *format, ...);
+void vdiagnose(Diagnostics *diagnostics, Severity severity, Span span, const char *format,
+               va_list arguments);
+
+const char *severity_name(Severity severity);
+
+/* Renders as clang does: the place, the message, the source line and a caret. */
+void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bool colour,
+                        Text *out);
+
+/* Where the text starts once any byte-order mark is skipped. */
+const char *source_start(const Source *source);
+
+#endif

@@ -1,0 +1,79 @@
+#include "support/text.h"
+
+#include "support/vec.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static char *extend(Text *text, size_t length)
+{
+    text->bytes =
+        vec_reserve(text->arena, text->bytes, &text->capacity, text->length + length + 1, 1);
+    char *room = text->bytes + text->length;
+    text->length += length;
+    room[length] = '\0';
+    return room;
+}
+
+void text_append(Text *text, const void *bytes, size_t length)
+{
+    if (length > 0)
+        memcpy(extend(text, length), bytes, length);
+}
+
+void text_add(Text *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
+
+void text_vprintf(Text *text, const char *format, va_list arguments)
+{
+    va_list measured;
+    va_copy(measured, arguments);
+    int length = vsnprintf(NULL, 0, format, measured);
+    va_end(measured);
+    if (length > 0)
+        vsnprintf(extend(text, (size_t)length), (size_t)length + 1, format, arguments);
+}
+
+void text_printf(Text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_add_quoted(Text *text, const char *string)
+{
+    text_add(text, "\"");
+    for (; *string; string++) {
+        unsigned char byte = (unsigned char)*string;
+        if (byte == '"' || byte == '\\')
+            text_printf(text, "\\%c", byte);
+        else if (byte == '\n')
+            text_add(text, "\\n");
+        else if (byte == '\t')
+            text_add(text, "\\t");
+        else if (byte < ' ' || byte == 0x7f)
+            text_printf(text, "\\x%02x", byte);
+        else
+            text_append(text, string, 1);
+    }
+    text_add(text, "\"");
+}
+
+const char *text_string(const Text *text)
+{
+    return text->bytes ? text->bytes : "";
+}
+
+const char *arena_printf(Arena *arena, const char *format, ...)
+{
+    Text text = {.arena = arena};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    return text_string(&text);
+}

@@ -1,0 +1,45 @@
+/* What a pass is, and the list of them. */
+#ifndef TIRC_TRANSFORM_PASS_H
+#define TIRC_TRANSFORM_PASS_H
+
+#include "ir/target.h"
+#include "ir/walk.h"
+
+enum {
+    MAX_PASS_OPTIONS = 6
+};
+
+/* An option is a number, or one of some words, whose position is then its value. */
+typedef struct PassOption {
+    const char *name;
+    const char *summary;
+    int64_t fallback;
+    const char *words; /* "a|b|c", or NULL for a number */
+    int64_t least, greatest;
+    bool power_of_two;
+} PassOption;
+
+typedef struct PassRun {
+    Module *ir;
+    const Target *target;
+    Diagnostics *diagnostics;
+    bool remarks;
+    const int64_t *options; /* in the order of Pass.options */
+} PassRun;
+
+typedef struct Pass {
+    const char *name;
+    const char *summary;
+    /* Returns the function's new body. Callees are run before their callers, recursion aside. */
+    const Node *(*run)(const PassRun *run, const Function *function);
+    PassOption options[MAX_PASS_OPTIONS];
+} Pass;
+
+/* Each is defined in the file of its name. */
+#define PASSES(X)
+
+#define X(name) extern const Pass pass_##name;
+PASSES(X)
+#undef X
+
+#endif

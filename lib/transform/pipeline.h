@@ -1,0 +1,40 @@
+/* The pass manager: makes a list of passes from the user's options, and runs it. */
+#ifndef TIRC_TRANSFORM_PIPELINE_H
+#define TIRC_TRANSFORM_PIPELINE_H
+
+#include "transform/pass.h"
+
+typedef struct PipelineOptions {
+    const char *passes;      /* "a,b{option=1}", or NULL for the target's -O level */
+    const char *disabled;    /* "a,b", or NULL */
+    const char *print_after; /* "a,b", or NULL */
+    bool print_after_all;
+    bool time_passes;
+    bool remarks;
+    bool lower; /* end in low IR, by adding the checks and the lowering that are missing */
+} PipelineOptions;
+
+typedef struct PipelineStep {
+    const Pass *pass;
+    int64_t options[MAX_PASS_OPTIONS];
+    bool print;
+} PipelineStep;
+
+typedef struct Pipeline {
+    VEC(PipelineStep) steps;
+    PipelineOptions options;
+    const Target *target;
+} Pipeline;
+
+/* Returns NULL, or what is wrong with the options: a usage error. */
+const char *pipeline_build(Arena *arena, const PipelineOptions *options, const Target *target,
+                           Pipeline *pipeline);
+
+/* Runs the passes, and the verifier after each. Printed IR and times go to `log`. Returns false
+ * after an error in `diagnostics`. Call it under arena_protect. */
+bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnostics, Text *log);
+
+/* Every pass with its options, and the passes of each -O level. */
+void pipeline_list_passes(Text *out);
+
+#endif
