@@ -2,7 +2,7 @@
 #ifndef TIRC_IR_TARGET_H
 #define TIRC_IR_TARGET_H
 
-#include <stdbool.h>
+#include "support/suggest.h"
 
 typedef enum TargetKind {
     TARGET_CPU,
@@ -32,5 +32,11 @@ typedef struct Target {
 /* Both default to -O2 and --fp=contract. Neither needs LLVM. */
 Target target_for_vm(void);
 Target target_for_cpu(const char *triple, const char *cpu);
+
+/* Whether a CPU target is x86-64. The only other that compiles is AArch64. */
+bool target_is_x86(const Target *target);
+
+/* Whether the target names no CPU, or one of its architecture. Offers those to `suggestion`. */
+bool target_knows_cpu(const Target *target, Arena *arena, Suggestion *suggestion);
 
 #endif

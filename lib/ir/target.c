@@ -1,0 +1,131 @@
+#include "ir/target.h"
+
+#include <string.h>
+
+typedef enum Family {
+    FAMILY_SSE,
+    FAMILY_AVX,
+    FAMILY_EARLY_AMD, /* AVX2, but masked stores and gathers are microcoded, up to Zen 3 */
+    FAMILY_HASWELL,
+    FAMILY_SKYLAKE,
+    FAMILY_AVX512,
+    FAMILY_NEON,
+    FAMILY_COUNT
+} Family;
+
+typedef struct FamilyInfo {
+    unsigned vector_bits;
+    unsigned masked_bytes;
+    bool has_fma;
+    bool has_fast_gather;
+    const char *cpus; /* LLVM's names, each followed by a space */
+} FamilyInfo;
+
+static const FamilyInfo families[FAMILY_COUNT] = {
+    [FAMILY_SSE] = {128, 0, false, false,
+                    "generic x86-64 x86-64-v2 nocona core2 penryn nehalem corei7 westmere atom "
+                    "silvermont goldmont goldmont-plus tremont k8 opteron amdfam10 btver1 btver2 "
+                    "bdver1 bdver2 bdver3 "},
+    [FAMILY_AVX] = {256, 0, false, false, "sandybridge ivybridge "},
+    [FAMILY_EARLY_AMD] = {256, 0, true, false, "x86-64-v3 bdver4 znver1 znver2 znver3 "},
+    [FAMILY_HASWELL] = {256, 4, true, false,
+                        "haswell core-avx2 broadwell gracemont sierraforest grandridge "
+                        "clearwaterforest "},
+    [FAMILY_SKYLAKE] = {256, 4, true, true,
+                        "skylake alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake "
+                        "pantherlake "},
+    [FAMILY_AVX512] = {512, 1, true, true,
+                       "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake "
+                       "icelake-client icelake-server tigerlake rocketlake sapphirerapids "
+                       "emeraldrapids graniterapids graniterapids-d znver4 znver5 "},
+    [FAMILY_NEON] = {128, 0, true, false,
+                     "generic cortex-a35 cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a73 "
+                     "cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-a510 cortex-a520 "
+                     "cortex-a710 cortex-a715 cortex-a720 cortex-a725 cortex-x1 cortex-x2 "
+                     "cortex-x3 cortex-x4 cortex-x925 neoverse-e1 neoverse-n1 neoverse-n2 "
+                     "neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 apple-a14 apple-a15 "
+                     "apple-a16 apple-a17 apple-m1 apple-m2 apple-m3 apple-m4 ampere1 ampere1a "
+                     "ampere1b a64fx carmel grace oryon-1 thunderx2t99 tsv110 "},
+};
+
+static Family host_family(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+        return FAMILY_AVX512;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return __builtin_cpu_supports("avx") ? FAMILY_AVX : FAMILY_SSE;
+    if (!__builtin_cpu_is("intel"))
+        return FAMILY_EARLY_AMD;
+    return __builtin_cpu_is("haswell") || __builtin_cpu_is("broadwell") ? FAMILY_HASWELL
+                                                                        : FAMILY_SKYLAKE;
+#else
+    return FAMILY_NEON;
+#endif
+}
+
+bool target_is_x86(const Target *target)
+{
+    if (!target->triple)
+        return host_family() != FAMILY_NEON;
+    return strncmp(target->triple, "x86_64", 6) == 0 || strncmp(target->triple, "amd64", 5) == 0;
+}
+
+/* The family that has the target's CPU, or FAMILY_COUNT. It offers each name that it passes. */
+static Family find_cpu(const Target *target, Arena *arena, Suggestion *suggestion)
+{
+    for (Family family = 0; family < FAMILY_COUNT; family++) {
+        if (target_is_x86(target) == (family == FAMILY_NEON))
+            continue;
+        for (const char *name = families[family].cpus; *name; name = strchr(name, ' ') + 1) {
+            size_t length = strcspn(name, " ");
+            if (strlen(target->cpu) == length && memcmp(name, target->cpu, length) == 0)
+                return family;
+            if (suggestion)
+                suggestion_offer(suggestion, arena_string(arena, name, length));
+        }
+    }
+    return FAMILY_COUNT;
+}
+
+bool target_knows_cpu(const Target *target, Arena *arena, Suggestion *suggestion)
+{
+    return !target->cpu || find_cpu(target, arena, suggestion) != FAMILY_COUNT;
+}
+
+static Family family_of(const Target *target)
+{
+    if (!target->triple && !target->cpu)
+        return host_family();
+    Family named = target->cpu ? find_cpu(target, NULL, NULL) : FAMILY_COUNT;
+    if (named != FAMILY_COUNT)
+        return named;
+    return target_is_x86(target) ? FAMILY_SSE : FAMILY_NEON;
+}
+
+Target target_for_cpu(const char *triple, const char *cpu)
+{
+    bool native = !triple && cpu && strcmp(cpu, "native") == 0;
+    Target target = {.kind = TARGET_CPU,
+                     .triple = triple,
+                     .cpu = native ? NULL : cpu,
+                     .interleave = 4,
+                     .optimization = 2};
+    const FamilyInfo *family = &families[family_of(&target)];
+    target.vector_bits = family->vector_bits;
+    target.masked_bytes = family->masked_bytes;
+    target.has_fma = family->has_fma;
+    target.has_fast_gather = family->has_fast_gather;
+    return target;
+}
+
+Target target_for_vm(void)
+{
+    return (Target){.kind = TARGET_VM,
+                    .vector_bits = 512,
+                    .interleave = 8,
+                    .masked_bytes = 1,
+                    .has_fma = true,
+                    .has_fast_gather = true,
+                    .optimization = 2};
+}
