@@ -3,6 +3,7 @@
 #ifndef TIRC_RUNTIME_ERROR_H
 #define TIRC_RUNTIME_ERROR_H
 
+#include "scalar/scalar.h"
 #include "support/text.h"
 #include "tirc/runtime.h"
 
@@ -17,5 +18,8 @@ int error_subscript(TircError *error, const char *what, int64_t subscript, int64
 int error_division_by_zero(TircError *error);
 int error_index_overflow(TircError *error);
 int error_call_depth(TircError *error);
+
+/* For any status but SCALAR_OK. */
+int error_of_status(TircError *error, ScalarStatus status);
 
 #endif

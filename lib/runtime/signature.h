@@ -68,9 +68,17 @@ bool signature_is_valid(const Signature *signature);
 /* Checks each argument's tag, range, type, device, alignment, rank, shape and strides, and that no
  * writable buffer overlaps itself or another. Fills a slot for each parameter and size, and, unless
  * `reaches` is NULL, a reach for each parameter. A handle parameter takes a handle, a tensor, a
- * string or none. It allocates nothing. */
+ * string or none. It allocates nothing. An error's position is the function's. */
 int signature_bind(const Signature *signature, const TircValue *args, int32_t count, Scalar *slots,
                    Reach *reaches, TircError *error);
+
+/* The slot of the size that the formula is, or -1 if it is anything else. */
+static inline int formula_size_slot(const Formula *formula, const Signature *signature)
+{
+    bool is_size = formula->count == 1 && formula->steps[0].step == STEP_SLOT &&
+                   formula->steps[0].value >= signature->parameter_count;
+    return is_size ? (int)formula->steps[0].value : -1;
+}
 
 /* Fails on a division by zero or an overflow. */
 int formula_evaluate(const Formula *formula, const Scalar *slots, int64_t *value, TircError *error);

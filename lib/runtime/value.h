@@ -13,7 +13,36 @@ TircValue value_from_scalar(Kind kind, Scalar scalar);
  * stand for a float, and anything for KIND_VOID. */
 bool value_to_scalar(const TircValue *value, Kind kind, Scalar *scalar);
 
+/* "an integer", "a tensor" and so on, for messages. */
+const char *value_describe(const TircValue *value);
+
+/* `index` is i64. A bool may also come as a 1-bit unsigned integer, which still fills a byte. */
 DLDataType dtype_of_kind(Kind kind);
+bool dtype_is(DLDataType dtype, Kind kind);
+
+/* KIND_VOID if tirc has no such type. */
+Kind kind_of_dtype(DLDataType dtype);
+
+bool tensor_is_empty(const DLTensor *tensor);
+
+/* The stride that row-major order would give; it saturates. */
+int64_t tensor_compact_stride(const DLTensor *tensor, int32_t dimension);
+
+static inline int64_t tensor_stride(const DLTensor *tensor, int32_t dimension)
+{
+    return tensor->strides ? tensor->strides[dimension] : tensor_compact_stride(tensor, dimension);
+}
+
+/* The address of the element whose subscripts are all 0. */
+static inline Scalar tensor_origin(const DLTensor *tensor)
+{
+    return (uintptr_t)tensor->data + tensor->byte_offset;
+}
+
+static inline void *scalar_to_address(Scalar handle)
+{
+    return (void *)(uintptr_t)handle; // NOLINT(performance-no-int-to-ptr)
+}
 
 static inline size_t record_bytes(Record record)
 {
