@@ -1,0 +1,59 @@
+/* The instructions that nothing checks, which run only if the host allows them. */
+#include "runtime/host.h"
+#include "runtime/value.h"
+#include "runtime/vm/machine.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static char *address(const Instruction *instruction, const char *frame)
+{
+    Scalar record = REGISTER(frame, instruction->b) * (Scalar)instruction->number;
+    return scalar_to_address(REGISTER(frame, instruction->a) + record + instruction->c);
+}
+
+SERVICE(raw_load)
+{
+    const char *source = address(instruction, frame);
+    if (instruction->lanes == 1)
+        REGISTER(frame, instruction->d) = scalar_load(instruction->kind, source);
+    else
+        memcpy(frame + instruction->d, source,
+               (size_t)instruction->lanes * kind_bytes(instruction->kind));
+    return 0;
+}
+
+SERVICE(raw_store)
+{
+    memmove(address(instruction, frame), lanes_of(frame, instruction->d),
+            (size_t)instruction->lanes * kind_bytes(instruction->kind));
+    return 0;
+}
+
+SERVICE(raw_address_of)
+{
+    REGISTER(frame, instruction->d) =
+        (uintptr_t)BUFFER(frame, instruction->a)->origin +
+        REGISTER(frame, instruction->b) * kind_bytes(instruction->kind);
+    return 0;
+}
+
+/* Zeroes `number` bytes at the offset c in the function's records, which are the buffer a. */
+SERVICE(raw_stack_alloc)
+{
+    char *records = BUFFER(frame, instruction->a)->origin + instruction->c;
+    REGISTER(frame, instruction->d) = (uintptr_t)memset(records, 0, (size_t)instruction->number);
+    return 0;
+}
+
+SERVICE(raw_call_packed)
+{
+    const TircValue *args = scalar_to_address(REGISTER(frame, instruction->a));
+    int64_t count = (int64_t)REGISTER(frame, instruction->b);
+    TircValue ignored, *result = scalar_to_address(REGISTER(frame, instruction->c));
+    if (count < 0 || count > INT32_MAX)
+        return error_printf(machine->error, "'%s' cannot take %" PRId64 " arguments",
+                            instruction->text, count);
+    return host_call_packed(machine->host, instruction->text, args, (int32_t)count,
+                            result ? result : &ignored, machine->error);
+}

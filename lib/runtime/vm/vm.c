@@ -1,0 +1,139 @@
+#include "runtime/vm/vm.h"
+
+#include "runtime/host.h"
+#include "runtime/value.h"
+#include "runtime/vm/machine.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Most calls need no more, and it holds the longest list of buffers. */
+    FIRST_STACK_BYTES = 16 * 1024
+};
+_Static_assert(FRAME_ALIGNMENT + FIRST_PARAMETER + MAX_PARAMETERS * sizeof(Buffer) <=
+                   FIRST_STACK_BYTES,
+               "arguments are written before the stack can grow");
+
+typedef struct Loading {
+    Loader loader;
+    VmModule *module;
+    const void *bytes;
+    size_t size;
+} Loading;
+
+static void load(void *context)
+{
+    Loading *loading = context;
+    VmModule *module = loading->module;
+    const SvmImage *image = &loading->loader.image;
+    svm_read(&loading->loader, loading->bytes, loading->size);
+    module->source_name = image->source_name;
+    module->strings = image->strings;
+    module->entry = image->entry;
+    module->routine_count = image->function_count;
+    module->routines = ARENA_NEW(&module->arena, Routine, image->function_count);
+    for (uint32_t function = 0; function < image->function_count; function++)
+        translate_function(&loading->loader, module, function);
+}
+
+VmModule *vm_load(const void *bytes, size_t size, TircError *error)
+{
+    VmModule *module = calloc(1, sizeof *module);
+    if (!module) {
+        *error = (TircError){.message = "out of memory"};
+        return NULL;
+    }
+    Arena scratch = {0};
+    Loading loading = {{&module->arena, &scratch, .error = error}, module, bytes, size};
+    bool loaded = loader_run(&loading.loader, load, &loading);
+    arena_release(&scratch);
+    if (loaded)
+        return module;
+    vm_unload(module);
+    return NULL;
+}
+
+void vm_unload(VmModule *module)
+{
+    if (module)
+        arena_release(&module->arena);
+    free(module);
+}
+
+const char *vm_source_name(const VmModule *module)
+{
+    return module->source_name;
+}
+
+uint32_t vm_function_count(const VmModule *module)
+{
+    return module->routine_count;
+}
+
+uint32_t vm_entry(const VmModule *module)
+{
+    return module->entry;
+}
+
+const Signature *vm_signature(const VmModule *module, uint32_t function)
+{
+    return &module->routines[function].signature;
+}
+
+static int write_arguments(const Signature *signature, const TircValue *args, int32_t count,
+                           char *frame, TircError *error)
+{
+    Scalar slots[MAX_PARAMETERS];
+    Reach reaches[MAX_PARAMETERS];
+    if (signature_bind(signature, args, count, slots, reaches, error) != 0)
+        return -1;
+    uint32_t top = FIRST_PARAMETER;
+    for (uint32_t i = 0; i < signature_slot_count(signature); i++) {
+        VmType type = signature_slot_type(signature, i);
+        uint32_t offset = place_register(&top, type);
+        if (type.passing == PASS_VALUE)
+            REGISTER(frame, offset) = slots[i];
+        else
+            *BUFFER(frame, offset) = (Buffer){scalar_to_address(slots[i]), reaches[i].first,
+                                              (uint64_t)(reaches[i].end - reaches[i].first)};
+    }
+    return 0;
+}
+
+static int refuse_raw(const VmModule *module, TircError *error)
+{
+    error->line = module->raw_line;
+    error->column = module->raw_column;
+    return error_printf(error, "'%s' works on raw addresses here, which the host does not allow",
+                        module->raw_instruction);
+}
+
+int vm_call(const VmModule *module, uint32_t function, const TircHost *host, const TircValue *args,
+            int32_t count, TircValue *result, TircError *error)
+{
+    error->line = error->column = 0;
+    if (function >= module->routine_count)
+        return error_printf(error, "the module has no function number %u", function);
+    if (module->raw_instruction && !host_allows_raw(host))
+        return refuse_raw(module, error);
+
+    const Routine *routine = &module->routines[function];
+    const Signature *signature = &routine->signature;
+    _Alignas(FRAME_ALIGNMENT) char stack[FIRST_STACK_BYTES];
+    if (write_arguments(signature, args, count, stack + FRAME_ALIGNMENT, error) != 0)
+        return -1;
+
+    Machine machine = {module, host, error, stack, .stack_end = stack + sizeof stack};
+    const Instruction start[] = {{DO_CALL, .d = 0, .a = FRAME_ALIGNMENT, .callee = routine,
+                                  .line = signature->line, .column = signature->column},
+                                 {.handler = DO_HALT}};
+    int status = machine_run(&machine, start);
+    if (status == 0)
+        status = outside_hand_over(&machine, signature->result_kind, REGISTER(machine.stack, 0));
+    if (status == 0 && result)
+        *result = value_from_scalar(signature->result_kind, REGISTER(machine.stack, 0));
+    heap_release_all(&machine);
+    outside_finish(&machine);
+    free(machine.grown_stack);
+    return status;
+}
