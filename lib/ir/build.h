@@ -6,8 +6,11 @@
 #include "ir/ir.h"
 
 /* Expands to the count and the array that builders take. */
-#define NODES(...) \
-    sizeof((const Node *[]){__VA_ARGS__}) / sizeof(const Node *), (const Node *[]){__VA_ARGS__}
+#define NODES(...)                                                                 \
+    sizeof((const Node *[]){__VA_ARGS__}) / sizeof(const Node *), (const Node *[]) \
+    {                                                                              \
+        __VA_ARGS__                                                                \
+    }
 
 /* The general form: takes op, choice, type and the union from `head`. */
 const Node *ir_node(Module *ir, const Node *head, size_t count, const Node *const *args);
@@ -79,6 +82,9 @@ void ir_emit(Module *ir, NodeList *statements, const Node *statement);
 
 /* Emits `let name = value` and returns the name, unless `value` is as cheap and as stable. */
 const Node *ir_bind(Module *ir, NodeList *statements, const char *name, const Node *value);
+
+/* The expression `result`, after the statements, all of them `let`s. */
+const Node *ir_after_lets(Module *ir, const NodeList *lets, const Node *result);
 
 /* Emits `var name = value`. */
 const Var *ir_mutable(Module *ir, NodeList *statements, const char *name, const Node *value);

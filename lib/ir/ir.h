@@ -28,7 +28,8 @@ typedef enum VarRole {
 } VarRole;
 
 /* A variable is its address, and is declared once. Names need not be unique. A buffer's shape is
- * in the node that declares it, and has no effects but EFFECT_FAILS, so it holds in all its scope. */
+ * in the node that declares it, and has no effects but EFFECT_FAILS, so it holds in all its scope.
+ */
 typedef struct Var {
     const char *name;
     Type type; /* a buffer's element, which is a scalar */
@@ -94,7 +95,7 @@ typedef struct Module {
     Span span; /* the position that new nodes get */
 } Module;
 
-#define EACH_OPERAND(operand, node)                                            \
+#define EACH_OPERAND(operand, node)                                          \
     for (const Node *const *operand = (node)->args; /* NOLINT(bugprone-*) */ \
          (operand) < (node)->args + (node)->count; (operand)++)
 
@@ -131,7 +132,14 @@ static inline bool node_declares(const Node *node)
            node->op == OP_ALLOC || node->op == OP_PARAM;
 }
 
-/* Whether a buffer's declaration, an OP_PARAM or an OP_ALLOC, gives strides after its dimensions. */
+/* Whether the node reads, assigns or names ->var. */
+static inline bool node_refers(const Node *node)
+{
+    return node->op == OP_VAR || node->op == OP_BUFFER || node->op == OP_ASSIGN;
+}
+
+/* Whether a buffer's declaration, an OP_PARAM or an OP_ALLOC, gives strides after its dimensions.
+ */
 static inline bool declaration_has_strides(const Node *declaration)
 {
     return declaration->count > declaration->var->rank;

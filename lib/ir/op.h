@@ -36,32 +36,32 @@ typedef enum Level {
 
 /* Operators with syntax of their own. X(name, spelling, level, effects), then the operands. */
 #define STRUCTURAL_OPS(X)                                                                          \
-    X(CONST, "constant", LOW, EFFECT_NONE)  /* ->value; never a vector */                          \
-    X(STRING, "string", LOW, EFFECT_NONE)   /* ->text; a handle */                                 \
-    X(VAR, "variable", LOW, EFFECT_NONE)    /* ->var */                                            \
-    X(BUFFER, "buffer", LOW, EFFECT_NONE)   /* ->var; only where an operand names a buffer */      \
-    X(CAST, "cast", LOW, EFFECT_NONE)       /* value; keeps the lanes */                           \
-    X(AND, "&&", LOW, EFFECT_NONE)          /* left, lazy right; low only on scalars */            \
-    X(OR, "||", LOW, EFFECT_NONE)           /* the same */                                         \
-    X(CHOOSE, "?:", LOW, EFFECT_NONE)       /* condition, two lazy arms; low if it is a scalar */  \
-    X(LOAD, "load", HIGH, EFFECT_LOADS)     /* buffer, subscripts (scalars or vectors)... */       \
+    X(CONST, "constant", LOW, EFFECT_NONE) /* ->value; never a vector */                           \
+    X(STRING, "string", LOW, EFFECT_NONE)  /* ->text; a handle */                                  \
+    X(VAR, "variable", LOW, EFFECT_NONE)   /* ->var */                                             \
+    X(BUFFER, "buffer", LOW, EFFECT_NONE)  /* ->var; only where an operand names a buffer */       \
+    X(CAST, "cast", LOW, EFFECT_NONE)      /* value; keeps the lanes */                            \
+    X(AND, "&&", LOW, EFFECT_NONE)         /* left, lazy right; low only on scalars */             \
+    X(OR, "||", LOW, EFFECT_NONE)          /* the same */                                          \
+    X(CHOOSE, "?:", LOW, EFFECT_NONE)      /* condition, two lazy arms; low if it is a scalar */   \
+    X(LOAD, "load", HIGH, EFFECT_LOADS)    /* buffer, subscripts (scalars or vectors)... */        \
     X(ADDRESS, "address_of", HIGH, EFFECT_OPAQUE) /* buffer, subscripts... */                      \
-    X(CALL, "call", LOW, EFFECTS_CALL)      /* ->callee; arguments..., in low IR its sizes... */   \
+    X(CALL, "call", LOW, EFFECTS_CALL)       /* ->callee; arguments..., in low IR its sizes... */  \
     X(REDUCE, "reducer", HIGH, EFFECT_NESTS) /* ->choice is the combining Op; ranges..., value */  \
-    X(LET_IN, "let", HIGH, EFFECT_NESTS)    /* ->var; its value, the result */                     \
-    X(RANGE, "range", LOW, EFFECT_NONE)     /* ->var; start, end, step */                          \
+    X(LET_IN, "let", HIGH, EFFECT_NESTS)     /* ->var; its value, the result */                    \
+    X(RANGE, "range", LOW, EFFECT_NONE)      /* ->var; start, end, step */                         \
     X(ATTRIBUTE, "attribute", LOW, EFFECT_NONE) /* ->text is the key; a constant or a string */    \
     X(PARAM, "parameter", LOW, EFFECT_NONE) /* ->var; a buffer's dimensions..., any strides... */  \
     X(BLOCK, "block", LOW, EFFECT_NONE)     /* statements..., none of them a block */              \
     X(LET, "let", LOW, EFFECT_NONE)         /* ->var, which says if it is a `var`; value */        \
     X(ASSIGN, "assignment", LOW, EFFECT_ASSIGNS) /* ->var; value */                                \
-    X(STORE, "store", HIGH, EFFECT_STORES)  /* buffer, subscripts..., value */                     \
-    X(ALLOC, "alloc", LOW, EFFECT_FAILS)    /* ->var, ->choice is a Space; dimensions... */        \
-    X(FREE, "free", LOW, EFFECT_NONE)       /* buffer, which the same block allocated */           \
-    X(FOR, "for", LOW, EFFECT_LOOPS)        /* ->choice is a LoopKind; range, block, attributes */ \
+    X(STORE, "store", HIGH, EFFECT_STORES)       /* buffer, subscripts..., value */                \
+    X(ALLOC, "alloc", LOW, EFFECT_FAILS)         /* ->var, ->choice is a Space; dimensions... */   \
+    X(FREE, "free", LOW, EFFECT_NONE)            /* buffer, which the same block allocated */      \
+    X(FOR, "for", LOW, EFFECT_LOOPS) /* ->choice is a LoopKind; range, block, attributes */        \
     X(WHILE, "while", LOW, EFFECT_STOPS | EFFECT_LOOPS) /* scalar condition, block */              \
-    X(IF, "if", LOW, EFFECT_NONE)           /* condition, two blocks; low if it is a scalar */     \
-    X(ASSERT, "assert", LOW, EFFECT_STOPS)  /* scalar condition, string, an index for each {} */   \
+    X(IF, "if", LOW, EFFECT_NONE)             /* condition, two blocks; low if it is a scalar */   \
+    X(ASSERT, "assert", LOW, EFFECT_STOPS)    /* scalar condition, string, an index for each {} */ \
     X(EVALUATE, "evaluate", LOW, EFFECT_NONE) /* an expression, whose value is dropped */          \
     X(BREAK, "break", LOW, EFFECT_BREAKS)                                                          \
     X(CONTINUE, "continue", LOW, EFFECT_BREAKS)                                                    \
@@ -81,7 +81,7 @@ typedef enum Level {
  * `1` one lane of t, `2` twice the lanes of t, `n` t with a lane for each repeated operand, `L` t
  * with the given lanes. */
 #define BUILTIN_OPS(X)                                                                             \
-    X(SELECT, "select", LOW, EFFECT_NONE, "(Mtt)t") /* evaluates both arms */                      \
+    X(SELECT, "select", LOW, EFFECT_NONE, "(Mtt)t")          /* evaluates both arms */             \
     X(REINTERPRET, "reinterpret", LOW, EFFECT_NONE, "T(t)T") /* equal lanes and element size */    \
     X(CHECKED, "checked", LOW, EFFECT_FAILS, "(XXs)X") /* subscript, extent, what it indexes */    \
     X(RAMP, "ramp", LOW, EFFECT_NONE, "(ttL)L")        /* base + lane * stride; scalar operands */ \
@@ -121,7 +121,8 @@ typedef enum Level {
 /* The first operators are the ScalarOps, with the same numbers, applied lane by lane. */
 typedef enum Op {
 #define X(name, ...) OP_##name,
-    SCALAR_OPS(X) STRUCTURAL_OPS(X) BUILTIN_OPS(X)
+    SCALAR_OPS(X)
+    STRUCTURAL_OPS(X) BUILTIN_OPS(X)
 #undef X
         OP_COUNT
 } Op;
@@ -149,9 +150,21 @@ static inline bool op_is_scalar(Op op)
     return (int)op < (int)SCALAR_OP_COUNT;
 }
 
+static inline bool op_is_statement(Op op)
+{
+    return op > OP_BLOCK && op <= OP_RETURN;
+}
+
 static inline bool op_is_comparison(Op op)
 {
     return op >= OP_EQ && op <= OP_GE;
+}
+
+/* The comparison of integers that holds just when this one does not. */
+static inline Op op_opposite(Op comparison)
+{
+    static const Op opposites[] = {OP_NE, OP_EQ, OP_GE, OP_GT, OP_LE, OP_LT};
+    return opposites[comparison - OP_EQ];
 }
 
 static inline bool op_divides(Op op)
@@ -174,10 +187,11 @@ static inline bool op_is_horizontal(Op op)
 bool op_is_lanewise(Op op);
 
 /* X(the reducer's spelling, the operator that combines, the builtin that does so across lanes) */
-#define REDUCERS(X)                                                                     \
-    X("sum", OP_ADD, OP_REDUCE_SUM) X("prod", OP_MUL, OP_REDUCE_PROD)                   \
-    X("min", OP_MIN, OP_REDUCE_MIN) X("max", OP_MAX, OP_REDUCE_MAX)                     \
-    X("any", OP_BIT_OR, OP_REDUCE_ANY) X("all", OP_BIT_AND, OP_REDUCE_ALL)
+#define REDUCERS(X)                                                 \
+    X("sum", OP_ADD, OP_REDUCE_SUM)                                 \
+    X("prod", OP_MUL, OP_REDUCE_PROD)                               \
+    X("min", OP_MIN, OP_REDUCE_MIN) X("max", OP_MAX, OP_REDUCE_MAX) \
+        X("any", OP_BIT_OR, OP_REDUCE_ANY) X("all", OP_BIT_AND, OP_REDUCE_ALL)
 
 Op op_combiner_of(Op horizontal);
 Op op_horizontal_of(Op combiner);

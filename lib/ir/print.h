@@ -6,7 +6,7 @@
 
 void print_module(const Module *module, Text *out);
 
-/* An expression, for a message. */
+/* An expression, or the element that a store writes, for a message. */
 const char *print_expression(Arena *arena, const Node *expression);
 
 #endif

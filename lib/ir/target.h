@@ -17,16 +17,16 @@ typedef enum FpMode {
 
 typedef struct Target {
     TargetKind kind;
-    const char *triple;        /* NULL for the host */
-    const char *cpu;           /* NULL for the host's, or for the triple's baseline */
-    unsigned vector_bits;      /* of one register */
-    unsigned interleave;       /* registers that a main loop fills per value and step */
-    unsigned masked_bytes;     /* the smallest element with fast masked loads and stores; 0: none */
-    bool has_fma;              /* whether `fma` costs no more than a multiply and an add */
-    bool has_fast_gather;      /* whether a gather beats scalar loads */
+    const char *triple;    /* NULL for the host */
+    const char *cpu;       /* NULL for the host's, or for the triple's baseline */
+    unsigned vector_bits;  /* of one register */
+    unsigned interleave;   /* registers that a main loop fills per value and step */
+    unsigned masked_bytes; /* the smallest element with fast masked loads and stores; 0: none */
+    bool has_fma;          /* whether `fma` costs no more than a multiply and an add */
+    bool has_fast_gather;  /* whether a gather beats scalar loads */
     FpMode fp;
-    unsigned optimization;     /* 0 to 3 */
-    bool unchecked;            /* leave subscripts unchecked; the VM ignores this */
+    unsigned optimization; /* 0 to 3 */
+    bool unchecked;        /* leave subscripts unchecked; the VM ignores this */
 } Target;
 
 /* Both default to -O2 and --fp=contract. Neither needs LLVM. */

@@ -8,7 +8,7 @@
  *  - no high operator, no floordiv or floormod, and every call passes its sizes;
  *  - conditions of `if`, `?:`, `&&` and `||` are scalars;
  *  - f16 and bf16 values are only moved, selected and reinterpreted, and f16 cast to and from f32;
- *  - every loop is plain, and its step was checked to be positive.
+ *  - every loop is plain. (Lowering has also asserted that its step is positive.)
  * `after` names what made the IR, for the diagnostic. */
 bool verify_module(const Module *module, Level level, const char *after, Diagnostics *diagnostics);
 

@@ -29,6 +29,9 @@ bool node_uses_any(const Node *node, const Map *vars);
 /* Maps each variable that the tree declares to its declaration. */
 void collect_declarations(Arena *arena, const Node *node, Map *declarations);
 
+/* Maps each buffer of a function to the OP_PARAM or OP_ALLOC that has its shape. */
+Map collect_shapes(Arena *arena, const Function *function);
+
 /* Copies a tree, with a new variable for each that it declares. `replacements` maps variables to
  * the nodes that stand for them, and gains the new ones. */
 const Node *ir_clone(Module *ir, const Node *node, Map *replacements);

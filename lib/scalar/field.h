@@ -33,14 +33,14 @@ typedef enum Record {
 #define X(name, ...) RECORD_##name,
     RECORDS(X)
 #undef X
-        RECORD_COUNT
+    RECORD_COUNT
 } Record;
 
 typedef enum Field {
 #define X(name, ...) FIELD_##name,
     FIELDS(X)
 #undef X
-        FIELD_COUNT
+    FIELD_COUNT
 } Field;
 
 static inline const char *record_name(Record record)

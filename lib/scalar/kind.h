@@ -27,29 +27,29 @@ typedef enum KindClass {
 } KindClass;
 
 /* X(name, spelling, bytes, class). Stored modules hold these positions: only append. */
-#define SCALAR_KINDS(X)                 \
-    X(VOID, "void", 0, CLASS_VOID)      \
-    X(BOOL, "bool", 1, CLASS_BOOL)      \
-    X(I8, "i8", 1, CLASS_SIGNED)        \
-    X(I16, "i16", 2, CLASS_SIGNED)      \
-    X(I32, "i32", 4, CLASS_SIGNED)      \
-    X(I64, "i64", 8, CLASS_SIGNED)      \
-    X(U8, "u8", 1, CLASS_UNSIGNED)      \
-    X(U16, "u16", 2, CLASS_UNSIGNED)    \
-    X(U32, "u32", 4, CLASS_UNSIGNED)    \
-    X(U64, "u64", 8, CLASS_UNSIGNED)    \
-    X(F16, "f16", 2, CLASS_FLOAT)       \
-    X(BF16, "bf16", 2, CLASS_FLOAT)     \
-    X(F32, "f32", 4, CLASS_FLOAT)       \
-    X(F64, "f64", 8, CLASS_FLOAT)       \
-    X(INDEX, "index", 8, CLASS_SIGNED)  \
+#define SCALAR_KINDS(X)                \
+    X(VOID, "void", 0, CLASS_VOID)     \
+    X(BOOL, "bool", 1, CLASS_BOOL)     \
+    X(I8, "i8", 1, CLASS_SIGNED)       \
+    X(I16, "i16", 2, CLASS_SIGNED)     \
+    X(I32, "i32", 4, CLASS_SIGNED)     \
+    X(I64, "i64", 8, CLASS_SIGNED)     \
+    X(U8, "u8", 1, CLASS_UNSIGNED)     \
+    X(U16, "u16", 2, CLASS_UNSIGNED)   \
+    X(U32, "u32", 4, CLASS_UNSIGNED)   \
+    X(U64, "u64", 8, CLASS_UNSIGNED)   \
+    X(F16, "f16", 2, CLASS_FLOAT)      \
+    X(BF16, "bf16", 2, CLASS_FLOAT)    \
+    X(F32, "f32", 4, CLASS_FLOAT)      \
+    X(F64, "f64", 8, CLASS_FLOAT)      \
+    X(INDEX, "index", 8, CLASS_SIGNED) \
     X(HANDLE, "handle", 8, CLASS_HANDLE)
 
 typedef enum Kind {
 #define X(name, spelling, bytes, class) KIND_##name,
     SCALAR_KINDS(X)
 #undef X
-        KIND_COUNT
+    KIND_COUNT
 } Kind;
 
 static inline const char *kind_name(Kind kind)

@@ -56,7 +56,7 @@ typedef enum ScalarOp {
 #define X(name, ...) SCALAR_##name,
     SCALAR_OPS(X)
 #undef X
-        SCALAR_OP_COUNT
+    SCALAR_OP_COUNT
 } ScalarOp;
 
 typedef struct ScalarOpInfo {

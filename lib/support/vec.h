@@ -16,12 +16,12 @@ __attribute__((returns_nonnull)) void *vec_reserve(Arena *arena, void *items, si
                                                    size_t wanted, size_t size);
 
 /* The item is computed first, so computing it may itself push to the same array. */
-#define VEC_PUSH(arena, vec, ...)                                                              \
-    do {                                                                                       \
-        __typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                                 \
+#define VEC_PUSH(arena, vec, ...)                                                             \
+    do {                                                                                      \
+        __typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                                \
         (vec)->items = vec_reserve((arena), (vec)->items, &(vec)->capacity, (vec)->count + 1, \
-                                   sizeof(pushed_item));                                       \
-        (vec)->items[(vec)->count++] = pushed_item;                                            \
+                                   sizeof(pushed_item));                                      \
+        (vec)->items[(vec)->count++] = pushed_item;                                           \
     } while (0)
 
 /* Visits a pointer to each item. The array must not grow meanwhile. */

@@ -1,0 +1,35 @@
+/* Builders for scalar index arithmetic and logic that fold the trivial cases. */
+#ifndef TIRC_IR_ARITH_H
+#define TIRC_IR_ARITH_H
+
+#include "ir/build.h"
+
+const Node *index_add(Module *ir, const Node *a, const Node *b);
+const Node *index_sub(Module *ir, const Node *a, const Node *b);
+const Node *index_mul(Module *ir, const Node *a, const Node *b);
+const Node *index_offset(Module *ir, const Node *a, int64_t by);
+const Node *index_scale(Module *ir, const Node *a, int64_t by);
+
+/* The lazy && and ||. */
+const Node *logic_and(Module *ir, const Node *a, const Node *b);
+const Node *logic_or(Module *ir, const Node *a, const Node *b);
+const Node *logic_not(Module *ir, const Node *a);
+
+/* How often a range runs; 0 or less if never. */
+const Node *range_count(Module *ir, const Node *range);
+
+/* The assert that a range's step is positive, or NULL if it plainly is. */
+const Node *range_check_step(Module *ir, const Node *range);
+
+/* One lane of a ramp, a broadcast or a scalar of type index; NULL for any other vector. */
+const Node *affine_lane(Module *ir, const Node *node, unsigned lane);
+
+/* The offsets of a buffer's elements are among the `count` that start at `first`. */
+typedef struct Offsets {
+    const Node *first;
+    const Node *count;
+} Offsets;
+
+Offsets shape_offsets(Module *ir, const Node *declaration);
+
+#endif

@@ -1,0 +1,109 @@
+#include "ir/ir.h"
+
+#include "support/suggest.h"
+
+#include <string.h>
+
+bool node_is_int(const Node *node, int64_t *value)
+{
+    if (node->op == OP_BROADCAST)
+        node = node->args[0];
+    if (node->op != OP_CONST || !kind_is(node->type.kind, CLASS_BITS))
+        return false;
+    *value = (int64_t)node->value;
+    return true;
+}
+
+bool node_is(const Node *node, int64_t value)
+{
+    int64_t actual;
+    return node_is_int(node, &actual) && actual == value;
+}
+
+bool node_equal(const Node *a, const Node *b)
+{
+    if (a == b)
+        return true;
+    if (a->hash != b->hash || a->op != b->op || a->choice != b->choice || a->count != b->count ||
+        !type_equal(a->type, b->type))
+        return false;
+    bool has_text = a->op == OP_STRING || a->op == OP_ATTRIBUTE;
+    if (has_text ? strcmp(a->text, b->text) != 0 : a->value != b->value)
+        return false;
+    for (size_t i = 0; i < a->count; i++)
+        if (!node_equal(a->args[i], b->args[i]))
+            return false;
+    return true;
+}
+
+const Node *loop_attribute(const Node *loop, const char *key)
+{
+    for (size_t i = 2; i < loop->count; i++)
+        if (strcmp(loop->args[i]->text, key) == 0)
+            return loop->args[i]->args[0];
+    return NULL;
+}
+
+static bool breaks_out(const Node *statement)
+{
+    if (!node_has(statement, EFFECT_BREAKS))
+        return false;
+    EACH_OPERAND(operand, statement)
+        if (breaks_out(*operand))
+            return true;
+    return statement->op == OP_BREAK;
+}
+
+bool statement_always_jumps(const Node *statement)
+{
+    switch (statement->op) {
+    case OP_BREAK:
+    case OP_CONTINUE:
+    case OP_RETURN:
+        return true;
+    case OP_ASSERT:
+        return node_is(statement->args[0], false);
+    case OP_WHILE:
+        return node_is(statement->args[0], true) && !breaks_out(statement->args[1]);
+    case OP_IF:
+        return statement_always_jumps(statement->args[1]) &&
+               statement_always_jumps(statement->args[2]);
+    case OP_BLOCK:
+        EACH_OPERAND(inner, statement)
+            if (statement_always_jumps(*inner))
+                return true;
+        return false;
+    default:
+        return false;
+    }
+}
+
+Function *module_find(const Module *module, const char *name)
+{
+    VEC_EACH(function, &module->functions)
+        if (strcmp((*function)->name, name) == 0)
+            return *function;
+    return NULL;
+}
+
+const Function *module_entry(const Module *module, const char *name, Diagnostics *diagnostics)
+{
+    if (name && name[0] == '@')
+        name++;
+    const Function *entry = NULL;
+    Suggestion suggestion = {.wrong = name};
+    VEC_EACH(function, &module->functions) {
+        if ((*function)->kind != FUNCTION_HOST)
+            continue;
+        if (!name || strcmp((*function)->name, name) == 0)
+            entry = *function;
+        else
+            suggestion_offer(&suggestion, (*function)->name);
+    }
+    if (!entry && name)
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "there is no func named '%s'%s", name,
+                 suggestion_text(module->arena, &suggestion));
+    else if (!entry)
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "the file defines no func");
+    return entry;
+}

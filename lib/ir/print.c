@@ -1,0 +1,435 @@
+#include "ir/print.h"
+
+#include "ir/builtin.h"
+#include "scalar/literal.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    PRECEDENCE_PRIMARY = PRECEDENCE_UNARY + 1
+};
+
+typedef struct Printer {
+    Text *out;
+    Map names;    /* of each variable, as printed */
+    Map taken;    /* the names in scope */
+    Map suffixes; /* the last suffix that each name was given */
+    VEC(const char *) scope;
+    int indent;
+} Printer;
+
+static void put(Printer *printer, const char *string)
+{
+    text_add(printer->out, string);
+}
+
+/* Passes move code across scopes, so no printed name may shadow another. */
+static const char *declare(Printer *printer, const Var *var)
+{
+    Arena *arena = printer->out->arena;
+    const char *name = var->name;
+    while (map_get_name(&printer->taken, name)) {
+        size_t *suffix = map_get_name(&printer->suffixes, var->name);
+        if (!suffix) {
+            suffix = ARENA_NEW(arena, size_t, 1);
+            map_put_name(arena, &printer->suffixes, var->name, suffix);
+        }
+        name = arena_printf(arena, "%s_%zu", var->name, ++*suffix);
+    }
+    map_put_name(arena, &printer->taken, name, var);
+    map_put(arena, &printer->names, var, name);
+    VEC_PUSH(arena, &printer->scope, name);
+    return name;
+}
+
+static void leave_scope(Printer *printer, size_t count)
+{
+    while (printer->scope.count > count)
+        map_put_name(printer->out->arena, &printer->taken,
+                     printer->scope.items[--printer->scope.count], NULL);
+}
+
+static void put_var(Printer *printer, const Var *var)
+{
+    const char *name = map_get(&printer->names, var);
+    put(printer, name ? name : var->name);
+}
+
+/* How much a literal may leave to its context. */
+typedef enum Context {
+    CONTEXT_DEFAULT, /* a bare literal would be an index or an f32 */
+    CONTEXT_TYPED,   /* it would get its own type */
+    CONTEXT_OTHER    /* it would get another type */
+} Context;
+
+static void print_operand(Printer *printer, const Node *node, int precedence, Context context);
+
+static void print_list(Printer *printer, const Node *node, size_t first, size_t end,
+                       Context context)
+{
+    for (size_t i = first; i < end; i++) {
+        put(printer, i > first ? ", " : "");
+        print_operand(printer, node->args[i], 0, context);
+    }
+}
+
+static void print_constant(Printer *printer, const Node *node, Context context)
+{
+    Kind kind = node->type.kind;
+    if (kind_is(kind, CLASS_FLOAT) && isnan(scalar_to_double(kind, node->value)) &&
+        node->value != scalar_from_double(kind, NAN)) {
+        text_printf(printer->out, "reinterpret(%s, %s(0x%llx))", kind_name(kind),
+                    kind_name(kind_unsigned(kind)), (unsigned long long)node->value);
+        return;
+    }
+    bool is_default = kind == KIND_INDEX || kind == KIND_F32;
+    if (kind == KIND_BOOL || (context == CONTEXT_TYPED && kind != KIND_HANDLE) ||
+        (context == CONTEXT_DEFAULT && is_default))
+        put(printer, literal_format(kind, node->value).text);
+    else
+        text_printf(printer->out, "%s(%s)", kind_name(kind),
+                    literal_format(kind, node->value).text);
+}
+
+/* Whether the printed node has its type whatever its context. */
+static bool fixes_type(const Node *node)
+{
+    if (node->op == OP_BROADCAST)
+        return fixes_type(node->args[0]);
+    if (!op_is_scalar(node->op))
+        return node->op == OP_VAR || node->op == OP_LOAD || node->op == OP_FLAT_LOAD ||
+               node->op == OP_CAST || node->op == OP_CALL || node->op == OP_REINTERPRET;
+    EACH_OPERAND(operand, node)
+        if (fixes_type(*operand))
+            return true;
+    return false;
+}
+
+/* One of several operands of one type. Beside a vector, a broadcast goes without saying. */
+static void print_peer(Printer *printer, const Node *node, size_t position, size_t first,
+                       int precedence)
+{
+    const Node *operand = node->args[position];
+    bool is_constant = (operand->op == OP_BROADCAST ? operand->args[0] : operand)->op == OP_CONST;
+    Context context = CONTEXT_DEFAULT;
+    for (size_t i = first; i < node->count; i++) {
+        if (operand->op == OP_BROADCAST && node->args[i]->op != OP_BROADCAST)
+            operand = operand->args[0];
+        if (is_constant && fixes_type(node->args[i]))
+            context = CONTEXT_TYPED;
+    }
+    print_operand(printer, operand, precedence, context);
+}
+
+static void print_operator(Printer *printer, const Node *node)
+{
+    OpInfo info = op_info(node->op);
+    if (info.precedence == PRECEDENCE_UNARY) {
+        put(printer, info.spelling);
+        print_operand(printer, node->args[0], PRECEDENCE_PRIMARY,
+                      node->op == OP_NEG ? CONTEXT_OTHER : CONTEXT_DEFAULT);
+    } else if (info.precedence > 0) {
+        print_peer(printer, node, 0, 0, info.precedence + op_is_comparison(node->op));
+        text_printf(printer->out, " %s ", info.spelling);
+        print_peer(printer, node, 1, 0, info.precedence + 1);
+    } else {
+        text_printf(printer->out, "%s(", info.spelling);
+        for (size_t i = 0; i < node->count; i++) {
+            put(printer, i > 0 ? ", " : "");
+            print_peer(printer, node, i, 0, 0);
+        }
+        put(printer, ")");
+    }
+}
+
+static void print_builtin(Printer *printer, const Node *node)
+{
+    Builtin builtin = builtin_of(node->op);
+    text_printf(printer->out, "%s(", op_info(node->op).spelling);
+    if (builtin.head)
+        text_printf(printer->out, "%s, ",
+                    builtin.head == 'T'   ? kind_name(node->type.kind)
+                    : builtin.head == 'F' ? field_name(node->choice)
+                                          : record_name(node->choice));
+    print_list(printer, node, 0, node->count, CONTEXT_DEFAULT);
+    if (builtin.takes_lanes)
+        text_printf(printer->out, ", %u", node->type.lanes);
+    put(printer, ")");
+}
+
+static void print_element(Printer *printer, const Node *access)
+{
+    put_var(printer, access->args[0]->var);
+    put(printer, "[");
+    print_list(printer, access, 1, 1U + access->args[0]->var->rank, CONTEXT_TYPED);
+    put(printer, "]");
+}
+
+static void print_range(Printer *printer, const Node *range)
+{
+    text_printf(printer->out, "%s in ", declare(printer, range->var));
+    print_operand(printer, range->args[0], PRECEDENCE_OR, CONTEXT_TYPED);
+    put(printer, "..");
+    print_operand(printer, range->args[1], PRECEDENCE_OR, CONTEXT_TYPED);
+    if (!node_is(range->args[2], 1)) {
+        put(printer, " step ");
+        print_operand(printer, range->args[2], PRECEDENCE_OR, CONTEXT_TYPED);
+    }
+}
+
+static void print_call(Printer *printer, const Node *call)
+{
+    size_t count = call->callee->params.count;
+    text_printf(printer->out, "@%s(", call->callee->name);
+    print_list(printer, call, 0, count, CONTEXT_TYPED);
+    put(printer, call->count > count ? "; " : "");
+    print_list(printer, call, count, call->count, CONTEXT_TYPED);
+    put(printer, ")");
+}
+
+static void print_binder(Printer *printer, const Node *node)
+{
+    size_t scope = printer->scope.count;
+    if (node->op == OP_LET_IN) {
+        text_printf(printer->out, "(let %s = ", declare(printer, node->var));
+        print_operand(printer, node->args[0], 0, CONTEXT_DEFAULT);
+        put(printer, " in ");
+    } else {
+        text_printf(printer->out, "%s(", op_reducer_name(node->choice));
+        for (size_t i = 0; i + 1 < node->count; i++) {
+            print_range(printer, node->args[i]);
+            put(printer, i + 2 < node->count ? ", " : ": ");
+        }
+    }
+    print_operand(printer, node_last(node), 0, CONTEXT_DEFAULT);
+    put(printer, ")");
+    leave_scope(printer, scope);
+}
+
+static void print_value(Printer *printer, const Node *node, Context context)
+{
+    switch (node->op) {
+    case OP_CONST:
+        print_constant(printer, node, context);
+        break;
+    case OP_STRING:
+        text_add_quoted(printer->out, node->text);
+        break;
+    case OP_VAR:
+    case OP_BUFFER:
+        put_var(printer, node->var);
+        break;
+    case OP_CAST:
+        text_printf(printer->out, "%s(", type_name(node->type).text);
+        print_operand(printer, node->args[0], 0, CONTEXT_OTHER);
+        put(printer, ")");
+        break;
+    case OP_CHOOSE:
+        print_operand(printer, node->args[0], PRECEDENCE_OR, CONTEXT_DEFAULT);
+        put(printer, " ? ");
+        print_peer(printer, node, 1, 1, PRECEDENCE_OR);
+        put(printer, " : ");
+        print_peer(printer, node, 2, 1, PRECEDENCE_CHOOSE);
+        break;
+    case OP_LOAD:
+        print_element(printer, node);
+        break;
+    case OP_ADDRESS:
+        put(printer, "address_of(");
+        print_element(printer, node);
+        put(printer, ")");
+        break;
+    case OP_CALL:
+        print_call(printer, node);
+        break;
+    case OP_REDUCE:
+    case OP_LET_IN:
+        print_binder(printer, node);
+        break;
+    default:
+        if (op_info(node->op).signature)
+            print_builtin(printer, node);
+        else
+            print_operator(printer, node);
+    }
+}
+
+static void print_operand(Printer *printer, const Node *node, int precedence, Context context)
+{
+    int own = node->op == OP_CHOOSE ? PRECEDENCE_CHOOSE : op_info(node->op).precedence;
+    bool encloses = own > 0 && own < precedence;
+    put(printer, encloses ? "(" : "");
+    print_value(printer, node, context);
+    put(printer, encloses ? ")" : "");
+}
+
+static bool reads_target(const Node *statement, const Node *read)
+{
+    if (statement->op == OP_ASSIGN)
+        return read->op == OP_VAR && read->var == statement->var;
+    if (read->op != OP_LOAD || read->count + 1 != statement->count ||
+        node_has(read, EFFECTS_CALL | EFFECT_NESTS))
+        return false;
+    for (size_t i = 0; i < read->count; i++)
+        if (!node_equal(read->args[i], statement->args[i]))
+            return false;
+    return true;
+}
+
+static void print_assignment(Printer *printer, const Node *statement)
+{
+    const Node *value = node_last(statement);
+    if (statement->op == OP_ASSIGN)
+        put_var(printer, statement->var);
+    else
+        print_element(printer, statement);
+    bool updates = (value->op == OP_ADD || value->op == OP_SUB || value->op == OP_MUL) &&
+                   reads_target(statement, value->args[0]);
+    text_printf(printer->out, " %s= ", updates ? op_info(value->op).spelling : "");
+    value = updates ? value->args[1] : value;
+    print_operand(printer, value->op == OP_BROADCAST ? value->args[0] : value, 0, CONTEXT_TYPED);
+}
+
+static void print_shape(Printer *printer, const Node *declaration)
+{
+    const Var *var = declaration->var;
+    put(printer, type_name(var->type).text);
+    if (!var_is_buffer(var))
+        return;
+    put(printer, "[");
+    print_list(printer, declaration, 0, var->rank, CONTEXT_TYPED);
+    if (declaration_has_strides(declaration)) {
+        put(printer, "] strides [");
+        print_list(printer, declaration, var->rank, declaration->count, CONTEXT_TYPED);
+    }
+    put(printer, "]");
+}
+
+static void print_statement(Printer *printer, const Node *node);
+
+static void print_block(Printer *printer, const Node *block)
+{
+    size_t scope = printer->scope.count;
+    put(printer, " {\n");
+    printer->indent += 2;
+    EACH_OPERAND(statement, block) {
+        text_printf(printer->out, "%*s", printer->indent, "");
+        print_statement(printer, *statement);
+        put(printer, "\n");
+    }
+    printer->indent -= 2;
+    text_printf(printer->out, "%*s}", printer->indent, "");
+    leave_scope(printer, scope);
+}
+
+static void print_loop(Printer *printer, const Node *loop)
+{
+    static const char *const kinds[] = {"", "parallel ", "vectorize ", "unroll "};
+    size_t scope = printer->scope.count;
+    text_printf(printer->out, "%sfor ", kinds[loop->choice]);
+    print_range(printer, loop->args[0]);
+    for (size_t i = 2; i < loop->count; i++) {
+        text_printf(printer->out, "%s%s = ", i == 2 ? " with(" : ", ", loop->args[i]->text);
+        print_operand(printer, loop->args[i]->args[0], 0, CONTEXT_DEFAULT);
+    }
+    put(printer, loop->count > 2 ? ")" : "");
+    print_block(printer, loop->args[1]);
+    leave_scope(printer, scope);
+}
+
+static void print_conditional(Printer *printer, const Node *node)
+{
+    text_printf(printer->out, "%s ", op_info(node->op).spelling);
+    print_operand(printer, node->args[0], 0, CONTEXT_DEFAULT);
+    print_block(printer, node->args[1]);
+    if (node->op == OP_WHILE || node->args[2]->count == 0)
+        return;
+    const Node *otherwise = node->args[2];
+    if (otherwise->count == 1 && otherwise->args[0]->op == OP_IF) {
+        put(printer, " else ");
+        print_conditional(printer, otherwise->args[0]);
+    } else {
+        put(printer, " else");
+        print_block(printer, otherwise);
+    }
+}
+
+static void print_statement(Printer *printer, const Node *node)
+{
+    switch (node->op) {
+    case OP_FOR:
+        print_loop(printer, node);
+        return;
+    case OP_IF:
+    case OP_WHILE:
+        print_conditional(printer, node);
+        return;
+    case OP_LET:
+        text_printf(printer->out, "%s %s = ", node->var->role == ROLE_MUTABLE ? "var" : "let",
+                    declare(printer, node->var));
+        print_operand(printer, node->args[0], 0, CONTEXT_DEFAULT);
+        break;
+    case OP_ASSIGN:
+    case OP_STORE:
+        print_assignment(printer, node);
+        break;
+    case OP_ALLOC:
+        text_printf(printer->out, "alloc %s: ", declare(printer, node->var));
+        print_shape(printer, node);
+        put(printer, node->choice == SPACE_STACK ? " in stack" : "");
+        break;
+    case OP_EVALUATE:
+        print_operand(printer, node->args[0], 0, CONTEXT_DEFAULT);
+        break;
+    default:
+        text_printf(printer->out, "%s%s", op_info(node->op).spelling, node->count ? " " : "");
+        print_list(printer, node, 0, node->count, CONTEXT_TYPED);
+    }
+    put(printer, ";");
+}
+
+static void print_function(const Function *function, Text *out)
+{
+    Printer *printer = &(Printer){.out = out};
+    VEC_EACH(param, &function->params)
+        declare(printer, (*param)->var);
+    VEC_EACH(size, &function->sizes)
+        declare(printer, *size);
+    text_printf(out, "%sfunc @%s(", function->kind == FUNCTION_EXTERN ? "extern " : "",
+                function->name);
+    VEC_EACH(param, &function->params) {
+        const Var *var = (*param)->var;
+        put(printer, param > function->params.items ? ", " : "");
+        put_var(printer, var);
+        put(printer, var->role == ROLE_OUT     ? ": out "
+                     : var->role == ROLE_INOUT ? ": inout "
+                                               : ": ");
+        print_shape(printer, *param);
+    }
+    put(printer, ")");
+    if (!type_is_void(function->result))
+        text_printf(out, " -> %s", type_name(function->result).text);
+    if (function->body)
+        print_block(printer, function->body);
+    put(printer, function->body ? "\n" : ";\n");
+}
+
+void print_module(const Module *module, Text *out)
+{
+    VEC_EACH(function, &module->functions) {
+        text_add(out, function > module->functions.items ? "\n" : "");
+        print_function(*function, out);
+    }
+}
+
+const char *print_expression(Arena *arena, const Node *expression)
+{
+    Text text = {.arena = arena};
+    Printer printer = {.out = &text};
+    if (expression->op == OP_STORE)
+        print_element(&printer, expression);
+    else
+        print_operand(&printer, expression, 0, CONTEXT_DEFAULT);
+    return text_string(&text);
+}
