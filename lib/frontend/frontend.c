@@ -1,0 +1,161 @@
+/* Functions: all signatures first, so that any function can call any other, then the bodies. */
+#include "frontend/frontend.h"
+
+#include "frontend/resolve.h"
+
+#include <string.h>
+
+static Symbol *declare_param(Resolver *resolver, const Syntax *syntax)
+{
+    if (syntax->choice != ROLE_VALUE)
+        return declare_buffer(resolver, syntax, syntax->choice);
+    Type type;
+    resolver->ir->span = syntax->span;
+    bool typed = resolve_type(resolver, part(syntax, 0), &type);
+    return scope_declare(resolver, syntax,
+                         typed ? ir_var(resolver->ir, syntax->text, type, ROLE_VALUE) : NULL);
+}
+
+static void declare_sizes(Resolver *resolver, Function *function, const Syntax *shape)
+{
+    if (!shape)
+        return;
+    VEC_EACH(dimension, &shape->parts) {
+        const Syntax *name = *dimension;
+        if (name->kind != SYNTAX_NAME || map_get_name(&resolver->symbols, name->text))
+            continue;
+        resolver->ir->span = name->span;
+        const Var *size = ir_var(resolver->ir, name->text, TYPE_INDEX, ROLE_VALUE);
+        scope_declare(resolver, name, size);
+        VEC_PUSH(resolver->ir->arena, &function->sizes, size);
+    }
+}
+
+static const Node *resolve_param(Resolver *resolver, const Syntax *syntax, const Symbol *symbol)
+{
+    Module *ir = resolver->ir;
+    const Syntax *dimensions = part(syntax, 1);
+    const Syntax *strides = part(syntax, 2);
+    NodeList shape = {0};
+    if ((dimensions && !resolve_shape(resolver, dimensions, &shape)) || !symbol->var)
+        return NULL;
+    int64_t constant;
+    VEC_EACH(dimension, &shape)
+        if (node_is_int(*dimension, &constant) && constant < 0)
+            return resolver_error(resolver, (*dimension)->span, "a dimension cannot be negative");
+    if (strides && symbol->row_lanes > 1)
+        return resolver_error(resolver, strides->span, "a buffer of vectors cannot have strides");
+    if (strides && strides->parts.count != shape.count)
+        return resolver_error(resolver, strides->span, "'%s' needs %zu strides, not %zu",
+                              symbol->name, shape.count, strides->parts.count);
+    if (strides && !resolve_shape(resolver, strides, &shape))
+        return NULL;
+    ir->span = syntax->span;
+    if (symbol->row_lanes > 1)
+        VEC_PUSH(ir->arena, &shape, ir_index(ir, symbol->row_lanes));
+    Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = symbol->var};
+    return resolver_check(resolver, ir_node(ir, &head, shape.count, shape.items));
+}
+
+static void check_signature(Resolver *resolver, const Function *function)
+{
+    if (function->params.count + function->sizes.count > MAX_PARAMETERS)
+        resolver_error(resolver, function->span, "a function has at most %d parameters and sizes",
+                       MAX_PARAMETERS);
+    bool has_vector = type_is_vector(function->result);
+    VEC_EACH(param, &function->params)
+        has_vector |= *param && type_is_vector((*param)->var->type);
+    if (has_vector && function->kind == FUNCTION_EXTERN)
+        resolver_error(resolver, function->span, "an extern cannot take or give a vector");
+}
+
+/* A function, with the names that its signature declares. */
+typedef struct Declared {
+    Function *function;
+    Symbol **symbols;
+    size_t count;
+} Declared;
+
+static Declared declare_function(Resolver *resolver, const Syntax *syntax)
+{
+    Arena *arena = resolver->ir->arena;
+    Function *function = ARENA_NEW(arena, Function, 1);
+    *function = (Function){
+        .name = syntax->text, .kind = syntax->choice, .span = syntax->span, .result = TYPE_VOID};
+    const Function *twin = map_get_name(&resolver->functions, function->name);
+    if (twin) {
+        resolver_error(resolver, function->span, "@%s is already defined", function->name);
+        diagnose(resolver->diagnostics, SEVERITY_NOTE, twin->span, "it was defined here");
+    } else {
+        map_put_name(arena, &resolver->functions, function->name, function);
+    }
+    VEC_PUSH(arena, &resolver->ir->functions, function);
+
+    size_t errors = resolver->diagnostics->errors;
+    const Syntax *params = part(syntax, 0);
+    scope_enter(resolver);
+    VEC_EACH(param, &params->parts)
+        declare_param(resolver, *param);
+    VEC_EACH(param, &params->parts) {
+        declare_sizes(resolver, function, part(*param, 1));
+        declare_sizes(resolver, function, part(*param, 2));
+    }
+    for (size_t i = 0; i < params->parts.count; i++)
+        VEC_PUSH(arena, &function->params,
+                 resolve_param(resolver, part(params, i), resolver->visible.items[i]));
+    if (part(syntax, 1))
+        resolve_type(resolver, part(syntax, 1), &function->result);
+    check_signature(resolver, function);
+    if (resolver->diagnostics->errors > errors)
+        map_put(arena, &resolver->broken, function, function);
+    size_t count = resolver->visible.count;
+    Symbol **symbols = arena_copy(arena, resolver->visible.items, count, sizeof(Symbol *));
+    scope_leave(resolver);
+    return (Declared){function, symbols, count};
+}
+
+static void define_function(Resolver *resolver, Declared declared, const Syntax *body)
+{
+    Function *function = declared.function;
+    size_t errors = resolver->diagnostics->errors;
+    resolver->function = function;
+    scope_enter(resolver);
+    for (size_t i = 0; i < declared.count; i++)
+        scope_add(resolver, declared.symbols[i]);
+    function->body = resolve_block(resolver, body);
+    scope_leave(resolver);
+    if (resolver->diagnostics->errors == errors && resolver->broken.count == 0 &&
+        !type_is_void(function->result) && !statement_always_jumps(function->body))
+        resolver_error(resolver, body->span, "@%s can end here without returning its %s",
+                       function->name, type_name(function->result).text);
+}
+
+Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnostics)
+{
+    size_t errors = diagnostics->errors;
+    if (source->length > MAX_SOURCE_BYTES) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "the file is larger than %d MiB",
+                 MAX_SOURCE_BYTES >> 20);
+        return NULL;
+    }
+    if (source->length > 0 && memchr(source->text, '\0', source->length < 8 ? source->length : 8)) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
+                 "the file is binary or UTF-16; a .tir file is UTF-8 text");
+        return NULL;
+    }
+    const Syntax *functions = syntax_parse(source, diagnostics);
+    if (diagnostics->errors > errors)
+        return NULL;
+
+    Module *module = ARENA_NEW(arena, Module, 1);
+    *module = (Module){.arena = arena, .source_name = source->name};
+    Resolver resolver = {.ir = module, .diagnostics = diagnostics};
+    size_t count = functions->parts.count;
+    Declared *declared = ARENA_NEW(arena, Declared, count);
+    for (size_t i = 0; i < count; i++)
+        declared[i] = declare_function(&resolver, part(functions, i));
+    for (size_t i = 0; i < count; i++)
+        if (part(part(functions, i), 2))
+            define_function(&resolver, declared[i], part(part(functions, i), 2));
+    return diagnostics->errors > errors ? NULL : module;
+}

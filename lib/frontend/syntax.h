@@ -1,0 +1,52 @@
+/* The syntax tree: a program as written, before names and types mean anything. */
+#ifndef TIRC_FRONTEND_SYNTAX_H
+#define TIRC_FRONTEND_SYNTAX_H
+
+#include "ir/ir.h"
+
+enum {
+    MAX_NESTING = 500
+};
+
+/* Each with its text, then its parts. A part in brackets is NULL when it is left out. */
+typedef enum SyntaxKind {
+    SYNTAX_LIST,     /* items... */
+    SYNTAX_NUMBER,   /* the digits, with any minus */
+    SYNTAX_BOOL,     /* "true" or "false" */
+    SYNTAX_STRING,   /* the bytes */
+    SYNTAX_NAME,     /* the name; types are names too */
+    SYNTAX_OPERATOR, /* ->choice is the Op; operands... */
+    SYNTAX_ELEMENT,  /* the buffer; subscripts... */
+    SYNTAX_APPLY,    /* a builtin or a type; arguments... */
+    SYNTAX_CALL,     /* the function; a list of arguments, [a list of sizes] */
+    SYNTAX_REDUCER,  /* its name; a list of ranges, the value */
+    SYNTAX_RANGE,    /* the variable; start, end, [step] */
+    SYNTAX_LET,    /* the variable, ->choice its VarRole; [type], value, [an expression's result] */
+    SYNTAX_ALLOC,  /* the buffer; type, a list of dimensions, [space] */
+    SYNTAX_FREE,   /* the buffer */
+    SYNTAX_ASSIGN, /* ->choice is the Op of `+=` and the like, else OP_ASSIGN; target, value */
+    SYNTAX_FOR,    /* ->choice is the LoopKind; a list of ranges, [a list of attributes], body */
+    SYNTAX_ATTRIBUTE, /* the key; the value */
+    SYNTAX_WHILE,     /* condition, body */
+    SYNTAX_IF,        /* condition, body, [body] */
+    SYNTAX_ASSERT,    /* condition, message, values... */
+    SYNTAX_JUMP,      /* ->choice is the Op; the result, if there is one */
+    SYNTAX_PARAM,     /* its name, ->choice its VarRole; type, [dimensions], [strides] */
+    SYNTAX_FUNCTION   /* its name, ->choice its FunctionKind; parameters, [result], [body] */
+} SyntaxKind;
+
+typedef struct Syntax Syntax;
+
+struct Syntax {
+    uint8_t kind;
+    uint8_t choice;
+    uint16_t depth;
+    Span span;
+    const char *text;
+    VEC(const Syntax *) parts;
+};
+
+/* A list of functions, which is whole only if no error was reported. */
+const Syntax *syntax_parse(const Source *source, Diagnostics *diagnostics);
+
+#endif
