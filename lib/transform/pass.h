@@ -36,7 +36,15 @@ typedef struct Pass {
 } Pass;
 
 /* Each is defined in the file of its name. */
-#define PASSES(X)
+// clang-format off
+#define PASSES(X) \
+    X(sequence) \
+    X(check_subscripts) \
+    X(flatten) \
+    X(predicate) \
+    X(expand_division) \
+    X(legalize)
+// clang-format on
 
 #define X(name) extern const Pass pass_##name;
 PASSES(X)

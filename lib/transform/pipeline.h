@@ -20,8 +20,10 @@ typedef struct PipelineStep {
     bool print;
 } PipelineStep;
 
+typedef VEC(PipelineStep) PipelineSteps;
+
 typedef struct Pipeline {
-    VEC(PipelineStep) steps;
+    PipelineSteps steps;
     PipelineOptions options;
     const Target *target;
 } Pipeline;

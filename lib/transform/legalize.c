@@ -1,0 +1,77 @@
+/* The last step of lowering: calls pass their sizes after checking shapes, views and steps are
+ * checked, and loops lose the requests that no pass took up. */
+#include "transform/pass.h"
+
+#include "ir/arith.h"
+#include "transform/bind_call.h"
+
+typedef struct Legalizer {
+    Module *ir;
+    Map shapes;
+} Legalizer;
+
+static const Node *pass_sizes(Legalizer *legalizer, const Node *call, NodeList *out)
+{
+    Module *ir = legalizer->ir;
+    Map values = {0};
+    bind_call(ir, &legalizer->shapes, call, out, &values);
+    NodeList args = {0};
+    VEC_EACH(param, &call->callee->params)
+        VEC_PUSH(ir->arena, &args, map_get(&values, (*param)->var));
+    VEC_EACH(size, &call->callee->sizes)
+        VEC_PUSH(ir->arena, &args, map_get(&values, *size));
+    return ir_with_args(ir, call, args.count, args.items);
+}
+
+static void check_view(Legalizer *legalizer, const Node *view, NodeList *out)
+{
+    Module *ir = legalizer->ir;
+    const Var *buffer = view->args[0]->var;
+    const Var *seen = ir_buffer(ir, buffer->name, buffer->type.kind, ROLE_IN, view->count / 2);
+    Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = seen};
+    Offsets inner = shape_offsets(ir, ir_node(ir, &head, view->count - 1, view->args + 1));
+    Offsets outer = shape_offsets(ir, map_get(&legalizer->shapes, buffer));
+    const Node *starts_inside = ir_binary(ir, OP_GE, inner.first, outer.first);
+    const Node *inner_end = index_add(ir, inner.first, inner.count);
+    const Node *ends_inside =
+        ir_binary(ir, OP_LE, inner_end, index_add(ir, outer.first, outer.count));
+    const Node *is_empty = ir_binary(ir, OP_EQ, inner.count, ir_index(ir, 0));
+    ir_emit(ir, out,
+            ir_assert(ir, logic_or(ir, is_empty, logic_and(ir, starts_inside, ends_inside)),
+                      arena_printf(ir->arena, "a view reaches outside '%s'", buffer->name), 0,
+                      NULL));
+}
+
+static const Node *legalize_node(void *context, const Node *node)
+{
+    Legalizer *legalizer = context;
+    Module *ir = legalizer->ir;
+    NodeList out = {0};
+    if (node->op == OP_FOR) {
+        ir_emit(ir, &out, range_check_step(ir, node->args[0]));
+        node = node->choice == LOOP_PLAIN ? node : ir_loop_as(ir, node, LOOP_PLAIN);
+    } else if (statement_call(node)) {
+        node = ir_with_arg(ir, node, 0, pass_sizes(legalizer, node->args[0], &out));
+    } else if ((node->op == OP_LET || node->op == OP_EVALUATE) &&
+               node->args[0]->op == OP_CALL_PACKED) {
+        EACH_OPERAND(argument, node->args[0])
+            if ((*argument)->op == OP_VIEW)
+                check_view(legalizer, *argument, &out);
+    }
+    if (out.count == 0)
+        return node;
+    ir_emit(ir, &out, node);
+    return ir_block_of(ir, &out);
+}
+
+static const Node *run_legalize(const PassRun *run, const Function *function)
+{
+    Legalizer legalizer = {run->ir, collect_shapes(run->ir->arena, function)};
+    return rewrite_upward(run->ir, pass_sequence.run(run, function), legalize_node, &legalizer);
+}
+
+const Pass pass_legalize = {
+    .name = "legalize",
+    .summary = "sequence, then check calls and steps, and make every loop plain",
+    .run = run_legalize,
+};

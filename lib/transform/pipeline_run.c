@@ -1,0 +1,98 @@
+/* Runs a pipeline's passes over a module. */
+#include "transform/pipeline.h"
+
+#include "ir/print.h"
+#include "ir/verify.h"
+
+#include <time.h>
+
+typedef VEC(Function *) FunctionList;
+
+/* Longer chains of calls are cut, which costs only some inlining. */
+enum {
+    LONGEST_CHAIN = 200
+};
+
+typedef struct CallOrder {
+    Arena *arena;
+    Map seen;
+    FunctionList functions;
+    NodeList calls;
+} CallOrder;
+
+static bool collect_call(void *context, const Node *node)
+{
+    CallOrder *order = context;
+    if (node->op == OP_CALL)
+        VEC_PUSH(order->arena, &order->calls, node);
+    return node_has(node, EFFECT_OPAQUE);
+}
+
+static void add_after_callees(CallOrder *order, const Function *function, unsigned chain)
+{
+    if (!function->body || chain > LONGEST_CHAIN || map_get(&order->seen, function))
+        return;
+    map_put(order->arena, &order->seen, function, function);
+    size_t first = order->calls.count;
+    walk(function->body, collect_call, order);
+    for (size_t i = first, end = order->calls.count; i < end; i++)
+        add_after_callees(order, order->calls.items[i]->callee, chain + 1);
+    VEC_PUSH(order->arena, &order->functions, (Function *)function);
+}
+
+static double milliseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* Returns whether any function changed. */
+static bool run_step(const PipelineStep *step, PassRun run, const FunctionList *functions)
+{
+    bool changed = false;
+    run.options = step->options;
+    VEC_EACH(function, functions) {
+        run.ir->span = (*function)->span;
+        const Node *body = step->pass->run(&run, *function);
+        changed |= body != (*function)->body;
+        (*function)->body = ir_block(run.ir, 1, &body);
+    }
+    return changed;
+}
+
+bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnostics, Text *log)
+{
+    CallOrder order = {.arena = module->arena};
+    VEC_EACH(function, &module->functions)
+        add_after_callees(&order, *function, 0);
+    size_t errors = diagnostics->errors;
+    PassRun run = {module, pipeline->target, diagnostics, pipeline->options.remarks, NULL};
+    Text times = {.arena = module->arena};
+    double began = milliseconds_now();
+    double in_passes = 0;
+    bool sound = verify_module(module, LEVEL_HIGH, "parsing", diagnostics);
+    VEC_EACH(step, &pipeline->steps) {
+        if (!sound)
+            return false;
+        const char *name = step->pass->name;
+        double start = milliseconds_now();
+        bool changed = run_step(step, run, &order.functions);
+        double elapsed = milliseconds_now() - start;
+        in_passes += elapsed;
+        text_printf(&times, "%10.3f ms  %s\n", elapsed, name);
+        if (step->print) {
+            text_printf(log, "// IR after %s\n", name);
+            print_module(module, log);
+        }
+        sound = diagnostics->errors == errors &&
+                (!changed || verify_module(module, LEVEL_HIGH, name, diagnostics));
+    }
+    if (sound && pipeline->options.lower)
+        sound = verify_module(module, LEVEL_LOW, "lowering", diagnostics);
+    double total = milliseconds_now() - began;
+    if (pipeline->options.time_passes)
+        text_printf(log, "%s%10.3f ms  (verifying and printing)\n%10.3f ms  total\n",
+                    text_string(&times), total - in_passes, total);
+    return sound;
+}
