@@ -40,8 +40,11 @@ typedef struct Pass {
 #define PASSES(X) \
     X(sequence) \
     X(check_subscripts) \
+    X(devectorize) \
     X(flatten) \
     X(predicate) \
+    X(widen_halves) \
+    X(expand_math) \
     X(expand_division) \
     X(legalize)
 // clang-format on

@@ -24,8 +24,7 @@ static const OptimizationLevel levels[] = {
     {"sequence,check-subscripts", ""},
 };
 
-/* Add widen-halves and expand-math after predicate. */
-static const char lowering[] = "sequence,predicate,expand-division,legalize";
+static const char lowering[] = "sequence,predicate,widen-halves,expand-math,expand-division,legalize";
 
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)
