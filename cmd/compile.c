@@ -1,0 +1,75 @@
+#include "compile.h"
+
+#include "backend/stackvm/stackvm.h"
+#include "frontend/frontend.h"
+#include "ir/print.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
+#include <unistd.h>
+
+const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics)
+{
+    char path[PATH_MAX] = "";
+    ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
+    const char *folder = length > 0 ? dirname(path) : ".";
+    void *library = dlopen(arena_printf(diagnostics->arena, "%s/" LLVM_PLUGIN_FILE, folder),
+                           RTLD_LAZY | RTLD_LOCAL);
+    const LlvmPlugin *plugin = library ? dlsym(library, LLVM_PLUGIN_SYMBOL) : NULL;
+    if (!plugin)
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "cannot load the LLVM back end: %s",
+                 dlerror());
+    return plugin;
+}
+
+static void emit_bytecode(Compilation *job)
+{
+    const Function *entry = module_entry(job->module, job->entry, &job->diagnostics);
+    Text bytes = {.arena = job->artifact.arena};
+    if (!entry ||
+        !stackvm_emit(job->module, entry, job->pipeline->target, &bytes, &job->diagnostics))
+        return;
+    TircError error = {0};
+    if (job->emit == EMIT_SVM)
+        job->artifact = bytes;
+    else if (!stackvm_disassemble(bytes.bytes, bytes.length, &job->artifact, &error))
+        diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0}, "%s", error.message);
+}
+
+static void emit_native(Compilation *job)
+{
+    NativeOutput output = job->emit == EMIT_LLVM  ? NATIVE_LLVM
+                          : job->emit == EMIT_ASM ? NATIVE_ASSEMBLY
+                                                  : NATIVE_OBJECT;
+    const LlvmPlugin *plugin = open_llvm_plugin(&job->diagnostics);
+    if (plugin)
+        plugin->emit(job->module, job->pipeline->target, output, &job->artifact, &job->diagnostics);
+}
+
+static void run_stages(void *context)
+{
+    Compilation *job = context;
+    job->module = frontend_read(job->diagnostics.arena, &job->source, &job->diagnostics);
+    if (!job->module || (job->entry && !module_entry(job->module, job->entry, &job->diagnostics)))
+        return;
+    if (job->pipeline && !pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log))
+        return;
+    if (job->emit == EMIT_TIR)
+        print_module(job->module, &job->artifact);
+    else if (job->emit == EMIT_SVM || job->emit == EMIT_SVM_ASM)
+        emit_bytecode(job);
+    else if (job->emit != EMIT_NOTHING)
+        emit_native(job);
+}
+
+bool compile(Arena *arena, Compilation *compilation)
+{
+    compilation->diagnostics = (Diagnostics){.arena = arena};
+    compilation->log = compilation->artifact = (Text){.arena = arena};
+    compilation->module = NULL;
+    if (!arena_protect(arena, run_stages, compilation))
+        diagnose(&compilation->diagnostics, SEVERITY_ERROR,
+                 compilation->module ? compilation->module->span : (Span){0}, "%s", arena->failure);
+    return compilation->diagnostics.errors == 0;
+}

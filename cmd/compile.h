@@ -1,0 +1,36 @@
+/* Source text in, a module or an artifact out. Nothing here prints or exits. */
+#ifndef TIRC_CMD_COMPILE_H
+#define TIRC_CMD_COMPILE_H
+
+#include "backend/llvm/plugin.h"
+#include "transform/pipeline.h"
+
+typedef enum Emit {
+    EMIT_TIR,
+    EMIT_SVM,
+    EMIT_SVM_ASM,
+    EMIT_LLVM,
+    EMIT_ASM,
+    EMIT_OBJ,
+    EMIT_NOTHING /* stop at the module */
+} Emit;
+
+typedef struct Compilation {
+    Source source;
+    const Pipeline *pipeline; /* NULL leaves the module as it was written */
+    const char *entry;        /* NULL for the last function */
+    Emit emit;
+
+    Diagnostics diagnostics;
+    Text log; /* what --print-after and --time-passes ask for */
+    Module *module;
+    Text artifact;
+} Compilation;
+
+/* Fills the second half from the first. Returns false after an error in the diagnostics. */
+bool compile(Arena *arena, Compilation *compilation);
+
+/* Opens the LLVM back end, which lies beside the executable. Gives NULL after a diagnostic. */
+const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics);
+
+#endif

@@ -1,0 +1,115 @@
+#include "files.h"
+
+#include "console.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LEAST_READ = 4096
+};
+
+Source read_file(Arena *arena, const char *path, size_t most_bytes)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    Source source = {.name = is_stdin ? "<stdin>" : path};
+    int file = is_stdin ? STDIN_FILENO : open(path, O_RDONLY);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) != 0)
+        fail("cannot read '%s': %s", source.name, strerror(errno));
+
+    char *bytes = NULL;
+    size_t capacity = 0;
+    size_t expected = (size_t)status.st_size;
+    ssize_t count;
+    do {
+        if (expected > most_bytes)
+            fail("'%s' is too large: the limit is %zu MiB", source.name, most_bytes >> 20);
+        bytes = vec_reserve(arena, bytes, &capacity, expected + LEAST_READ, 1);
+        count = read(file, bytes + source.length, capacity - source.length - 1);
+        if (count < 0)
+            fail("cannot read '%s': %s", source.name, strerror(errno));
+        source.length += (size_t)count;
+        expected = source.length;
+    } while (count > 0);
+    if (!is_stdin)
+        close(file);
+    source.text = bytes;
+    return source;
+}
+
+static bool write_and_close(int file, const char *bytes, size_t length)
+{
+    while (length > 0) {
+        ssize_t count = write(file, bytes, length);
+        if (count < 0)
+            return false;
+        bytes += count;
+        length -= (size_t)count;
+    }
+    return close(file) == 0;
+}
+
+static bool replace_file(Arena *arena, const char *path, mode_t mode, const void *bytes,
+                         size_t length)
+{
+    Text temporary = {.arena = arena};
+    text_printf(&temporary, "%s/.tirc-XXXXXX", dirname(arena_string(arena, path, strlen(path))));
+    int file = mkstemp(temporary.bytes);
+    if (file < 0)
+        return false;
+    if (fchmod(file, mode) == 0 && write_and_close(file, bytes, length) &&
+        rename(temporary.bytes, path) == 0)
+        return true;
+    int cause = errno;
+    unlink(temporary.bytes);
+    errno = cause;
+    return false;
+}
+
+static bool write_path(Arena *arena, const char *path, const void *bytes, size_t length)
+{
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        mode_t mask = umask(0);
+        umask(mask);
+        return replace_file(arena, path, 0666 & ~mask, bytes, length);
+    }
+    if (!S_ISREG(status.st_mode)) {
+        int file = open(path, O_WRONLY);
+        return file >= 0 && write_and_close(file, bytes, length);
+    }
+    char target[PATH_MAX];
+    return realpath(path, target) &&
+           replace_file(arena, target, status.st_mode & 0777, bytes, length);
+}
+
+void write_file(Arena *arena, const char *path, const void *bytes, size_t length)
+{
+    if (strcmp(path, "-") == 0 || is_same_regular_file(path, "/dev/stdout"))
+        output_bytes(bytes, length);
+    else if (!write_path(arena, path, bytes, length))
+        fail("cannot write '%s': %s", path, strerror(errno));
+}
+
+void make_folder(Arena *arena, const char *path)
+{
+    for (size_t end = 1; end <= strlen(path); end++)
+        if ((path[end] == '/' || !path[end]) && mkdir(arena_string(arena, path, end), 0777) != 0 &&
+            errno != EEXIST)
+            fail("cannot make the folder '%s': %s", path, strerror(errno));
+}
+
+bool is_same_regular_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}

@@ -1,0 +1,110 @@
+#include "commands.h"
+#include "console.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#define VERSION "0.1.0"
+
+static const char help[] =
+    "usage: tirc [FILE] [-o OUT] [options]           compile; no FILE, or -, is standard input\n"
+    "       tirc run   FILE [NAME=VALUE...]          run a function of a .tir or .svm file\n"
+    "       tirc bench FILE [NAME=VALUE...]          time it\n"
+    "       tirc check FILE [NAME=VALUE...]          compare each back end with the reference\n"
+    "\n"
+    "examples:\n"
+    "  tirc saxpy.tir -o saxpy.svm                   compile to bytecode\n"
+    "  tirc saxpy.tir --emit=asm --mcpu=skylake      show native code\n"
+    "  tirc saxpy.tir --remarks                      show the optimized program, and why\n"
+    "  tirc run saxpy.tir a=2 X=x.npy Y=y.npy --save=out\n"
+    "  tirc bench saxpy.svm n=1000000 --json         sizes let inputs be random\n"
+    "  tirc check saxpy.tir -O3\n"
+    "\n"
+    "compiling:\n"
+    "  -o, --output=OUT       where to write; - is standard output\n"
+    "  --emit=KIND            tir, svm, svm-asm, llvm, asm or obj; else from OUT's extension\n"
+    "  --entry=NAME           the function to run (default: the last)\n"
+    "  --fp=MODE              strict, contract (default) or fast\n"
+    "  --unchecked            leave subscripts unchecked in native code\n"
+    "  --target=TRIPLE        the machine for native code (default: this one)\n"
+    "  --mcpu=NAME            its processor\n"
+    "  --vector-bits=N        vectorize for this width, not the target's\n"
+    "  --device=cpu           where launches run\n"
+    "\n"
+    "passes:\n"
+    "  -O0 -O1 -O2 -O3        how much to optimize (default: -O2)\n"
+    "  --passes=a,b{key=1}    run just these\n"
+    "  --disable-pass=a,b     leave these out\n"
+    "  --list-passes          show each pass, its options, and each level's list\n"
+    "  --print-after=a,b      print the program after these, or --print-after-all\n"
+    "  --time-passes          show how long each took\n"
+    "  --remarks              say what was done to each loop, or why not\n"
+    "\n"
+    "running:\n"
+    "  NAME=VALUE             a literal for a scalar or a size, a .npy file for a buffer\n"
+    "  --on=ENGINE            ref, vm or cpu (default: cpu, or vm for a .svm file)\n"
+    "  --save=DIR             write each writable buffer to DIR/NAME.npy\n"
+    "  --seed=N               choose other random inputs\n"
+    "  --threads=N            use at most this many threads\n"
+    "  --link=LIB.so          look for externs there, before libm and libc\n"
+    "  --allow-raw            trust a .svm file with raw addresses and any extern\n"
+    "  --runs=N, --json       bench: how many calls to time; print a JSON object\n"
+    "  --source=FILE.tir      check: the program that a .svm file must agree with\n"
+    "\n"
+    "testing and others:\n"
+    "  --verify-diagnostics   match diagnostics with comments like // expected-error {{text}}\n"
+    "  --split-input-file     compile each piece between // ----- lines alone\n"
+    "  --color[=WHEN]         always, never or auto (default)\n"
+    "  -h, --help, --version\n"
+    "\n"
+    "The exit status is 0, 1 for an error in the input or at run time, or 2 for wrong usage.\n";
+
+typedef struct Invocation {
+    Arena arena;
+    int count;
+    char **words;
+    int status;
+} Invocation;
+
+static int dispatch(const Options *options)
+{
+    Text text = {.arena = options->arena};
+    switch (options->command) {
+    case COMMAND_COMPILE:
+        return command_compile(options);
+    case COMMAND_RUN:
+    case COMMAND_BENCH:
+    case COMMAND_CHECK:
+        fail_usage("this version only compiles");
+    case COMMAND_HELP:
+        text_add(&text, help);
+        break;
+    case COMMAND_VERSION:
+        text_add(&text, "tirc " VERSION "\n");
+        break;
+    case COMMAND_LIST_PASSES:
+        pipeline_list_passes(&text);
+        break;
+    }
+    output_bytes(text.bytes, text.length);
+    return EXIT_SUCCESS;
+}
+
+static void invoke(void *context)
+{
+    Invocation *invocation = context;
+    Options options = options_parse(&invocation->arena, invocation->count, invocation->words);
+    invocation->status = dispatch(&options);
+}
+
+int main(int count, char **words)
+{
+    /* A closed pipe and a file-size limit then fail the write, like a full disk. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    Invocation invocation = {.count = count, .words = words};
+    if (!arena_protect(&invocation.arena, invoke, &invocation))
+        fail("%s", invocation.arena.failure);
+    arena_release(&invocation.arena);
+    return invocation.status;
+}

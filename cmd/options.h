@@ -1,0 +1,58 @@
+/* The command line. docs/command-line.md describes it. */
+#ifndef TIRC_CMD_OPTIONS_H
+#define TIRC_CMD_OPTIONS_H
+
+#include "compile.h"
+
+typedef enum Command {
+    COMMAND_COMPILE,
+    COMMAND_RUN,
+    COMMAND_BENCH,
+    COMMAND_CHECK,
+    COMMAND_HELP,
+    COMMAND_VERSION,
+    COMMAND_LIST_PASSES
+} Command;
+
+typedef enum EngineKind {
+    ENGINE_DEFAULT,
+    ENGINE_REF,
+    ENGINE_VM,
+    ENGINE_CPU
+} EngineKind;
+
+typedef VEC(const char *) Words;
+
+typedef struct Options {
+    Arena *arena;
+    Command command;
+    const char *input;  /* "-" for standard input */
+    const char *output; /* NULL if not given, as are the other strings */
+    Emit emit;
+    const char *entry;
+    bool verify_diagnostics, split_input;
+
+    PipelineOptions pipeline;
+    const char *triple, *cpu;
+    unsigned optimization;
+    unsigned vector_bits; /* 0 for the target's */
+    FpMode fp;
+    bool unchecked;
+
+    EngineKind engine;
+    Words arguments; /* each NAME=VALUE */
+    Words libraries;
+    const char *save;
+    const char *source; /* what a .svm file is checked against */
+    uint64_t seed;
+    size_t runs; /* 0 lets bench choose */
+    bool json, allow_raw;
+} Options;
+
+/* These exit with a message on wrong usage. */
+Options options_parse(Arena *arena, int count, char **words);
+const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower);
+
+const char *engine_name(EngineKind kind);
+
+#endif

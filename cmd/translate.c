@@ -1,0 +1,65 @@
+/* `tirc FILE`: compiles a file and writes the result. */
+#include "annotations.h"
+#include "backend/stackvm/stackvm.h"
+#include "commands.h"
+#include "console.h"
+#include "files.h"
+#include "frontend/frontend.h"
+#include "runtime/vm/vm.h"
+
+#include <stdlib.h>
+
+static void disassemble(const Options *options, const Source *file)
+{
+    if (options->emit != EMIT_SVM_ASM)
+        fail("'%s' is compiled bytecode: run it, or show it with --emit=svm-asm", file->name);
+    Text text = {.arena = options->arena};
+    TircError error = {0};
+    if (!stackvm_disassemble(file->text, file->length, &text, &error))
+        fail("%s: %s", file->name, error.message);
+    write_file(options->arena, options->output, text.bytes, text.length);
+}
+
+/* Returns whether the piece passes, which it can do with errors if they were expected. */
+static bool report(const Options *options, const Compilation *job)
+{
+    show_log(job);
+    Diagnostics shown = options->verify_diagnostics
+                            ? verify_diagnostics(&job->source, &job->diagnostics)
+                            : job->diagnostics;
+    show_diagnostics(&shown, &job->source);
+    return shown.errors == 0;
+}
+
+int command_compile(const Options *options)
+{
+    Arena *arena = options->arena;
+    bool for_vm = options->emit == EMIT_SVM || options->emit == EMIT_SVM_ASM;
+    const Pipeline *pipeline =
+        options_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, options->emit != EMIT_TIR);
+    if (is_same_regular_file(options->input, options->output))
+        fail_usage("the output '%s' is the input file", options->output);
+    Source file = read_file(arena, options->input, MAX_SOURCE_BYTES);
+    if (vm_recognizes(file.text, file.length)) {
+        disassemble(options, &file);
+        return EXIT_SUCCESS;
+    }
+
+    Sources pieces = options->split_input ? split_source(arena, &file) : (Sources){&file, 1, 1};
+    Text output = {.arena = arena};
+    bool passed = true;
+    bool compiled_any = false;
+    VEC_EACH(piece, &pieces) {
+        Compilation job = {
+            .source = *piece, .pipeline = pipeline, .entry = options->entry, .emit = options->emit};
+        if (compile(arena, &job)) {
+            text_add(&output, compiled_any ? "// -----\n" : "");
+            text_append(&output, job.artifact.bytes, job.artifact.length);
+            compiled_any = true;
+        }
+        passed &= report(options, &job);
+    }
+    if (passed && compiled_any)
+        write_file(arena, options->output, output.bytes, output.length);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

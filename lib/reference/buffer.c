@@ -1,0 +1,224 @@
+/* Allocates buffers, and checks each access to one. */
+#include "reference/machine.h"
+#include "runtime/memory.h"
+#include "runtime/value.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One lane of a load, a store or an address. */
+typedef struct Access {
+    const Var *var;
+    Buffer *buffer;
+    int64_t offset;
+    bool is_unsure; /* rounding may have decided the place */
+} Access;
+
+static const Value *take_lane(const Node *operand, const Value **operands, unsigned lane)
+{
+    const Value *value = *operands + (type_is_vector(operand->type) ? lane : 0);
+    *operands += operand->type.lanes;
+    return value;
+}
+
+static int report_subscript(const Machine *machine, const Access *access, int dimension,
+                            int64_t subscript, int64_t extent)
+{
+    char what[sizeof machine->error->message];
+    if (dimension < 0)
+        snprintf(what, sizeof what, "the elements of '%s'", access->var->name);
+    else
+        snprintf(what, sizeof what, "dimension %d of '%s'", dimension, access->var->name);
+    return error_subscript(machine->error, what, subscript, extent);
+}
+
+/* Finds the offset from the subscripts, and moves `operands` past them. */
+static int locate(const Machine *machine, const Node *node, const Value **operands, unsigned lane,
+                  Access *access)
+{
+    const Buffer *buffer = access->buffer;
+    uint64_t offset = 0; /* an empty buffer's strides can be anything */
+    for (int d = 0; d < access->var->rank; d++) {
+        const Value *subscript = take_lane(node->args[1 + d], operands, lane);
+        access->is_unsure |= slack_exists(subscript->slack);
+        if (subscript->bits >= (uint64_t)buffer->shape[d])
+            return report_subscript(machine, access, d, (int64_t)subscript->bits, buffer->shape[d]);
+        offset += subscript->bits * (uint64_t)buffer->strides[d];
+    }
+    access->offset = (int64_t)offset;
+    return 0;
+}
+
+static int locate_flat(const Machine *machine, const Node *node, const Value **operands,
+                       unsigned lane, Access *access)
+{
+    const Value *offset = take_lane(node->args[1], operands, lane);
+    Reach reach = access->buffer->reach;
+    access->offset = (int64_t)offset->bits;
+    access->is_unsure |= slack_exists(offset->slack);
+    if (access->offset >= reach.first && access->offset < reach.end)
+        return 0;
+    return report_subscript(machine, access, -1, access->offset, reach.end - reach.first);
+}
+
+static char *address_of(const Access *access)
+{
+    return access->buffer->origin + access->offset * (int64_t)kind_bytes(access->var->type.kind);
+}
+
+static Slack *slack_of(const Access *access)
+{
+    return &access->buffer->shadow->elements[access->offset - access->buffer->reach.first];
+}
+
+static Value load(const Access *access)
+{
+    Value value = {.bits = scalar_load(access->var->type.kind, address_of(access))};
+    if (access->buffer->shadow)
+        value.slack = access->buffer->shadow->spoiled ? SLACK_UNKNOWN : *slack_of(access);
+    return value;
+}
+
+static void store(const Access *access, const Value *value)
+{
+    scalar_store(access->var->type.kind, address_of(access), value->bits);
+    if (access->buffer->shadow)
+        *slack_of(access) = value->slack;
+}
+
+static bool is_store(const Node *node)
+{
+    return node->op == OP_STORE || node->op == OP_FLAT_STORE;
+}
+
+static bool access_lane(Machine *machine, const Node *node, const Value *operands, unsigned lanes,
+                        unsigned lane, Value *result)
+{
+    Access access = {.var = node->args[0]->var, .buffer = buffer_of(machine, node->args[0]->var)};
+    bool is_flat = op_info(node->op).level == LEVEL_LOW;
+    bool is_enabled = true;
+    if (is_flat && node->count == 3U + is_store(node)) {
+        const Value *enabled = &operands[(node->count - 2) * lanes + lane];
+        access.is_unsure = slack_exists(enabled->slack);
+        is_enabled = enabled->bits;
+    }
+    if (is_enabled) {
+        int status = (is_flat ? locate_flat : locate)(machine, node, &operands, lane, &access);
+        bool may_go = !is_store(node) || access.var->role == ROLE_LOCAL;
+        if (!succeeds(machine, node, status))
+            return may_go && forgive(machine, access.var->type.kind, result);
+        if (is_store(node))
+            store(&access, take_lane(node->args[is_flat ? 2 : node->count - 1], &operands, lane));
+        else if (node->op == OP_ADDRESS)
+            result->bits = (uintptr_t)address_of(&access);
+        else
+            *result = load(&access);
+    }
+    if (access.is_unsure)
+        result->slack = SLACK_UNKNOWN;
+    machine->wavered |= access.is_unsure && is_store(node);
+    return true;
+}
+
+bool access_buffer(Machine *machine, const Node *node, const Mask *mask, const Value *operands,
+                   Value *result)
+{
+    const Var *var = node->args[0]->var;
+    if (node->op == OP_ADDRESS || node->op == OP_FLAT_ADDRESS)
+        share_buffer(machine, var);
+    if (node->op == OP_FLAT_ADDRESS) {
+        result->bits = operands[0].bits + operands[1].bits * kind_bytes(var->type.kind);
+        return true;
+    }
+    unsigned lanes = is_store(node) ? node_last(node)->type.lanes : node->type.lanes;
+    for (unsigned lane = 0; lane < lanes; lane++) {
+        Value *value = is_store(node) ? result : &result[lane];
+        *value = (Value){0};
+        if (is_active(mask, lanes, lane) &&
+            !access_lane(machine, node, operands + 1, lanes, lane, value))
+            return false;
+    }
+    return true;
+}
+
+bool check_subscripts(Machine *machine, const Node *node, const Mask *mask, const Value *operands,
+                      Value *result)
+{
+    unsigned lanes = node->type.lanes;
+    for (unsigned lane = 0; lane < lanes; lane++) {
+        int64_t subscript = (int64_t)operands[lane].bits;
+        int64_t extent = (int64_t)operands[lanes + lane].bits;
+        result[lane] = operands[lane];
+        if ((subscript < 0 || subscript >= extent) && is_active(mask, lanes, lane) &&
+            !forgive(machine, KIND_INDEX, &result[lane]))
+            return succeeds(
+                machine, node,
+                error_subscript(machine->error, node->args[2]->text, subscript, extent));
+    }
+    return true;
+}
+
+/* What has not been stored yet could be anything. */
+static bool start_shadow(Machine *machine, const Node *node, Buffer *buffer)
+{
+    buffer->shadow = &buffer->local_shadow;
+    buffer->shadow->elements = calloc((size_t)buffer->reach.end + 1, sizeof(Slack));
+    if (!buffer->shadow->elements)
+        return succeeds(machine, node, error_printf(machine->error, "out of memory"));
+    for (int64_t i = 0; i < buffer->reach.end; i++)
+        buffer->shadow->elements[i] = SLACK_UNKNOWN;
+    return true;
+}
+
+bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions)
+{
+    const Var *var = node->var;
+    Buffer *buffer = buffer_of(machine, var);
+    *buffer = (Buffer){0};
+    for (unsigned d = 0; d < var->rank; d++)
+        buffer->shape[d] = (int64_t)dimensions[d].bits;
+    buffer->origin = buffer_allocate(var->name, kind_bytes(var->type.kind), buffer->shape,
+                                     var->rank, &buffer->reach.end, machine->error);
+    if (!buffer->origin) {
+        *buffer = (Buffer){0};
+        return machine->evaluation->forgiveness != 0 || succeeds(machine, node, -1);
+    }
+    DLTensor tensor = tensor_of_buffer(machine, var);
+    for (int d = 0; d < var->rank; d++)
+        buffer->strides[d] = tensor_compact_stride(&tensor, d);
+    return !machine->tolerance || (spend_steps(machine, (uint64_t)buffer->reach.end / 8) &&
+                                   start_shadow(machine, node, buffer));
+}
+
+void release_buffer(Machine *machine, const Var *var)
+{
+    Buffer *buffer = buffer_of(machine, var);
+    buffer_release(buffer->origin);
+    free(buffer->local_shadow.elements);
+    *buffer = (Buffer){0};
+}
+
+/* Code that the oracle cannot see into may now write the buffer, and so initialise it. */
+void share_buffer(Machine *machine, const Var *var)
+{
+    Buffer *buffer = buffer_of(machine, var);
+    if (!buffer->shadow)
+        return;
+    machine->shares_memory = true;
+    if (!buffer->shadow->is_shared)
+        memset(buffer->shadow->elements, 0,
+               (size_t)(buffer->reach.end - buffer->reach.first) * sizeof(Slack));
+    buffer->shadow->is_shared = true;
+}
+
+DLTensor tensor_of_buffer(const Machine *machine, const Var *var)
+{
+    Buffer *buffer = buffer_of(machine, var);
+    return (DLTensor){.data = buffer->origin,
+                      .device = {kDLCPU, 0},
+                      .ndim = var->rank,
+                      .dtype = dtype_of_kind(var->type.kind),
+                      .shape = buffer->shape,
+                      .strides = buffer->strides};
+}

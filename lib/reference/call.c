@@ -1,0 +1,265 @@
+/* Calls functions, from the host and from one another. */
+#include "reference/machine.h"
+#include "runtime/host.h"
+#include "runtime/value.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* 10,000 calls, each under a deep tree, fit no one stack. So calls use only so much of the host's,
+ * and then move to a thread with a stack of its own, whose second half is for one function's tree.
+ */
+enum {
+    HOST_STACK_BYTES = 256 * 1024,
+    THREAD_STACK_BYTES = 32 * 1024 * 1024
+};
+
+typedef struct Call {
+    Machine *machine;
+    const Function *function;
+    const Plan *plan;
+    Frame frame;
+    Flow flow;
+} Call;
+
+static uintptr_t stack_position(void)
+{
+    return (uintptr_t)__builtin_frame_address(0);
+}
+
+static int call_begin(Call *call, Machine *machine, const Function *function, Value *result)
+{
+    const Plan *plan = map_get(&machine->reference->plans, function);
+    size_t buffer_bytes = plan->buffers * sizeof(Buffer);
+    char *memory = malloc(buffer_bytes + (plan->variables + plan->scratch + 1) * sizeof(Value));
+    *call = (Call){.machine = machine, .function = function, .plan = plan};
+    if (!memory) {
+        error_printf(machine->error, "out of memory");
+        return -1;
+    }
+    memset(memory, 0, buffer_bytes);
+    call->frame = (Frame){(Value *)(memory + buffer_bytes), (Buffer *)memory, NULL, result};
+    return 0;
+}
+
+static void call_end(Call *call)
+{
+    release_records(&call->frame);
+    free(call->frame.buffers);
+}
+
+static Value *call_variable(const Call *call, const Var *var)
+{
+    return &call->frame.variables[call->machine->reference->places[var->id]];
+}
+
+static Buffer *call_buffer(const Call *call, const Var *var)
+{
+    return &call->frame.buffers[call->machine->reference->places[var->id]];
+}
+
+static void set_sizes(const Call *call, const Scalar *slots)
+{
+    const Function *function = call->function;
+    for (size_t i = 0; i < function->sizes.count; i++)
+        *call_variable(call, function->sizes.items[i]) =
+            (Value){.bits = slots[function->params.count + i]};
+}
+
+static void run_body(Call *call)
+{
+    call->flow = execute(call->machine, call->function->body, NULL,
+                         call->frame.variables + call->plan->variables);
+}
+
+static void *run_body_on_thread(void *context)
+{
+    Call *call = context;
+    call->machine->stack_floor = stack_position() - THREAD_STACK_BYTES / 2;
+    run_body(call);
+    return NULL;
+}
+
+static void run_body_on_new_stack(Call *call)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    call->flow = FLOW_FAILED;
+    if (pthread_create(&thread, &attributes, run_body_on_thread, call) == 0)
+        pthread_join(thread, NULL);
+    else
+        error_printf(call->machine->error, "out of memory for the call stack");
+    pthread_attr_destroy(&attributes);
+}
+
+static bool call_run(Call *call)
+{
+    Machine *machine = call->machine;
+    Machine caller = *machine;
+    machine->frame = &call->frame;
+    machine->depth++;
+    machine->wavered = false;
+    if (stack_position() > machine->stack_floor)
+        run_body(call);
+    else
+        run_body_on_new_stack(call);
+    for (unsigned lane = 0; machine->wavered && lane < call->function->result.lanes; lane++)
+        call->frame.result[lane].slack = SLACK_UNKNOWN;
+    machine->frame = caller.frame;
+    machine->depth = caller.depth;
+    machine->stack_floor = caller.stack_floor;
+    machine->wavered = caller.wavered;
+    return call->flow != FLOW_FAILED;
+}
+
+/* A call that passes its sizes may differ from what its buffers bind only in an idle stride. */
+static int take_passed_sizes(const Signature *signature, const TircValue *args, const Value *sizes,
+                             Scalar *slots, TircError *error)
+{
+    for (uint32_t i = 0; i < signature->size_count; i++)
+        slots[signature->parameter_count + i] = sizes[i].bits;
+    for (uint32_t at = 0; at < signature->parameter_count; at++) {
+        const Parameter *parameter = &signature->parameters[at];
+        for (unsigned d = 0; d < parameter->rank; d++) {
+            const DLTensor *tensor = args[at].as.tensor;
+            int64_t extent, stride = tensor->strides[d];
+            if (formula_evaluate(&parameter->shape[d], slots, &extent, error) != 0 ||
+                (parameter->strides && tensor->shape[d] > 1 && !tensor_is_empty(tensor) &&
+                 formula_evaluate(&parameter->strides[d], slots, &stride, error) != 0))
+                return -1;
+            if (extent != tensor->shape[d] || stride != tensor->strides[d])
+                return error_printf(error, "argument '%s' of @%s does not have the sizes passed",
+                                    parameter->name, signature->name);
+        }
+    }
+    return 0;
+}
+
+/* Checks a call's arguments as a host's are checked, and fills the callee's slots. A vector stands
+ * in as its first lane, which no shape can use. Not inlined: its arrays would stay on the stack. */
+__attribute__((noinline)) static int bind_call(const Call *call, const Node *node,
+                                               const Value *operands, Value *result)
+{
+    Machine *machine = call->machine;
+    Signature signature = *call->plan->signature;
+    Parameter parameters[MAX_PARAMETERS];
+    TircValue args[MAX_PARAMETERS];
+    DLTensor tensors[MAX_PARAMETERS];
+    Scalar slots[MAX_PARAMETERS];
+    const Value *next = operands;
+    for (uint32_t i = 0; i < signature.parameter_count; next += width_of(node->args[i++])) {
+        parameters[i] = signature.parameters[i];
+        parameters[i].lanes = 1;
+        args[i] = value_from_scalar(parameters[i].kind, next->bits);
+        if (parameters[i].passing != PASS_VALUE) {
+            tensors[i] = tensor_of_buffer(machine, node->args[i]->var);
+            args[i] = (TircValue){.tag = TIRC_TENSOR, .as.tensor = &tensors[i]};
+        }
+    }
+    signature.parameters = parameters;
+    signature.result_lanes = 1;
+    int32_t count = (int32_t)signature.parameter_count;
+    if (signature_bind(&signature, args, count, slots, NULL, machine->error) != 0 ||
+        (node->count > signature.parameter_count &&
+         take_passed_sizes(&signature, args, next, slots, machine->error) != 0))
+        return -1;
+    set_sizes(call, slots);
+    if (call->function->body)
+        return 0;
+    result->slack = slack_of_foreign_call(machine, node, operands);
+    return host_call_extern(machine->evaluation->host, call->plan->signature, slots, &result->bits,
+                            machine->error);
+}
+
+static void pass_arguments(const Call *call, const Node *node, const Value *operands)
+{
+    for (size_t i = 0; i < call->function->params.count; operands += width_of(node->args[i++])) {
+        const Var *param = call->function->params.items[i]->var;
+        if (var_is_buffer(param))
+            *call_buffer(call, param) = *buffer_of(call->machine, node->args[i]->var);
+        else
+            memcpy(call_variable(call, param), operands, param->type.lanes * sizeof(Value));
+    }
+}
+
+bool call_function(Machine *machine, const Node *node, const Value *operands, Value *result)
+{
+    const Function *callee = node->callee;
+    if (callee->body && machine->depth == MAX_CALL_DEPTH) {
+        machine->evaluation->ending = ENDING_UNDEFINED;
+        return succeeds(machine, node, error_call_depth(machine->error));
+    }
+    Call call;
+    bool going = succeeds(machine, node, call_begin(&call, machine, callee, result)) &&
+                 succeeds(machine, node, bind_call(&call, node, operands, result));
+    if (going && callee->body) {
+        pass_arguments(&call, node, operands);
+        going = call_run(&call);
+    }
+    call_end(&call);
+    return going;
+}
+
+static int take_host_arguments(const Call *call, const TircValue *args, int32_t count)
+{
+    const Machine *machine = call->machine;
+    Scalar slots[MAX_PARAMETERS];
+    Reach reaches[MAX_PARAMETERS];
+    if (signature_bind(call->plan->signature, args, count, slots, reaches, machine->error) != 0)
+        return -1;
+    set_sizes(call, slots);
+    for (int32_t i = 0; i < count; i++) {
+        const Var *param = call->function->params.items[i]->var;
+        if (!var_is_buffer(param)) {
+            *call_variable(call, param) = (Value){.bits = slots[i]};
+            continue;
+        }
+        Buffer *buffer = call_buffer(call, param);
+        buffer->origin = scalar_to_address(slots[i]);
+        buffer->reach = reaches[i];
+        for (int32_t d = 0; d < param->rank; d++) {
+            buffer->shape[d] = args[i].as.tensor->shape[d];
+            buffer->strides[d] = tensor_stride(args[i].as.tensor, d);
+        }
+        if (machine->tolerance && var_is_writable(param))
+            buffer->shadow = &machine->tolerance->shadows[i];
+    }
+    return 0;
+}
+
+static void finish_tolerance(const Machine *machine, int32_t count, Slack result)
+{
+    Tolerance *tolerance = machine->tolerance;
+    bool lost_track = machine->shares_memory && machine->has_rounded;
+    tolerance->result = lost_track ? SLACK_UNKNOWN : result;
+    tolerance->may_fail_otherwise |= lost_track;
+    for (int32_t i = 0; i < count; i++)
+        tolerance->shadows[i].spoiled |= lost_track;
+}
+
+int reference_call(const Reference *reference, const Function *function, Evaluation *evaluation,
+                   const TircValue *args, int32_t count, TircValue *result, TircError *error)
+{
+    Machine machine = {.reference = reference,
+                       .evaluation = evaluation,
+                       .tolerance = evaluation->tolerance,
+                       .error = error,
+                       .stack_floor = stack_position() - HOST_STACK_BYTES};
+    evaluation->steps = 0;
+    evaluation->ending = ENDING_FAILED;
+    Value value = {0};
+    Call call;
+    bool returned = call_begin(&call, &machine, function, &value) == 0 &&
+                    take_host_arguments(&call, args, count) == 0 && call_run(&call);
+    call_end(&call);
+    if (machine.tolerance)
+        finish_tolerance(&machine, count, value.slack);
+    if (!returned)
+        return -1;
+    evaluation->ending = ENDING_RETURNED;
+    *result = value_from_scalar(function->result.kind, value.bits);
+    return 0;
+}

@@ -1,0 +1,141 @@
+/* The oracle's state, shared by its files. */
+#ifndef TIRC_REFERENCE_MACHINE_H
+#define TIRC_REFERENCE_MACHINE_H
+
+#include "reference/reference.h"
+#include "runtime/error.h"
+
+/* What a call of one function needs. */
+typedef struct Plan {
+    const Signature *signature;
+    size_t variables, scratch; /* in Values */
+    size_t buffers;
+} Plan;
+
+struct Reference {
+    Map plans;        /* by function */
+    uint32_t *places; /* by variable id: where in its frame it lies */
+};
+
+typedef struct Buffer {
+    char *origin;
+    int64_t shape[MAX_RANK], strides[MAX_RANK];
+    Reach reach;
+    Shadow *shadow; /* NULL unless it is writable and a tolerance is wanted */
+    Shadow local_shadow;
+} Buffer;
+
+typedef struct Records Records;
+
+typedef struct Frame {
+    Value *variables;
+    Buffer *buffers;
+    Records *records; /* from stack_alloc */
+    Value *result;
+} Frame;
+
+typedef struct Machine {
+    const Reference *reference;
+    Evaluation *evaluation;
+    Tolerance *tolerance;
+    TircError *error;
+    Frame *frame;
+    unsigned depth;
+    uintptr_t stack_floor; /* a call that starts below this needs a new stack */
+
+    bool wavered;       /* in this statement, rounding may have decided what runs */
+    bool has_rounded;   /* some value has had slack */
+    bool shares_memory; /* memory was reached in a way that shadows cannot follow */
+} Machine;
+
+/* A vector condition around the code that runs, which takes the lanes where it is `wanted`. */
+typedef struct Mask {
+    const struct Mask *outer;
+    const Value *condition;
+    unsigned lanes;
+    bool wanted;
+} Mask;
+
+typedef enum Flow {
+    FLOW_NEXT,
+    FLOW_BREAK,
+    FLOW_CONTINUE,
+    FLOW_RETURN,
+    FLOW_FAILED
+} Flow;
+
+typedef struct Range {
+    int64_t next, end, step;
+    Value *variable;
+    bool is_unsure; /* rounding may have decided its bounds */
+} Range;
+
+/* Whether that lane of an operation with `lanes` lanes acts. */
+static inline bool is_active(const Mask *mask, unsigned lanes, unsigned lane)
+{
+    for (; mask; mask = mask->outer)
+        if (mask->lanes == lanes && (mask->condition[lane].bits != 0) != mask->wanted)
+            return false;
+    return true;
+}
+
+/* How many Values a node leaves. A view leaves its operands. */
+static inline unsigned width_of(const Node *node)
+{
+    return node->op == OP_VIEW ? node->count : node->type.lanes;
+}
+
+static inline Value *variable_of(const Machine *machine, const Var *var)
+{
+    return &machine->frame->variables[machine->reference->places[var->id]];
+}
+
+static inline Buffer *buffer_of(const Machine *machine, const Var *var)
+{
+    return &machine->frame->buffers[machine->reference->places[var->id]];
+}
+
+/* Gives a run-time function's error the node's position. Returns whether there was none. */
+static inline bool succeeds(Machine *machine, const Node *node, int status)
+{
+    if (status != 0) {
+        machine->error->line = node->span.line;
+        machine->error->column = node->span.column;
+    }
+    return status == 0;
+}
+
+/* Functions that return bool give false after an error. Those that take `out` or `scratch` may use
+ * all that lies above it; `operands` are the lanes of each operand, end to end. */
+
+/* expression.c */
+bool evaluate(Machine *machine, const Node *node, const Mask *mask, Value *out);
+bool evaluate_operands(Machine *machine, const Node *node, const Mask *mask, Value *out);
+bool any_lane_active(const Mask *mask);
+bool spend_steps(Machine *machine, uint64_t steps);
+bool forgive(Machine *machine, Kind kind, Value *result);
+
+/* statement.c */
+Flow execute(Machine *machine, const Node *statement, const Mask *mask, Value *scratch);
+bool range_begin(Machine *machine, const Node *node, Value *scratch, Range *range);
+bool range_next(Range *range);
+
+/* buffer.c */
+bool access_buffer(Machine *machine, const Node *node, const Mask *mask, const Value *operands,
+                   Value *result);
+bool check_subscripts(Machine *machine, const Node *node, const Mask *mask, const Value *operands,
+                      Value *result);
+bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions);
+void release_buffer(Machine *machine, const Var *var);
+void share_buffer(Machine *machine, const Var *var);
+DLTensor tensor_of_buffer(const Machine *machine, const Var *var);
+
+/* call.c */
+bool call_function(Machine *machine, const Node *node, const Value *operands, Value *result);
+
+/* outside.c */
+bool reach_outside(Machine *machine, const Node *node, const Value *operands, Value *result);
+Slack slack_of_foreign_call(Machine *machine, const Node *node, const Value *operands);
+void release_records(Frame *frame);
+
+#endif

@@ -1,0 +1,163 @@
+#include "reference/slack.h"
+
+#include <float.h>
+
+enum {
+    MATH_ULPS = 6 /* 4 for the back end, and 2 for the libm that the oracle calls */
+};
+
+/* An ulp of a normal number is at most this much of it. */
+static double epsilon(Kind kind)
+{
+    return kind == KIND_F64   ? DBL_EPSILON
+           : kind == KIND_F32 ? FLT_EPSILON
+           : kind == KIND_F16 ? 0x1p-10
+                              : 0x1p-7;
+}
+
+/* At least the distance between neighbouring floats of that magnitude. */
+static double ulp(Kind kind, double magnitude)
+{
+    return epsilon(kind) * fabs(magnitude) + scalar_to_double(kind, 1);
+}
+
+/* n terms, added in any order, lie within (n - 1) * weight * epsilon / 2 of their true sum. */
+double slack_radius(Kind kind, Slack slack)
+{
+    if (slack.terms == 0 || !slack_exists(slack))
+        return slack.inherited;
+    return slack.inherited + (double)(slack.terms - 1) * ulp(kind, slack.weight + slack.inherited);
+}
+
+static Slack within(double radius)
+{
+    return isnan(radius) ? SLACK_UNKNOWN : (Slack){.inherited = radius};
+}
+
+static double real(Kind kind, const Value *value)
+{
+    return scalar_to_double(kind, value->bits);
+}
+
+/* One end of the interval that a value may lie in. */
+static Scalar end_of(Kind kind, const Value *value, bool upper)
+{
+    double radius = slack_radius(kind, value->slack);
+    return radius > 0 ? scalar_from_double(kind, real(kind, value) + (upper ? radius : -radius))
+                      : value->bits;
+}
+
+static double distance(Kind kind, Scalar a, Scalar b)
+{
+    double x = scalar_to_double(kind, a);
+    double y = scalar_to_double(kind, b);
+    if (a == b || (isnan(x) && isnan(y)))
+        return 0;
+    if (!kind_is(kind, CLASS_FLOAT) || isnan(x) || isnan(y))
+        return INFINITY;
+    return fmax(fabs(x - y), DBL_TRUE_MIN); /* zeros of two signs differ a little */
+}
+
+static bool may_be_zero(Kind kind, const Value *value)
+{
+    return slack_exists(value->slack) &&
+           fabs(real(kind, value)) <= slack_radius(kind, value->slack);
+}
+
+/* Between its poles an operation is monotone in each operand, so its extremes lie at the corners.
+ */
+static double spread(Op op, Kind kind, const Value *operands, Scalar result)
+{
+    if (op == OP_SIN || op == OP_COS)
+        return slack_radius(kind, operands[0].slack) + ulp(kind, 1);
+    if (op == OP_MOD || op == OP_FLOORMOD || (op == OP_POW && may_be_zero(kind, &operands[0])) ||
+        (op_divides(op) && may_be_zero(kind, &operands[1])))
+        return INFINITY;
+    unsigned count = scalar_op_info((ScalarOp)op)->operands;
+    double farthest = 0;
+    for (unsigned corner = 0; corner < 1U << count; corner++) {
+        Scalar ends[3], extreme;
+        for (unsigned i = 0; i < count; i++)
+            ends[i] = end_of(kind, &operands[i], corner >> i & 1);
+        scalar_apply((ScalarOp)op, kind, ends, &extreme);
+        farthest = fmax(farthest, distance(kind, extreme, result));
+    }
+    return farthest;
+}
+
+/* What a back end may add of its own, even to exact operands. */
+static double freedom(Op op, Kind kind, const Value *operands, double result, double spread,
+                      FpMode fp)
+{
+    double a = real(kind, &operands[0]);
+    double b = scalar_op_info((ScalarOp)op)->operands > 1 ? real(kind, &operands[1]) : 0;
+    if (op == OP_MIN || op == OP_MAX)
+        return a == b && operands[0].bits != operands[1].bits ? DBL_TRUE_MIN : 0;
+    if (op == OP_COPYSIGN)
+        return isnan(b) ? 2 * fabs(a) : 0;
+    if (op_is_transcendental(op) && isfinite(result) && (fp != FP_STRICT || spread > 0))
+        return MATH_ULPS * ulp(kind, fabs(result) + spread);
+    if (fp == FP_STRICT || !isfinite(a) || !isfinite(b))
+        return 0;
+    /* Fusing skips a product's rounding, which changes nothing if the product is exact. */
+    bool may_round_otherwise = op == OP_MUL ? spread > 0 || fma(a, b, -result) != 0
+                                            : op == OP_DIV && fp == FP_FAST && b != 0;
+    return may_round_otherwise ? ulp(kind, fabs(result) + spread) : 0;
+}
+
+static Slack slack_of_sum(Kind kind, const Value *operands, double result, FpMode fp)
+{
+    Slack sum = {0};
+    bool finite_terms = true;
+    for (unsigned i = 0; i < 2; i++) {
+        const Slack *slack = &operands[i].slack;
+        bool joins = slack->terms > 0 && fp != FP_STRICT;
+        sum.inherited += joins ? slack->inherited : slack_radius(kind, *slack);
+        sum.weight += joins ? slack->weight : fabs(real(kind, &operands[i]));
+        sum.terms += joins ? slack->terms : 1;
+        finite_terms &= isfinite(real(kind, &operands[i])) != 0;
+    }
+    if (!finite_terms || (!isfinite(result) && !slack_exists(sum)))
+        return (Slack){0};
+    bool may_overflow = !isfinite(scalar_to_double(kind, scalar_from_double(kind, sum.weight)));
+    return (may_overflow && slack_exists(sum)) || sum.terms > UINT32_MAX ? SLACK_UNKNOWN : sum;
+}
+
+static Slack slack_of_muladd(Kind kind, const Value *operands, double result, FpMode fp)
+{
+    Value terms[2] = {{0}, operands[2]};
+    Scalar factors[] = {operands[0].bits, operands[1].bits};
+    scalar_apply(SCALAR_MUL, kind, factors, &terms[0].bits);
+    terms[0].slack = slack_of_operation(OP_MUL, kind, operands, terms[0].bits, FP_CONTRACT);
+    return isinf(terms[0].slack.inherited) ? SLACK_UNKNOWN : slack_of_sum(kind, terms, result, fp);
+}
+
+Slack slack_of_operation(Op op, Kind kind, const Value *operands, Scalar result, FpMode fp)
+{
+    double radii = 0;
+    for (unsigned i = 0; i < scalar_op_info((ScalarOp)op)->operands; i++)
+        radii += slack_radius(kind, operands[i].slack);
+    if (!kind_is(kind, CLASS_FLOAT) || isinf(radii))
+        return within(radii);
+    if (op_is_comparison(op)) {
+        double gap = fabs(real(kind, &operands[0]) - real(kind, &operands[1]));
+        return within(radii > 0 && gap <= radii ? INFINITY : 0);
+    }
+    double value = scalar_to_double(kind, result);
+    if (op == OP_ADD || op == OP_SUB)
+        return slack_of_sum(kind, operands, value, fp);
+    if (op == OP_MULADD)
+        return slack_of_muladd(kind, operands, value, fp);
+    double inherited = radii > 0 ? spread(op, kind, operands, result) : 0;
+    return within(inherited + freedom(op, kind, operands, value, inherited, fp));
+}
+
+Slack slack_of_cast(Kind to, Kind from, const Value *operand, Scalar result)
+{
+    if (!slack_exists(operand->slack))
+        return (Slack){0};
+    if (isinf(operand->slack.inherited) || (to == KIND_BOOL && may_be_zero(from, operand)))
+        return SLACK_UNKNOWN;
+    return within(fmax(distance(to, scalar_cast(to, from, end_of(from, operand, false)), result),
+                       distance(to, scalar_cast(to, from, end_of(from, operand, true)), result)));
+}

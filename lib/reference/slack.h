@@ -1,0 +1,38 @@
+/* How far a value may lawfully lie from the oracle's. The language lets a back end fuse, reorder
+ * and approximate, so the oracle can carry a bound on that with each value that it computes. */
+#ifndef TIRC_REFERENCE_SLACK_H
+#define TIRC_REFERENCE_SLACK_H
+
+#include "ir/op.h"
+#include "ir/target.h"
+
+#include <math.h>
+
+/* A zeroed one is exact. A sum keeps enough to bound its error in any order. */
+typedef struct Slack {
+    double inherited; /* for a sum, the slack of its terms */
+    double weight;    /* for a sum, the magnitudes of its terms, added */
+    uint64_t terms;   /* 0 if it is no sum */
+} Slack;
+
+typedef struct Value {
+    Scalar bits;
+    Slack slack;
+} Value;
+
+/* The value could be anything. An integer or a bool has either this or no slack. */
+#define SLACK_UNKNOWN ((Slack){.inherited = INFINITY})
+
+static inline bool slack_exists(Slack slack)
+{
+    return slack.inherited > 0 || slack.terms > 2;
+}
+
+/* The greatest distance from the value. */
+double slack_radius(Kind kind, Slack slack);
+
+/* For a ScalarOp that gave `result` from operands of `kind`. */
+Slack slack_of_operation(Op op, Kind kind, const Value *operands, Scalar result, FpMode fp);
+Slack slack_of_cast(Kind to, Kind from, const Value *operand, Scalar result);
+
+#endif
