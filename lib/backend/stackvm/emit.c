@@ -439,13 +439,28 @@ static void emit_if(Emitter *emitter, const Node *node)
     land(emitter, &done);
 }
 
+/* The message's values are computed only on failure, unless one of them must be computed anyway. */
 static void emit_assert(Emitter *emitter, const Node *node)
 {
+    bool is_eager = false;
+    for (size_t i = 2; i < node->count; i++)
+        is_eager |= node_has(node->args[i], EFFECTS_KEEP);
+    size_t open_slots = emitter->slots.count;
     Jumps holds = {0};
-    emit_branch(emitter, node->args[0], true, &holds);
-    emit_placed(emitter, node, 2, node->count, BC_FAIL, TYPE_VOID,
+    if (is_eager) {
+        emit_let(emitter, NULL, "holds", node->args[0]);
+        emit_operands(emitter, node, 2, node->count);
+        add(emitter, BC_GET, TYPE_BOOL, WITH(open_slots));
+        add_jump(emitter, BC_JUMP_IF, &holds);
+    } else {
+        emit_branch(emitter, node->args[0], true, &holds);
+    }
+    emit_placed(emitter, node, is_eager ? node->count : 2, node->count, BC_FAIL, TYPE_VOID,
                 WITH(intern(emitter, node->args[1]->text), node->count - 2));
     land(emitter, &holds);
+    for (size_t i = 2; is_eager && i < node->count; i++)
+        add_plain(emitter, BC_DROP, TYPE_INDEX);
+    close_from(emitter, open_slots);
 }
 
 static void emit_free(Emitter *emitter, const Var *buffer)

@@ -128,8 +128,12 @@ int vm_call(const VmModule *module, uint32_t function, const TircHost *host, con
                                   .line = signature->line, .column = signature->column},
                                  {.handler = DO_HALT}};
     int status = machine_run(&machine, start);
-    if (status == 0)
-        status = outside_hand_over(&machine, signature->result_kind, REGISTER(machine.stack, 0));
+    if (status == 0 &&
+        outside_hand_over(&machine, signature->result_kind, REGISTER(machine.stack, 0)) != 0) {
+        error->line = signature->line;
+        error->column = signature->column;
+        status = -1;
+    }
     if (status == 0 && result)
         *result = value_from_scalar(signature->result_kind, REGISTER(machine.stack, 0));
     heap_release_all(&machine);
