@@ -38,8 +38,8 @@ $(BUILD)/%.o: %.c Makefile | $(AFTER_SETUP)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(FILE_CFLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES)
 $(BUILD)/lib/runtime/vm/kernels.o: FILE_CFLAGS = -ftree-vectorize -ffp-contract=fast -fno-trapping-math
+$(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES) -fvisibility=hidden
 
 $(BUILD)/libtirc-runtime.a: $(call objects,$(RUNTIME_SOURCES))
 $(BUILD)/libtirc-compiler.a: $(call objects,$(COMPILER_SOURCES))
@@ -52,7 +52,8 @@ $(BUILD)/tirc: $(call objects,$(DRIVER_SOURCES)) $(LIBRARIES)
 
 # Opened at run time, because loading libLLVM takes longer than compiling to bytecode does.
 $(BUILD)/libtirc-llvm.so: $(call objects,$(LLVM_SOURCES)) $(LIBRARIES)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -lm -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,-z,defs $^ \
+	    $(shell $(LLVM_CONFIG) --ldflags --libs) -lm -o $@
 
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(LIBRARIES)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) $$(pkg-config --libs check) -o $@

@@ -1,0 +1,152 @@
+/* Turns low IR into an LLVM module: the state, and what the emitter's files offer each other.
+ *
+ * A bool is an i1 in registers and a byte in memory, f16 and bf16 are their bits, and a handle is a
+ * pointer. No value is ever poison or undef, and no flag promises that arithmetic does not wrap. */
+#ifndef TIRC_BACKEND_LLVM_EMITTER_H
+#define TIRC_BACKEND_LLVM_EMITTER_H
+
+#include "backend/llvm/calls.h"
+#include "backend/llvm/machine.h"
+
+#include <llvm-c/Core.h>
+
+#define EXPORT_PREFIX "tirc_call_"
+#define RUNTIME_PREFIX "tirc_native_"
+
+/* Expands to the count and the array that the emitter's functions take. */
+#define VALUES(...)                                                                \
+    sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef), (LLVMValueRef[]) \
+    {                                                                              \
+        __VA_ARGS__                                                                \
+    }
+
+/* The heap buffers that are live, newest first. */
+typedef struct Allocation {
+    const Var *buffer;
+    struct Allocation *older;
+    LLVMBasicBlockRef unwind; /* releases this and the older ones, then fails; made on demand */
+} Allocation;
+
+typedef struct Loop {
+    LLVMBasicBlockRef next, done;
+    const Allocation *outside;
+} Loop;
+
+/* The function being emitted. */
+typedef struct Frame {
+    LLVMValueRef function;
+    LLVMValueRef call;  /* the NativeCall */
+    LLVMValueRef depth; /* of calls, counting this one */
+    LLVMValueRef scratch;
+    LLVMBasicBlockRef prologue; /* where stack memory is reserved */
+    LLVMBasicBlockRef failed;   /* returns -1; made on demand */
+    Allocation *live;
+    const Loop *loop;
+} Frame;
+
+typedef struct Emitter {
+    Arena *arena;
+    const Target *target;
+    const Machine *machine;
+    CallGraph calls;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder;
+    LLVMTypeRef i32, i64, pointer, nothing;
+    Map values;  /* by Var or Function; a `var` and a buffer are addresses */
+    Map strings; /* by text */
+    Frame frame;
+} Emitter;
+
+/* build.c: types, constants, blocks and calls. */
+LLVMTypeRef register_type(Emitter *emitter, Type type);
+LLVMTypeRef memory_type(Emitter *emitter, Type type);
+LLVMTypeRef with_lanes(LLVMTypeRef element, unsigned lanes);
+LLVMValueRef constant(Emitter *emitter, Type type, Scalar value);
+LLVMValueRef constant_i32(Emitter *emitter, int64_t value);
+LLVMValueRef constant_i64(Emitter *emitter, int64_t value);
+LLVMValueRef constant_string(Emitter *emitter, const char *text);
+LLVMValueRef constant_address(Emitter *emitter, const char *name, LLVMValueRef contents);
+LLVMValueRef byte_address(Emitter *emitter, LLVMValueRef base, size_t bytes);
+LLVMValueRef reserve_stack(Emitter *emitter, LLVMTypeRef type, const char *name);
+LLVMValueRef scratch_memory(Emitter *emitter, size_t bytes);
+LLVMValueRef words_in_scratch(Emitter *emitter, size_t count, LLVMValueRef *words);
+LLVMBasicBlockRef new_block(Emitter *emitter, const char *name);
+void enter_block(Emitter *emitter, LLVMBasicBlockRef block);
+LLVMAttributeRef attribute(Emitter *emitter, const char *name, uint64_t value);
+void add_call_attribute(Emitter *emitter, LLVMValueRef call, const char *name);
+LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
+                          LLVMValueRef *args);
+LLVMValueRef call_overloaded(Emitter *emitter, const char *name, LLVMTypeRef first,
+                             LLVMTypeRef second, size_t count, LLVMValueRef *args);
+LLVMValueRef call_intrinsic(Emitter *emitter, const char *name, size_t count, LLVMValueRef *args);
+
+/* arithmetic.c. Integer divisors are not 0. */
+LLVMValueRef emit_operation(Emitter *emitter, Op op, Type type, LLVMValueRef *operands);
+
+/* cast.c */
+LLVMValueRef emit_cast(Emitter *emitter, Kind to, Type from, LLVMValueRef value);
+LLVMValueRef emit_reinterpret(Emitter *emitter, Kind to, Type from, LLVMValueRef value);
+LLVMValueRef to_memory(Emitter *emitter, Type type, LLVMValueRef value);
+LLVMValueRef from_memory(Emitter *emitter, Type type, LLVMValueRef value);
+LLVMValueRef to_scalar(Emitter *emitter, Kind kind, LLVMValueRef value);
+LLVMValueRef from_scalar(Emitter *emitter, Kind kind, LLVMValueRef scalar);
+
+/* lanes.c. A scalar counts as one lane. */
+LLVMValueRef as_vector(Emitter *emitter, LLVMValueRef value);
+LLVMValueRef lane_of(Emitter *emitter, LLVMValueRef value, LLVMValueRef lane);
+LLVMValueRef join_lanes(Emitter *emitter, size_t count, LLVMValueRef *lanes);
+LLVMValueRef pick_lanes(Emitter *emitter, LLVMValueRef first, LLVMValueRef second, unsigned count,
+                        const unsigned *picks);
+LLVMValueRef any_lane(Emitter *emitter, LLVMValueRef mask);
+LLVMValueRef first_true_lane(Emitter *emitter, LLVMValueRef mask);
+LLVMValueRef emit_across_lanes(Emitter *emitter, const Node *node, LLVMValueRef *operands);
+
+/* access.c */
+LLVMValueRef element_address(Emitter *emitter, Kind kind, LLVMValueRef base, LLVMValueRef offset);
+LLVMValueRef load_from(Emitter *emitter, Type type, LLVMValueRef address);
+void store_to(Emitter *emitter, Type type, LLVMValueRef address, LLVMValueRef value);
+LLVMValueRef emit_flat_access(Emitter *emitter, const Node *node);
+
+/* outside.c: raw memory, packed functions and externs. */
+LLVMValueRef emit_outside(Emitter *emitter, const Node *node, LLVMValueRef *operands);
+LLVMValueRef emit_packed_call(Emitter *emitter, const Node *node);
+LLVMValueRef emit_extern_call(Emitter *emitter, const Function *callee, LLVMValueRef *operands);
+
+/* failure.c. Between begin_failure and end_failure goes the cold code that writes the message. */
+LLVMBasicBlockRef begin_failure(Emitter *emitter, LLVMValueRef fails);
+void end_failure(Emitter *emitter, Span span, LLVMBasicBlockRef otherwise);
+void check_status(Emitter *emitter, Span span, LLVMValueRef status);
+void check_divisor(Emitter *emitter, const Node *division, LLVMValueRef divisor);
+void check_subscript(Emitter *emitter, const Node *checked, LLVMValueRef *operands);
+void check_depth(Emitter *emitter, Span span, LLVMValueRef depth, uint64_t stack_bytes);
+void emit_assert(Emitter *emitter, const Node *node);
+
+/* storage.c */
+void emit_alloc(Emitter *emitter, const Node *node);
+void emit_free(Emitter *emitter, const Var *buffer);
+LLVMValueRef emit_stack_records(Emitter *emitter, const Node *node);
+void release_newer_than(Emitter *emitter, const Allocation *kept);
+LLVMBasicBlockRef unwind_block(Emitter *emitter);
+
+/* expression.c */
+LLVMValueRef emit_expression(Emitter *emitter, const Node *node);
+LLVMValueRef *emit_operands(Emitter *emitter, const Node *node);
+
+/* statement.c */
+void emit_statement(Emitter *emitter, const Node *node);
+
+/* function.c. Slots are the parameters, then the sizes; a buffer's holds its address. */
+size_t slot_count(const Function *function);
+Type slot_type(const Function *function, size_t slot);
+LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type);
+void begin_function(Emitter *emitter, LLVMValueRef function);
+void emit_return(Emitter *emitter, int status, LLVMValueRef value);
+LLVMValueRef emit_call(Emitter *emitter, const Function *callee, Span span, LLVMValueRef *operands);
+void emit_module(Emitter *emitter, const Module *module);
+
+/* export.c */
+bool is_exported(const Function *function);
+void emit_export(Emitter *emitter, const Function *function);
+
+#endif

@@ -1,0 +1,167 @@
+/* Statements and control flow. */
+#include "backend/llvm/emitter.h"
+
+#include <string.h>
+
+static void emit_block(Emitter *emitter, const Node *block)
+{
+    Allocation *outside = emitter->frame.live;
+    EACH_OPERAND(statement, block)
+        emit_statement(emitter, *statement);
+    release_newer_than(emitter, outside);
+    emitter->frame.live = outside;
+}
+
+static void emit_let(Emitter *emitter, const Var *var, const Node *initial)
+{
+    LLVMValueRef value = emit_expression(emitter, initial);
+    if (var->role == ROLE_MUTABLE) {
+        LLVMValueRef address = reserve_stack(emitter, LLVMTypeOf(value), var->name);
+        LLVMBuildStore(emitter->builder, value, address);
+        value = address;
+    } else if (LLVMIsAInstruction(value) && initial->count > 0) {
+        LLVMSetValueName2(value, var->name, strlen(var->name));
+    }
+    map_put(emitter->arena, &emitter->values, var, value);
+}
+
+static void emit_arm(Emitter *emitter, LLVMBasicBlockRef start, const Node *block,
+                     LLVMBasicBlockRef next)
+{
+    enter_block(emitter, start);
+    emit_block(emitter, block);
+    LLVMBuildBr(emitter->builder, next);
+}
+
+static void emit_if(Emitter *emitter, const Node *node)
+{
+    LLVMValueRef condition = emit_expression(emitter, node->args[0]);
+    LLVMBasicBlockRef then = new_block(emitter, "then");
+    LLVMBasicBlockRef otherwise = new_block(emitter, "else");
+    LLVMBasicBlockRef done = new_block(emitter, "if.done");
+    LLVMBuildCondBr(emitter->builder, condition, then, otherwise);
+    emit_arm(emitter, then, node->args[1], done);
+    emit_arm(emitter, otherwise, node->args[2], done);
+    enter_block(emitter, done);
+}
+
+static void emit_loop_body(Emitter *emitter, const Loop *loop, const Node *body)
+{
+    const Loop *outer = emitter->frame.loop;
+    emitter->frame.loop = loop;
+    emit_block(emitter, body);
+    emitter->frame.loop = outer;
+    LLVMBuildBr(emitter->builder, loop->next);
+}
+
+static void emit_while(Emitter *emitter, const Node *node)
+{
+    Loop loop = {new_block(emitter, "while"), new_block(emitter, "while.done"),
+                 emitter->frame.live};
+    LLVMBasicBlockRef body = new_block(emitter, "while.body");
+    LLVMBuildBr(emitter->builder, loop.next);
+    enter_block(emitter, loop.next);
+    LLVMValueRef condition = emit_expression(emitter, node->args[0]);
+    LLVMBuildCondBr(emitter->builder, condition, body, loop.done);
+    enter_block(emitter, body);
+    emit_loop_body(emitter, &loop, node->args[1]);
+    enter_block(emitter, loop.done);
+}
+
+/* The counter's value after the last step of a loop that runs. It may have wrapped, but it equals
+ * no earlier value, so testing for it is exact where `< end` would not be. */
+static LLVMValueRef final_counter(Emitter *emitter, LLVMValueRef start, LLVMValueRef end,
+                                  LLVMValueRef step)
+{
+    LLVMBuilderRef builder = emitter->builder;
+    if (step == constant_i64(emitter, 1))
+        return end;
+    LLVMValueRef reach = LLVMBuildAdd(builder, end, LLVMBuildNot(builder, start, ""), "");
+    LLVMValueRef travel = LLVMBuildMul(builder, LLVMBuildUDiv(builder, reach, step, ""), step, "");
+    return LLVMBuildAdd(builder, LLVMBuildAdd(builder, start, step, ""), travel, "");
+}
+
+static void emit_for(Emitter *emitter, const Node *node)
+{
+    LLVMBuilderRef builder = emitter->builder;
+    const Var *var = node->args[0]->var;
+    LLVMValueRef *range = emit_operands(emitter, node->args[0]);
+    LLVMValueRef start = range[0], end = range[1], step = range[2];
+    LLVMBasicBlockRef before = new_block(emitter, "for");
+    LLVMBasicBlockRef body = new_block(emitter, "for.body");
+    Loop loop = {new_block(emitter, "for.next"), new_block(emitter, "for.done"),
+                 emitter->frame.live};
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, start, end, ""), before, loop.done);
+
+    enter_block(emitter, before);
+    LLVMValueRef final = final_counter(emitter, start, end, step);
+    LLVMBuildBr(builder, body);
+
+    enter_block(emitter, body);
+    LLVMValueRef counter = LLVMBuildPhi(builder, emitter->i64, var->name);
+    map_put(emitter->arena, &emitter->values, var, counter);
+    emit_loop_body(emitter, &loop, node->args[1]);
+
+    enter_block(emitter, loop.next);
+    LLVMValueRef next = LLVMBuildAdd(builder, counter, step, "");
+    LLVMAddIncoming(counter, (LLVMValueRef[]){start, next},
+                    (LLVMBasicBlockRef[]){before, loop.next}, 2);
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, final, ""), body, loop.done);
+    enter_block(emitter, loop.done);
+}
+
+/* Whatever follows a jump goes in a block that nothing reaches. */
+static void emit_jump(Emitter *emitter, const Node *node)
+{
+    if (node->op == OP_RETURN) {
+        LLVMValueRef value = node->count > 0 ? emit_expression(emitter, node->args[0]) : NULL;
+        release_newer_than(emitter, NULL);
+        emit_return(emitter, 0, value);
+    } else {
+        const Loop *loop = emitter->frame.loop;
+        release_newer_than(emitter, loop->outside);
+        LLVMBuildBr(emitter->builder, node->op == OP_BREAK ? loop->done : loop->next);
+    }
+    enter_block(emitter, new_block(emitter, "unreached"));
+}
+
+void emit_statement(Emitter *emitter, const Node *node)
+{
+    switch (node->op) {
+    case OP_BLOCK:
+        emit_block(emitter, node);
+        break;
+    case OP_LET:
+        emit_let(emitter, node->var, node->args[0]);
+        break;
+    case OP_ASSIGN:
+        LLVMBuildStore(emitter->builder, emit_expression(emitter, node->args[0]),
+                       map_get(&emitter->values, node->var));
+        break;
+    case OP_ALLOC:
+        emit_alloc(emitter, node);
+        break;
+    case OP_FREE:
+        emit_free(emitter, node->args[0]->var);
+        break;
+    case OP_FOR:
+        emit_for(emitter, node);
+        break;
+    case OP_WHILE:
+        emit_while(emitter, node);
+        break;
+    case OP_IF:
+        emit_if(emitter, node);
+        break;
+    case OP_ASSERT:
+        emit_assert(emitter, node);
+        break;
+    case OP_BREAK:
+    case OP_CONTINUE:
+    case OP_RETURN:
+        emit_jump(emitter, node);
+        break;
+    default:
+        emit_expression(emitter, node->op == OP_EVALUATE ? node->args[0] : node);
+    }
+}

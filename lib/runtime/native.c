@@ -1,0 +1,123 @@
+#include "runtime/native.h"
+
+#include "runtime/error.h"
+#include "runtime/host.h"
+#include "runtime/memory.h"
+#include "runtime/value.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+enum {
+    STACK_RESERVE = 32 * 1024 /* for libc, externs and packed functions below the deepest frame */
+};
+
+/* On a stack that is not the thread's own, such as a coroutine's, the floor is unknown: 0. */
+static uintptr_t find_stack_floor(void)
+{
+    /* Kept, because for the main thread glibc parses /proc/self/maps. */
+    static _Thread_local void *lowest;
+    static _Thread_local size_t bytes;
+    pthread_attr_t attributes;
+    if (!lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &lowest, &bytes);
+        pthread_attr_destroy(&attributes);
+    }
+    bool on_it = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest < bytes;
+    return on_it ? (uintptr_t)lowest + STACK_RESERVE : 0;
+}
+
+int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
+                     TircError *error, const NativeEntry *entry)
+{
+    Scalar slots[MAX_PARAMETERS];
+    if (signature_bind(entry->signature, args, count, slots, NULL, error) != 0)
+        return -1;
+    NativeCall call = {0, 0, entry->checks_stack ? find_stack_floor() : 0, host, error};
+    if (entry->run(&call, slots) != 0) {
+        error->line = call.line;
+        error->column = call.column;
+        return -1;
+    }
+    if (result)
+        *result = value_from_scalar(entry->signature->result_kind, slots[0]);
+    return 0;
+}
+
+void tirc_native_fail_assertion(NativeCall *call, const char *message, const int64_t *values,
+                                size_t count)
+{
+    error_assertion(call->error, message, values, count);
+}
+
+void tirc_native_fail_subscript(NativeCall *call, const char *what, int64_t subscript,
+                                int64_t extent)
+{
+    error_subscript(call->error, what, subscript, extent);
+}
+
+void tirc_native_fail_division(NativeCall *call)
+{
+    error_division_by_zero(call->error);
+}
+
+void tirc_native_fail_depth(NativeCall *call, int64_t depth)
+{
+    if (depth > MAX_CALL_DEPTH)
+        error_call_depth(call->error);
+    else
+        error_printf(call->error, "calls nested %" PRId64 " deep do not fit the thread's stack",
+                     depth);
+}
+
+void *tirc_native_allocate(NativeCall *call, const char *name, size_t element_bytes,
+                           const int64_t *dimensions, size_t rank)
+{
+    int64_t elements;
+    return buffer_allocate(name, element_bytes, dimensions, rank, &elements, call->error);
+}
+
+void tirc_native_release(void *memory)
+{
+    buffer_release(memory);
+}
+
+void tirc_native_pack_scalar(TircValue *value, Kind kind, Scalar scalar)
+{
+    *value = value_from_scalar(kind, scalar);
+}
+
+void tirc_native_pack_string(TircValue *value, const char *string)
+{
+    *value = (TircValue){.tag = TIRC_STRING, .as.string = string};
+}
+
+void tirc_native_pack_view(TircValue *value, DLTensor *tensor, Kind kind, void *data,
+                           int64_t *extents, int32_t rank)
+{
+    *tensor = (DLTensor){data, {kDLCPU, 0}, rank, dtype_of_kind(kind), extents, extents + rank, 0};
+    *value = (TircValue){.tag = TIRC_TENSOR, .as.tensor = tensor};
+}
+
+int tirc_native_packed(NativeCall *call, const char *name, const TircValue *args, int32_t count,
+                       Kind kind, Scalar *result)
+{
+    return host_call_packed_as(call->host, name, args, count, kind, result, call->error);
+}
+
+int tirc_native_packed_raw(NativeCall *call, const char *name, const TircValue *args, int64_t count,
+                           TircValue *result)
+{
+    return host_call_packed(call->host, name, args, (int32_t)count, result, call->error);
+}
+
+int tirc_native_device_alloc(NativeCall *call, int32_t type, int32_t id, int64_t bytes,
+                             void **memory)
+{
+    return host_device_alloc(call->host, type, id, bytes, memory, call->error);
+}
+
+int tirc_native_device_free(NativeCall *call, int32_t type, int32_t id, void *memory)
+{
+    return host_device_free(call->host, type, id, memory, call->error);
+}

@@ -1,0 +1,60 @@
+/* What native code calls. Object files refer to these names and layouts. */
+#ifndef TIRC_RUNTIME_NATIVE_H
+#define TIRC_RUNTIME_NATIVE_H
+
+#include "runtime/signature.h"
+
+/* One call from the host. Every generated function takes it first. */
+typedef struct NativeCall {
+    uint32_t line, column; /* where it failed */
+    uintptr_t stack_floor; /* the lowest address that generated code may give a frame */
+    const TircHost *host;
+    TircError *error;
+} NativeCall;
+
+typedef struct NativeEntry {
+    const Signature *signature;
+    int (*run)(NativeCall *call, Scalar *slots); /* leaves any result in the first slot */
+    bool checks_stack;                           /* whether it reads `stack_floor` */
+} NativeEntry;
+
+/* The body of each tirc_call_NAME. */
+int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
+                     TircError *error, const NativeEntry *entry);
+
+/* These only write the message. */
+void tirc_native_fail_assertion(NativeCall *call, const char *message, const int64_t *values,
+                                size_t count);
+void tirc_native_fail_subscript(NativeCall *call, const char *what, int64_t subscript,
+                                int64_t extent);
+void tirc_native_fail_division(NativeCall *call);
+void tirc_native_fail_depth(NativeCall *call, int64_t depth);
+
+/* Gives NULL after an error. */
+void *tirc_native_allocate(NativeCall *call, const char *name, size_t element_bytes,
+                           const int64_t *dimensions, size_t rank);
+void tirc_native_release(void *memory);
+
+/* These fill one argument of a packed call. `extents` holds the dimensions, then the strides. */
+void tirc_native_pack_scalar(TircValue *value, Kind kind, Scalar scalar);
+void tirc_native_pack_string(TircValue *value, const char *string);
+void tirc_native_pack_view(TircValue *value, DLTensor *tensor, Kind kind, void *data,
+                           int64_t *extents, int32_t rank);
+
+/* After the call, these take the operands of their builtin, then a place for any result. */
+int tirc_native_packed(NativeCall *call, const char *name, const TircValue *args, int32_t count,
+                       Kind kind, Scalar *result);
+int tirc_native_packed_raw(NativeCall *call, const char *name, const TircValue *args, int64_t count,
+                           TircValue *result);
+int tirc_native_device_alloc(NativeCall *call, int32_t type, int32_t id, int64_t bytes,
+                             void **memory);
+int tirc_native_device_free(NativeCall *call, int32_t type, int32_t id, void *memory);
+
+// clang-format off
+#define NATIVE_FUNCTIONS(X)                                                                       \
+    X(call) X(fail_assertion) X(fail_subscript) X(fail_division) X(fail_depth) X(allocate)        \
+    X(release) X(pack_scalar) X(pack_string) X(pack_view) X(packed) X(packed_raw) X(device_alloc) \
+    X(device_free)
+// clang-format on
+
+#endif
