@@ -36,6 +36,21 @@ bool node_equal(const Node *a, const Node *b)
     return true;
 }
 
+static bool same_node(const void *left, const void *right)
+{
+    return node_equal(left, right);
+}
+
+void *node_map_get(const Map *map, const Node *key)
+{
+    return map_get_hashed(map, key, key->hash, same_node);
+}
+
+void node_map_put(Arena *arena, Map *map, const Node *key, const void *value)
+{
+    map_put_hashed(arena, map, key, key->hash, same_node, value);
+}
+
 const Node *loop_attribute(const Node *loop, const char *key)
 {
     for (size_t i = 2; i < loop->count; i++)

@@ -152,6 +152,10 @@ bool node_is(const Node *node, int64_t value);
 /* Equal in all but position. Variables must be the very same. */
 bool node_equal(const Node *a, const Node *b);
 
+/* A Map whose keys are trees, which count as one if they are equal. */
+void *node_map_get(const Map *map, const Node *key);
+void node_map_put(Arena *arena, Map *map, const Node *key, const void *value);
+
 /* The value of a loop's attribute, or NULL. */
 const Node *loop_attribute(const Node *loop, const char *key);
 

@@ -155,6 +155,12 @@ static inline bool op_is_statement(Op op)
     return op > OP_BLOCK && op <= OP_RETURN;
 }
 
+/* Whether its first operand decides which of the others are evaluated. */
+static inline bool op_is_conditional(Op op)
+{
+    return op == OP_IF || op == OP_CHOOSE || op == OP_AND || op == OP_OR;
+}
+
 static inline bool op_is_comparison(Op op)
 {
     return op >= OP_EQ && op <= OP_GE;
@@ -187,11 +193,12 @@ static inline bool op_is_horizontal(Op op)
 bool op_is_lanewise(Op op);
 
 /* X(the reducer's spelling, the operator that combines, the builtin that does so across lanes) */
-#define REDUCERS(X)                                                 \
-    X("sum", OP_ADD, OP_REDUCE_SUM)                                 \
-    X("prod", OP_MUL, OP_REDUCE_PROD)                               \
-    X("min", OP_MIN, OP_REDUCE_MIN) X("max", OP_MAX, OP_REDUCE_MAX) \
-        X("any", OP_BIT_OR, OP_REDUCE_ANY) X("all", OP_BIT_AND, OP_REDUCE_ALL)
+#define REDUCERS(X)                                                    \
+    X("sum", OP_ADD, OP_REDUCE_SUM)                                    \
+    X("prod", OP_MUL, OP_REDUCE_PROD)                                  \
+    X("min", OP_MIN, OP_REDUCE_MIN)                                    \
+    X("max", OP_MAX, OP_REDUCE_MAX) X("any", OP_BIT_OR, OP_REDUCE_ANY) \
+        X("all", OP_BIT_AND, OP_REDUCE_ALL)
 
 Op op_combiner_of(Op horizontal);
 Op op_horizontal_of(Op combiner);

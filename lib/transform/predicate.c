@@ -124,9 +124,7 @@ static const Node *mask_effect(Region *region, const Node *node)
 static const Node *predicate_node(void *context, const Node *node)
 {
     Region *region = context;
-    bool is_conditional =
-        node->op == OP_IF || node->op == OP_CHOOSE || node->op == OP_AND || node->op == OP_OR;
-    if (is_conditional && type_is_vector(node->args[0]->type))
+    if (op_is_conditional(node->op) && type_is_vector(node->args[0]->type))
         return node->op == OP_IF ? predicate_if(region, node) : predicate_lazy(region, node);
     if (node->op == OP_LET && node->var->role == ROLE_MUTABLE)
         map_put(region->ir->arena, region->declared_under, node->var,

@@ -1,0 +1,145 @@
+#include "analysis/access.h"
+
+typedef struct Collector {
+    Arena *arena;
+    AccessList accesses;
+    Map private;
+    const Node *loop;
+} Collector;
+
+static const Path *extend(Collector *collector, Path step)
+{
+    return arena_copy(collector->arena, &step, 1, sizeof step);
+}
+
+static void record(Collector *collector, const Node *node, size_t position, const Path *path)
+{
+    const Var *buffer = node->args[position]->var;
+    if (!var_is_writable(buffer) || map_get(&collector->private, buffer))
+        return;
+    bool is_element = node->op == OP_LOAD || node->op == OP_STORE;
+    bool writes = node->op == OP_CALL ? var_is_writable(node->callee->params.items[position]->var)
+                                      : node->op != OP_LOAD && node->op != OP_FLAT_LOAD;
+    VEC_PUSH(
+        collector->arena, &collector->accesses,
+        (Access){node, buffer, is_element ? node->args + 1 : NULL, writes, collector->loop, path});
+}
+
+static void collect(Collector *collector, const Node *node, const Path *path)
+{
+    if (node->op == OP_ALLOC)
+        map_put(collector->arena, &collector->private, node->var, node);
+    if (!node_has(node, EFFECT_READS_MEMORY | EFFECT_STORES | EFFECT_OPAQUE))
+        return;
+    const Node *outer_loop = collector->loop;
+    if (!outer_loop && (node->op == OP_FOR || node->op == OP_WHILE || node->op == OP_REDUCE))
+        collector->loop = node;
+    const Path *inner = path;
+    for (size_t i = 0; i < node->count; i++) {
+        const Node *operand = node->args[i];
+        if (op_is_conditional(node->op) && i > 0)
+            inner =
+                extend(collector, (Path){node->args[0], true, i == 1 && node->op != OP_OR, path});
+        collect(collector, operand, inner);
+        if (operand->op == OP_RANGE || operand->op == OP_LET)
+            inner = extend(collector, (Path){operand, false, false, inner});
+    }
+    for (size_t i = 0; i < node->count; i++)
+        if (node->args[i]->op == OP_BUFFER)
+            record(collector, node, i, path);
+    collector->loop = outer_loop;
+}
+
+AccessList collect_accesses(Arena *arena, const Node *code)
+{
+    Collector collector = {.arena = arena};
+    collect(&collector, code, NULL);
+    return collector.accesses;
+}
+
+void facts_follow(Facts *facts, const Path *path)
+{
+    /* Only so many steps are followed, since a block may hold any number of `let`s. */
+    enum {
+        STEPS = 128
+    };
+    const Path *steps[STEPS];
+    size_t count = 0;
+    for (; path && count < STEPS; path = path->outer)
+        steps[count++] = path;
+    while (count-- > 0) {
+        if (steps[count]->is_condition)
+            facts_assume(facts, steps[count]->node, steps[count]->holds);
+        else
+            facts_learn(facts, steps[count]->node);
+    }
+}
+
+typedef struct EffectSearch {
+    Arena *arena;
+    Map seen;
+    VEC(const Function *) pending;
+    bool found;
+} EffectSearch;
+
+static bool search_effects(void *context, const Node *node)
+{
+    EffectSearch *search = context;
+    if (node->op == OP_CALL && node->callee->body) {
+        if (!map_get(&search->seen, node->callee))
+            VEC_PUSH(search->arena, &search->pending, node->callee);
+        map_put(search->arena, &search->seen, node->callee, node);
+    } else if (op_info(node->op).effects & EFFECT_OPAQUE) {
+        search->found = true;
+    }
+    return !search->found && node_has(node, EFFECT_OPAQUE);
+}
+
+static bool has_unknown_effect(const void *context, const Node *node)
+{
+    EffectSearch *search = (EffectSearch *)context;
+    search_effects(search, node);
+    while (!search->found && search->pending.count > 0)
+        walk(search->pending.items[--search->pending.count]->body, search_effects, search);
+    return search->found;
+}
+
+const Node *find_unknown_effect(Arena *arena, const Node *code)
+{
+    if (!node_has(code, EFFECT_OPAQUE))
+        return NULL;
+    return node_find(code, has_unknown_effect, &(EffectSearch){.arena = arena});
+}
+
+static void add_changes(Arena *arena, const Node *node, Changes *changes)
+{
+    if (node_declares(node))
+        map_put(arena, &changes->declared, node->var, node);
+    if (node->op == OP_ASSIGN)
+        map_put(arena, &changes->changed, node->var, node);
+    if (node->op == OP_STORE || node->op == OP_FLAT_STORE)
+        map_put(arena, &changes->changed, node->args[0]->var, node);
+    EACH_OPERAND(operand, node)
+        add_changes(arena, *operand, changes);
+}
+
+Changes collect_changes(Arena *arena, const Node *code)
+{
+    Changes changes = {.has_opaque = node_has(code, EFFECT_OPAQUE)};
+    add_changes(arena, code, &changes);
+    return changes;
+}
+
+static bool varies(const void *context, const Node *node)
+{
+    const Changes *changes = context;
+    return node_refers(node) &&
+           (map_get(&changes->declared, node->var) || map_get(&changes->changed, node->var));
+}
+
+bool is_invariant(const Changes *changes, const Node *expression)
+{
+    return !node_has(expression, EFFECTS_CALL | EFFECT_NESTS) &&
+           !(changes->has_opaque && node_has(expression, EFFECT_READS_MEMORY)) &&
+           !node_find(expression, varies, changes);
+}

@@ -1,0 +1,271 @@
+#include "analysis/dependence.h"
+
+#include "analysis/prove.h"
+#include "ir/arith.h"
+#include "ir/print.h"
+
+/* A loop with more pairs of accesses than this is not worth the time. */
+enum {
+    MAX_PAIRS = 4096
+};
+
+/* Two copies of the loop, whose variables stand for an earlier and a later iteration. */
+typedef struct Query {
+    Facts *facts;
+    unsigned lanes;
+    bool wants_example;
+    const Node *loops[2];
+    AccessList accesses[2];
+    Map inner;     /* the variables that the copies declare */
+    Map snapshots; /* from the stand-in of each unchanging `var` back to that `var` */
+    Poly distance; /* the later loop variable less the earlier */
+    Poly farthest; /* the most that the distance can be */
+    Dependence result;
+} Query;
+
+static bool is_not_plain_var(const void *context, const Node *atom)
+{
+    (void)context;
+    return atom->op != OP_VAR;
+}
+
+/* In n * a + b = 0 with |b| < n, both a and b are 0: this recovers (i, j) from i * n + j. */
+static void add_zero(Query *query, PolyList *zeros, const Poly *zero)
+{
+    for (const Term *term = zero->terms; term < zero->terms + zero->count; term++) {
+        for (unsigned k = 0; k < term->degree && term->degree > 1; k++) {
+            if (node_uses_any(term->atoms[k], &query->inner))
+                continue;
+            Poly stride = poly_atom(term->atoms[k]);
+            Poly rows;
+            Poly columns;
+            poly_split(zero, term->atoms[k], &rows, &columns);
+            Poly above = poly_add(&stride, 1, &columns);
+            Poly below = poly_add(&stride, -1, &columns);
+            if (prove_positive(query->facts, &above) && prove_positive(query->facts, &below)) {
+                add_zero(query, zeros, &rows);
+                add_zero(query, zeros, &columns);
+                return;
+            }
+        }
+    }
+    VEC_PUSH(query->facts->ir->arena, zeros, *zero);
+}
+
+static bool is_known_before(const Query *query, const Poly *poly)
+{
+    return poly->valid && !poly_uses_any(poly, &query->inner) &&
+           !poly_has(poly, EFFECTS_GUARDED | EFFECTS_VARY);
+}
+
+/* A condition under which slope * distance + gap is never 0, or NULL. */
+static const Node *guard_for(Query *query, const Poly *zero)
+{
+    Module *ir = query->facts->ir;
+    Poly slope;
+    Poly ignored;
+    poly_split(zero, ir_ref(ir, query->loops[1]->args[0]->var), &slope, &ignored);
+    Poly moved = poly_mul(&slope, &query->distance);
+    Poly gap = poly_add(zero, -1, &moved);
+    /* It is linear in the distance, so it is enough that both ends have one sign. */
+    Poly nearest = poly_add(&gap, 1, &slope);
+    Poly farthest = poly_mul(&slope, &query->farthest);
+    farthest = poly_add(&gap, 1, &farthest);
+    if (gap.count + slope.count == 0 || !is_known_before(query, &nearest) ||
+        !is_known_before(query, &farthest))
+        return NULL;
+    const Node *first = poly_build(ir, &nearest);
+    const Node *last = poly_build(ir, &farthest);
+    const Node *positive =
+        ir_binary(ir, OP_GT, ir_binary(ir, OP_MIN, first, last), ir_index(ir, 0));
+    const Node *negative =
+        ir_binary(ir, OP_LT, ir_binary(ir, OP_MAX, first, last), ir_index(ir, 0));
+    return ir_clone(ir, logic_or(ir, positive, negative), &query->snapshots);
+}
+
+static bool is_equal_to(const void *wanted, const Node *node)
+{
+    return node_equal(wanted, node);
+}
+
+static bool accept_guard(Query *query, const PolyList *zeros)
+{
+    enum {
+        LARGEST_GUARD = 400
+    };
+    const Node *known = query->result.guard;
+    VEC_EACH(zero, zeros) {
+        const Node *guard = guard_for(query, zero);
+        if (!guard || (known && known->size > LARGEST_GUARD))
+            continue;
+        if (!known || !node_find(known, is_equal_to, guard))
+            query->result.guard = known ? logic_and(query->facts->ir, known, guard) : guard;
+        return true;
+    }
+    return false;
+}
+
+static void report(Query *query, const Access *earlier, const Access *later)
+{
+    query->result.conflict = (Conflict){.earlier = earlier->node,
+                                        .later = later->node,
+                                        .earlier_writes = earlier->writes,
+                                        .later_writes = later->writes,
+                                        .var = earlier->buffer};
+}
+
+/* Returns whether the accesses may meet. */
+static bool compare_subscripts(Query *query, const Access *earlier, const Access *later)
+{
+    Facts *facts = query->facts;
+    Arena *arena = facts->ir->arena;
+    PolyList zeros = {0};
+    unsigned rank = earlier->subscripts && later->subscripts ? earlier->buffer->rank : 0;
+    bool exact = earlier->subscripts && later->subscripts && query->wants_example;
+    for (unsigned d = 0; d < rank; d++) {
+        Poly first = facts_poly(facts, earlier->subscripts[d]);
+        Poly second = facts_poly(facts, later->subscripts[d]);
+        Poly difference = poly_add(&second, -1, &first);
+        bool known =
+            difference.valid && !poly_has(&first, EFFECTS_VARY) && !poly_has(&second, EFFECTS_VARY);
+        if (known && prove_nonzero(facts, &difference))
+            return false;
+        if (known)
+            add_zero(query, &zeros, &difference);
+        exact &= known && !poly_find(&difference, is_not_plain_var, NULL);
+    }
+    PolyList shown = {0};
+    for (size_t i = 0; exact && i < 2 + (size_t)rank; i++)
+        VEC_PUSH(arena, &shown,
+                 i < 2 ? poly_atom(ir_ref(facts->ir, query->loops[i]->args[0]->var))
+                       : facts_poly(facts, earlier->subscripts[i - 2]));
+    int64_t values[2 + MAX_RANK] = {0};
+    Answer answer = solve(facts, &zeros, &shown, values);
+    if (answer == ANSWER_NO || accept_guard(query, &zeros))
+        return false;
+    report(query, earlier, later);
+    Conflict *conflict = &query->result.conflict;
+    conflict->has_example = exact && answer == ANSWER_YES;
+    for (size_t i = 0; i < shown.count; i++)
+        *(i < 2 ? &conflict->iterations[i] : &conflict->element[i - 2]) = values[i];
+    return true;
+}
+
+/* In lockstep, order is lost only if the later iteration's access can run first. One store or call
+ * takes its lanes in order. */
+static bool may_reorder(const Query *query, size_t earlier, size_t later)
+{
+    const Access *all = query->accesses[0].items;
+    return query->lanes == 0 || later < earlier ||
+           (all[earlier].loop && all[earlier].loop == all[later].loop);
+}
+
+static void compare_all(Query *query)
+{
+    size_t count = query->accesses[0].count;
+    size_t pairs = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t k = 0; k < count; k++) {
+            const Access *earlier = &query->accesses[0].items[i];
+            const Access *later = &query->accesses[1].items[k];
+            if (earlier->buffer != later->buffer || !(earlier->writes || later->writes) ||
+                !may_reorder(query, i, k))
+                continue;
+            if (++pairs > MAX_PAIRS) {
+                report(query, earlier, later);
+                return;
+            }
+            FactsMark mark = facts_mark(query->facts);
+            facts_follow(query->facts, earlier->path);
+            facts_follow(query->facts, later->path);
+            bool conflicts = compare_subscripts(query, earlier, later);
+            facts_forget(query->facts, mark);
+            if (conflicts)
+                return;
+        }
+    }
+}
+
+typedef struct Snapshots {
+    Query *query;
+    const Changes *changes;
+    Map stand_ins;
+} Snapshots;
+
+/* Facts cannot be about a `var`, so one that the loop leaves alone gets an unchanging stand-in. */
+static bool take_snapshot(void *context, const Node *node)
+{
+    Snapshots *snapshots = context;
+    Module *ir = snapshots->query->facts->ir;
+    if (node->op == OP_VAR && node->var->role == ROLE_MUTABLE &&
+        is_invariant(snapshots->changes, node) && !map_get(&snapshots->stand_ins, node->var)) {
+        const Var *stand_in = ir_var(ir, node->var->name, node->type, ROLE_VALUE);
+        map_put(ir->arena, &snapshots->stand_ins, node->var, ir_ref(ir, stand_in));
+        map_put(ir->arena, &snapshots->query->snapshots, stand_in, node);
+    }
+    return node_has(node, EFFECT_READS_VAR);
+}
+
+static void copy_iterations(Query *query, const Node *loop)
+{
+    Facts *facts = query->facts;
+    Module *ir = facts->ir;
+    Changes changes = collect_changes(ir->arena, loop);
+    Snapshots snapshots = {query, &changes, {0}};
+    walk(loop, take_snapshot, &snapshots);
+    for (size_t i = 0; i < 2; i++) {
+        query->loops[i] = ir_clone(ir, loop, &snapshots.stand_ins);
+        query->accesses[i] = collect_accesses(ir->arena, query->loops[i]->args[1]);
+        collect_declarations(ir->arena, query->loops[i], &query->inner);
+        facts_learn(facts, query->loops[i]->args[0]);
+    }
+    const Node *range = query->loops[0]->args[0];
+    query->distance =
+        facts_difference(facts, ir_ref(ir, query->loops[1]->args[0]->var), ir_ref(ir, range->var));
+    Poly step = facts_poly(facts, range->args[2]);
+    Poly extent = facts_difference(facts, range->args[1], range->args[0]);
+    query->farthest = query->lanes ? poly_scale(&step, query->lanes - 1) : poly_offset(&extent, -1);
+    Poly apart = poly_offset(&query->distance, -1);
+    Poly within = poly_add(&query->farthest, -1, &query->distance);
+    facts_assume_nonnegative(facts, &apart);
+    if (query->lanes)
+        facts_assume_nonnegative(facts, &within);
+}
+
+Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool wants_example)
+{
+    Query query = {.facts = facts, .lanes = lanes, .wants_example = wants_example};
+    if (!node_has(loop->args[1], EFFECT_STORES | EFFECT_OPAQUE))
+        return query.result;
+    FactsMark mark = facts_mark(facts);
+    copy_iterations(&query, loop);
+    compare_all(&query);
+    facts_forget(facts, mark);
+    return query.result;
+}
+
+static void explain_side(Diagnostics *diagnostics, const Conflict *conflict, bool is_later)
+{
+    const Node *node = is_later ? conflict->later : conflict->earlier;
+    bool writes = is_later ? conflict->later_writes : conflict->earlier_writes;
+    if (!conflict->has_example) {
+        bool is_element = node->op == OP_LOAD || node->op == OP_STORE;
+        diagnose(diagnostics, SEVERITY_NOTE, node->span, "%s iteration may %s %s here",
+                 is_later ? "a later" : "one", writes ? "write" : "read",
+                 is_element ? print_expression(diagnostics->arena, node)
+                            : arena_printf(diagnostics->arena, "'%s'", conflict->var->name));
+        return;
+    }
+    Text element = {.arena = diagnostics->arena};
+    for (unsigned d = 0; d < conflict->var->rank; d++)
+        text_printf(&element, "%s%lld", d ? ", " : "", (long long)conflict->element[d]);
+    diagnose(diagnostics, SEVERITY_NOTE, node->span, "iteration %lld %s %s[%s] here",
+             (long long)conflict->iterations[is_later], writes ? "writes" : "reads",
+             conflict->var->name, text_string(&element));
+}
+
+void explain_conflict(Diagnostics *diagnostics, const Conflict *conflict)
+{
+    explain_side(diagnostics, conflict, false);
+    explain_side(diagnostics, conflict, true);
+}

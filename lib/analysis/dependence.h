@@ -1,0 +1,31 @@
+/* The one dependence query: can two iterations of a loop touch one element, with a write? */
+#ifndef TIRC_ANALYSIS_DEPENDENCE_H
+#define TIRC_ANALYSIS_DEPENDENCE_H
+
+#include "analysis/access.h"
+#include "analysis/solver.h"
+
+/* `earlier` happens in an iteration before that of `later`. */
+typedef struct Conflict {
+    const Node *earlier, *later; /* NULL if there is no conflict */
+    bool earlier_writes, later_writes;
+    const Var *var; /* the buffer, or a `var` that carries a value between iterations */
+    bool has_example;
+    int64_t iterations[2];
+    int64_t element[MAX_RANK];
+} Conflict;
+
+typedef struct Dependence {
+    Conflict conflict;
+    const Node *guard; /* if not NULL, there is no conflict only where this holds before the loop */
+} Dependence;
+
+/* How the iterations would be run: `lanes` of them in lockstep, statement by statement, or, if
+ * `lanes` is 0, all in any order. `facts` holds before the loop. An unknown answer is a conflict.
+ * Finding an example takes longer. */
+Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool wants_example);
+
+/* Adds a note for each side of the conflict. */
+void explain_conflict(Diagnostics *diagnostics, const Conflict *conflict);
+
+#endif

@@ -1,0 +1,63 @@
+/* What is known at a point of a function: the ranges, definitions, guards and asserts around it.
+ * Facts are only about what cannot change, so no store or assignment ever ends one. */
+#ifndef TIRC_ANALYSIS_FACTS_H
+#define TIRC_ANALYSIS_FACTS_H
+
+#include "analysis/poly.h"
+#include "ir/walk.h"
+
+typedef struct Fact Fact;
+
+/* With no modulus the polynomial is 0 or more; else it is a multiple of the modulus. */
+struct Fact {
+    Poly poly;
+    int64_t modulus;
+    const Node *lead;  /* its newest atom, which the fact is filed under */
+    const Fact *older; /* about the same atom */
+};
+
+typedef struct Facts {
+    Module *ir;
+    Map bindings; /* of variables */
+    Map by_lead;
+    Map truths;          /* conditions known to hold or not to */
+    VEC(Fact *) known;   /* a stack; entries past `count` are kept for reuse */
+    size_t allocated;    /* entries of `known` that have memory */
+    NodeList conditions; /* the keys of `truths`, as a stack */
+    size_t declared;
+} Facts;
+
+typedef struct FactsMark {
+    size_t known, conditions;
+} FactsMark;
+
+/* What holds on entry to the function. */
+Facts *facts_new(Module *ir, const Function *function);
+
+FactsMark facts_mark(const Facts *facts);
+void facts_forget(Facts *facts, FactsMark mark);
+
+void facts_assume(Facts *facts, const Node *condition, bool holds);
+void facts_assume_nonnegative(Facts *facts, const Poly *poly);
+
+/* Learns what holds after a statement, or inside a range. */
+void facts_learn(Facts *facts, const Node *node);
+
+/* Like rewrite_operands, but while each operand is rewritten `facts` has what holds there. */
+const Node *rewrite_with_facts(Facts *facts, const Node *node, Rewrite rewrite, void *context);
+
+/* The node's polynomial, with the definitions of `let`s expanded. */
+Poly facts_poly(const Facts *facts, const Node *node);
+Poly facts_difference(const Facts *facts, const Node *a, const Node *b);
+
+/* The newest atom of a polynomial that has one: the one whose bounds may mention the others. */
+const Node *facts_lead(const Facts *facts, const Poly *poly);
+const Fact *facts_about(const Facts *facts, const Node *atom);
+
+/* The unchanging value of a `let`, or NULL. */
+const Node *facts_definition(const Facts *facts, const Var *var);
+
+/* Whether the very same condition is known to be `holds`. */
+bool facts_recall(const Facts *facts, const Node *condition, bool holds);
+
+#endif

@@ -1,0 +1,205 @@
+#include "analysis/solver.h"
+
+#include "analysis/atom.h"
+#include "analysis/prove.h"
+
+#include <isl/aff.h>
+#include <isl/constraint.h>
+#include <isl/ctx.h>
+#include <isl/ilp.h>
+#include <isl/options.h>
+#include <isl/point.h>
+#include <isl/set.h>
+#include <isl/space.h>
+#include <isl/val.h>
+
+/* Leaving a constraint out only makes the answer vaguer. */
+enum {
+    MAX_UNKNOWNS = 40,
+    MAX_ROWS = 160,
+    FACTS_READ = 96,
+    OPERATIONS = 200000
+};
+
+typedef struct Row {
+    int64_t factors[MAX_UNKNOWNS];
+    int64_t constant;
+    bool is_equality;
+} Row;
+
+typedef struct System {
+    Facts *facts;
+    Poly unknowns[MAX_UNKNOWNS]; /* each one term, with factor 1; one with no term is a helper */
+    unsigned unknown_count;
+    Row rows[MAX_ROWS];
+    unsigned row_count;
+} System;
+
+static int find_unknown(System *system, const Term *term)
+{
+    Poly wanted = poly_constant(0);
+    wanted.terms[wanted.count++] = *term;
+    wanted.terms[0].factor = 1;
+    for (unsigned i = 0; i < system->unknown_count; i++)
+        if (poly_add(&system->unknowns[i], -1, &wanted).count == 0)
+            return (int)i;
+    if (system->unknown_count == MAX_UNKNOWNS)
+        return -1;
+    system->unknowns[system->unknown_count] = wanted;
+    return (int)system->unknown_count++;
+}
+
+static bool fill_row(System *system, const Poly *poly, Row *row)
+{
+    *row = (Row){.constant = poly->constant};
+    for (unsigned i = 0; i < poly->count && poly->valid; i++) {
+        int unknown = find_unknown(system, &poly->terms[i]);
+        if (unknown < 0)
+            return false;
+        row->factors[unknown] = poly->terms[i].factor;
+    }
+    return poly->valid;
+}
+
+/* Gives NULL if the row does not fit. */
+static Row *add_row(System *system, const Poly *poly, bool is_equality)
+{
+    Row *row = &system->rows[system->row_count];
+    if (system->row_count == MAX_ROWS || !fill_row(system, poly, row))
+        return NULL;
+    row->is_equality = is_equality;
+    system->row_count++;
+    return row;
+}
+
+static void add_fact(System *system, const Fact *fact)
+{
+    Row *row = add_row(system, &fact->poly, fact->modulus > 0);
+    if (!row || fact->modulus == 0)
+        return;
+    if (system->unknown_count == MAX_UNKNOWNS) {
+        system->row_count--;
+        return;
+    }
+    row->factors[system->unknown_count] = -fact->modulus;
+    system->unknowns[system->unknown_count++] = poly_constant(0);
+}
+
+static bool is_nonnegative(void *facts, const Poly *poly)
+{
+    return prove_nonnegative(facts, poly);
+}
+
+static void add_atom_bounds(System *system, const Node *atom, const PolyList *zeros)
+{
+    Bounds bounds;
+    atom_bounds(system->facts, atom, is_nonnegative, system->facts, &bounds);
+    for (unsigned i = 0; i < bounds.count; i++)
+        add_row(system, &bounds.nonnegative[i], false);
+    /* Equal quotients by n give equal products with n, which isl could not know. */
+    if (!bounds.divisor.valid || bounds.divisor.count == 0)
+        return;
+    VEC_EACH(zero, zeros) {
+        Poly coefficient;
+        Poly rest;
+        poly_split(zero, atom, &coefficient, &rest);
+        Poly product = poly_mul(zero, &bounds.divisor);
+        if (coefficient.constant != 0)
+            add_row(system, &product, true);
+    }
+}
+
+static void gather(System *system, const PolyList *zeros)
+{
+    VEC_EACH(zero, zeros)
+        add_row(system, zero, true);
+    const Facts *facts = system->facts;
+    for (size_t i = facts->known.count, read = 0; i-- > 0 && read++ < FACTS_READ;)
+        add_fact(system, facts->known.items[i]);
+    for (unsigned i = 0; i < system->unknown_count; i++)
+        if (system->unknowns[i].count == 1 && system->unknowns[i].terms[0].degree == 1)
+            add_atom_bounds(system, system->unknowns[i].terms[0].atoms[0], zeros);
+}
+
+static isl_aff *make_aff(isl_ctx *isl, const System *system, const Row *row)
+{
+    isl_aff *aff = isl_aff_zero_on_domain_space(isl_space_set_alloc(isl, 0, system->unknown_count));
+    for (unsigned i = 0; i < system->unknown_count; i++)
+        if (row->factors[i] != 0)
+            aff = isl_aff_set_coefficient_val(aff, isl_dim_in, (int)i,
+                                              isl_val_int_from_si(isl, row->factors[i]));
+    return isl_aff_set_constant_val(aff, isl_val_int_from_si(isl, row->constant));
+}
+
+static isl_basic_set *constrain(isl_basic_set *set, isl_aff *aff, bool is_equality)
+{
+    return isl_basic_set_add_constraint(set, is_equality ? isl_equality_from_aff(aff)
+                                                         : isl_inequality_from_aff(aff));
+}
+
+/* Pins each shown value in turn: to its least, or if it has none to whatever a solution has. */
+static bool find_witness(isl_ctx *isl, isl_basic_set **set, const System *system, const Row *shown,
+                         size_t count, int64_t *values)
+{
+    for (size_t i = 0; i < count; i++) {
+        isl_aff *aff = make_aff(isl, system, &shown[i]);
+        isl_aff *negated = isl_aff_neg(isl_aff_copy(aff));
+        isl_val *value = isl_val_neg(isl_basic_set_max_val(*set, negated));
+        isl_aff_free(negated);
+        if (isl_val_is_int(value) != isl_bool_true) {
+            isl_val_free(value);
+            value = isl_aff_eval(isl_aff_copy(aff),
+                                 isl_basic_set_sample_point(isl_basic_set_copy(*set)));
+        }
+        bool found = isl_val_is_int(value) == isl_bool_true;
+        values[i] = found ? isl_val_get_num_si(value) : 0;
+        *set = constrain(*set, isl_aff_add_constant_val(aff, isl_val_neg(value)), true);
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t *values)
+{
+    System system;
+    system.facts = facts;
+    system.unknown_count = system.row_count = 0;
+    Row *shown_rows = ARENA_NEW(facts->ir->arena, Row, shown->count);
+    bool showable = true;
+    for (size_t i = 0; i < shown->count; i++)
+        showable &= fill_row(&system, &shown->items[i], &shown_rows[i]);
+    gather(&system, zeros);
+
+    /* From here on nothing may unwind, or isl's memory would leak. */
+    isl_ctx *isl = isl_ctx_alloc();
+    if (!isl)
+        return ANSWER_UNKNOWN;
+    isl_options_set_on_error(isl, ISL_ON_ERROR_CONTINUE);
+    isl_ctx_set_max_operations(isl, OPERATIONS);
+    isl_basic_set *set = isl_basic_set_universe(isl_space_set_alloc(isl, 0, system.unknown_count));
+    for (const Row *row = system.rows; row < system.rows + system.row_count; row++)
+        set = constrain(set, make_aff(isl, &system, row), row->is_equality);
+    isl_bool is_empty = isl_basic_set_is_empty(set);
+    Answer answer = is_empty == isl_bool_true ? ANSWER_NO : ANSWER_UNKNOWN;
+    if (is_empty == isl_bool_false && showable &&
+        find_witness(isl, &set, &system, shown_rows, shown->count, values))
+        answer = ANSWER_YES;
+    isl_basic_set_free(set);
+    isl_ctx_free(isl);
+    return answer;
+}
+
+bool prove_nonnegative_exactly(Facts *facts, const Poly *poly)
+{
+    if (prove_nonnegative(facts, poly))
+        return true;
+    Poly negative = poly_scale(poly, -1);
+    negative = poly_offset(&negative, -1);
+    FactsMark mark = facts_mark(facts);
+    facts_assume_nonnegative(facts, &negative);
+    bool assumed = facts->known.count > mark.known;
+    bool proved = assumed && solve(facts, &(PolyList){0}, &(PolyList){0}, NULL) == ANSWER_NO;
+    facts_forget(facts, mark);
+    return proved;
+}
