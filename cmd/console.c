@@ -12,18 +12,30 @@ void console_use_colour(bool colour)
     uses_colour = colour;
 }
 
-static void show_error(const char *format, va_list arguments)
+static void show(Severity severity, const char *format, va_list arguments)
 {
-    fputs(uses_colour ? "\033[0;1mtirc: \033[1;31merror: \033[0;1m" : "tirc: error: ", stderr);
+    const char *colour = severity == SEVERITY_ERROR ? "31" : "36";
+    if (uses_colour)
+        fprintf(stderr, "\033[0;1mtirc: \033[1;%sm%s: \033[0;1m", colour, severity_name(severity));
+    else
+        fprintf(stderr, "tirc: %s: ", severity_name(severity));
     vfprintf(stderr, format, arguments);
     fputs(uses_colour ? "\033[0m\n" : "\n", stderr);
+}
+
+void note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    show(SEVERITY_NOTE, format, arguments);
+    va_end(arguments);
 }
 
 void fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    show_error(format, arguments);
+    show(SEVERITY_ERROR, format, arguments);
     va_end(arguments);
     exit(EXIT_FAILURE);
 }
@@ -32,7 +44,7 @@ void fail_usage(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    show_error(format, arguments);
+    show(SEVERITY_ERROR, format, arguments);
     va_end(arguments);
     exit(EXIT_USAGE);
 }

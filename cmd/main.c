@@ -73,9 +73,11 @@ static int dispatch(const Options *options)
     case COMMAND_COMPILE:
         return command_compile(options);
     case COMMAND_RUN:
+        return command_run(options);
     case COMMAND_BENCH:
+        return command_bench(options);
     case COMMAND_CHECK:
-        fail_usage("this version only compiles");
+        return command_check(options);
     case COMMAND_HELP:
         text_add(&text, help);
         break;

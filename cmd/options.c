@@ -316,3 +316,10 @@ const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool l
         fail_usage("%s", problem);
     return pipeline;
 }
+
+void options_quieten(Options *options)
+{
+    options->hides_warnings = true;
+    options->pipeline = (PipelineOptions){.passes = options->pipeline.passes,
+                                          .disabled = options->pipeline.disabled};
+}

@@ -31,6 +31,7 @@ typedef struct Options {
     Emit emit;
     const char *entry;
     bool verify_diagnostics, split_input;
+    bool hides_warnings;
 
     PipelineOptions pipeline;
     const char *triple, *cpu;
@@ -52,6 +53,9 @@ typedef struct Options {
 /* These exit with a message on wrong usage. */
 Options options_parse(Arena *arena, int count, char **words);
 const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower);
+
+/* For compiling a file again: leaves out the warnings, remarks and logs. */
+void options_quieten(Options *options);
 
 const char *engine_name(EngineKind kind);
 

@@ -1,0 +1,111 @@
+#include "cases.h"
+
+enum {
+    WIDE = 331,           /* two steps of a 128-lane loop, and a ragged rest */
+    MOST_POINTS = 10000,  /* the product of a case's sizes, as a guess at its work */
+    MOST_SINGLED_OUT = 8, /* sizes that get an empty case and a wide one of their own */
+    MOST_ELEMENTS = 1 << 22,
+    ROUNDS_WITHOUT_SIZES = 9,
+    NONE = -1
+};
+
+/* Sizes take a row's values in turn. An index that is no size may be negative. */
+typedef struct Row {
+    int64_t values[4];
+    Style style;
+} Row;
+
+static const Row rows[] = {
+    {{7, 5, 9, 3}, STYLE_SMALL},       {{1, 1, 1, 1}, STYLE_WIDE},
+    {{0, 0, 0, 0}, STYLE_WIDE},        {{2, 2, 2, 2}, STYLE_SMALL},
+    {{-3, -4, -2, -5}, STYLE_WIDE},    {{16, 16, 16, 16}, STYLE_WIDE},
+    {{19, 33, 11, 5}, STYLE_SPECIAL},  {{8, 24, 16, 8}, STYLE_SMALL},
+    {{37, 13, 21, 6}, STYLE_POSITIVE}, {{64, 64, 64, 64}, STYLE_SUBSCRIPTS},
+    {{131, 67, 4, 3}, STYLE_WIDE},     {{512, 8, 8, 8}, STYLE_SPECIAL},
+};
+
+typedef struct Chooser {
+    const Options *options;
+    const Given *given;
+    VEC(uint32_t) open; /* the slots to choose */
+    Recipes cases;
+} Chooser;
+
+static bool is_open(const Given *given, uint32_t at)
+{
+    const GivenSlot *slot = &given->slots[at];
+    bool is_plain_index = at < given->signature->parameter_count && slot->kind == KIND_INDEX &&
+                          given->signature->parameters[at].passing == PASS_VALUE && !slot->uses;
+    return !slot->is_known && (slot_decides_shape(slot) || is_plain_index);
+}
+
+bool has_random_inputs(const Given *given)
+{
+    for (uint32_t i = 0; i < given->signature->parameter_count; i++)
+        if (!given->slots[i].is_known && given->signature->parameters[i].passing != PASS_OUT)
+            return true;
+    return false;
+}
+
+/* Halves the largest sizes but the kept one, down to 2, until the work looks bounded. */
+static void shrink(int64_t *values, size_t count, int kept)
+{
+    for (;;) {
+        double points = 1;
+        int64_t *largest = NULL;
+        for (size_t i = 0; i < count; i++) {
+            points *= values[i] > 1 ? (double)values[i] : 1;
+            if ((int)i != kept && values[i] > (largest ? *largest : 2))
+                largest = &values[i];
+        }
+        if (points <= MOST_POINTS || !largest)
+            return;
+        *largest = (*largest + 1) / 2;
+    }
+}
+
+/* `single` is the position of a size that takes `single_value` instead of the row's, or NONE. */
+static void add_case(Chooser *chooser, const Row *row, int single, int64_t single_value)
+{
+    static const int spacings[] = {1, 2, -1};
+    Arena *arena = chooser->options->arena;
+    int64_t values[MAX_PARAMETERS];
+    for (size_t i = 0; i < chooser->open.count; i++) {
+        values[i] = (int)i == single ? single_value : row->values[i % COUNT_OF(row->values)];
+        if (values[i] < 0 && chooser->given->slots[chooser->open.items[i]].uses)
+            values[i] = -values[i];
+    }
+    shrink(values, chooser->open.count, single);
+    Given *given = arena_copy(arena, chooser->given, 1, sizeof(Given));
+    for (size_t i = 0; i < chooser->open.count; i++) {
+        GivenSlot *slot = &given->slots[chooser->open.items[i]];
+        slot->value = scalar_from_double(slot->kind, (double)values[i]);
+        slot->is_known = true;
+    }
+    size_t number = chooser->cases.count;
+    VEC_PUSH(arena, &chooser->cases,
+             (Recipe){given, chooser->options->seed * 1000 + number, row->style,
+                      spacings[number % COUNT_OF(spacings)],
+                      number % 4 == 3 ? PLACE_AT_START : PLACE_AT_END,
+                      chooser->open.count > 0 ? MOST_ELEMENTS : 0});
+}
+
+Recipes choose_cases(const Options *options, const Given *given)
+{
+    Chooser chooser = {.options = options, .given = given};
+    for (uint32_t i = 0; i < given->count; i++)
+        if (is_open(given, i))
+            VEC_PUSH(options->arena, &chooser.open, i);
+    bool wants_one_case = options->arguments.count > 0 || !has_random_inputs(given);
+    size_t row_count = chooser.open.count > 0 ? COUNT_OF(rows)
+                       : wants_one_case       ? 1
+                                              : ROUNDS_WITHOUT_SIZES;
+    for (size_t i = 0; i < row_count; i++)
+        add_case(&chooser, &rows[i], NONE, 0);
+    for (int i = 0; i < (int)chooser.open.count && i < MOST_SINGLED_OUT; i++) {
+        add_case(&chooser, &(Row){{3, 4, 3, 5}, STYLE_WIDE}, i, WIDE);
+        if (chooser.open.count > 1)
+            add_case(&chooser, &(Row){{4, 3, 5, 4}, STYLE_SMALL}, i, 0);
+    }
+    return chooser.cases;
+}

@@ -1,0 +1,324 @@
+/* `tirc check`: compares each engine with the oracle, which runs the module as it was written. */
+#include "cases.h"
+#include "commands.h"
+#include "compare.h"
+#include "console.h"
+#include "files.h"
+#include "frontend/frontend.h"
+#include "scalar/literal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* The oracle's work, in nodes evaluated, when check chooses the sizes. */
+enum {
+    STEPS_PER_CASE = 5000000,
+    STEPS_IN_ALL = 60000000,
+    OPTIMIZED_STEPS = 16 * STEPS_IN_ALL
+};
+
+typedef enum Verdict {
+    VERDICT_RETURNED,
+    VERDICT_FAILED, /* on every engine */
+    VERDICT_SET_ASIDE,
+    VERDICT_COUNT
+} Verdict;
+
+/* All the cases, under one --fp mode. */
+typedef struct Round {
+    Arena *arena;
+    const Options *options;
+    Engine *oracle;
+    VEC(Engine *) engines;
+    Trial expected, actual;
+    Tolerance tolerance;
+    uint64_t step_limit, steps;
+    size_t verdicts[VERDICT_COUNT];
+    Tally tally;
+    TircError obstacle; /* why the first case did not return */
+    bool met_doubt;     /* rounding decided something */
+} Round;
+
+static const char *fp_option(FpMode fp)
+{
+    return fp == FP_STRICT ? "--fp=strict" : fp == FP_FAST ? "--fp=fast" : "--fp=contract";
+}
+
+static const char *describe_case(const Round *round, const Recipe *recipe)
+{
+    const Given *given = recipe->given;
+    Text text = {.arena = round->arena};
+    text_printf(&text, " with %s", fp_option(round->options->fp));
+    for (uint32_t i = 0; i < given->count; i++) {
+        const GivenSlot *slot = &given->slots[i];
+        bool is_scalar = i >= given->signature->parameter_count ||
+                         given->signature->parameters[i].passing == PASS_VALUE;
+        if (slot->text || is_scalar)
+            text_printf(&text, " %s=%s", slot->name,
+                        slot->text
+                            ? slot->text
+                            : literal_format(slot->kind, round->expected.arguments->slots[i]).text);
+    }
+    return text.bytes;
+}
+
+static void release_shadows(Round *round)
+{
+    for (uint32_t i = 0; i < round->oracle->signature->parameter_count; i++) {
+        free(round->tolerance.shadows[i].elements);
+        round->tolerance.shadows[i] = (Shadow){0};
+    }
+}
+
+/* Returns false, with the reason in the outcome, if the case tells nothing. */
+static bool consult_oracle(Round *round, const Recipe *recipe, int forgiveness)
+{
+    Trial *trial = &round->expected;
+    trial->outcome = (Outcome){.failed = true};
+    if (arguments_make(trial->arguments, recipe, &trial->outcome.error) != 0)
+        return false;
+    release_shadows(round);
+    round->tolerance = (Tolerance){.fp = round->options->fp, .shadows = round->tolerance.shadows};
+    for (uint32_t i = 0; i < round->oracle->signature->parameter_count; i++) {
+        const Array *array = arguments_output(trial->arguments, i);
+        size_t elements = array ? (size_t)(array->reach.end - array->reach.first) : 0;
+        round->tolerance.shadows[i].elements = calloc(elements + 1, sizeof(Slack));
+        if (!round->tolerance.shadows[i].elements)
+            fail("out of memory");
+    }
+    Evaluation *evaluation = &round->oracle->evaluation;
+    evaluation->tolerance = &round->tolerance;
+    evaluation->step_limit = round->step_limit;
+    evaluation->forgiveness = forgiveness;
+    engine_call(round->oracle, trial->arguments->values, describe_case(round, recipe),
+                &trial->outcome);
+    round->steps += evaluation->steps;
+    round->met_doubt |= round->tolerance.may_fail_otherwise;
+    return evaluation->ending == ENDING_RETURNED || evaluation->ending == ENDING_FAILED;
+}
+
+static void run_engine(Round *round, Engine *engine, const Recipe *recipe)
+{
+    Trial *trial = &round->actual;
+    if (arguments_make(trial->arguments, recipe, &trial->outcome.error) != 0)
+        fail("%s", trial->outcome.error.message);
+    engine->evaluation.step_limit = round->step_limit ? OPTIMIZED_STEPS : 0;
+    engine_call(engine, trial->arguments->values, describe_case(round, recipe), &trial->outcome);
+}
+
+static _Noreturn void report(const Round *round, const Engine *engine, const Recipe *recipe,
+                             const char *difference)
+{
+    fail("@%s differs on %s%s: %s", engine->signature->name,
+         engine->kind == ENGINE_REF ? "ref, once optimized," : engine_name(engine->kind),
+         describe_case(round, recipe), difference);
+}
+
+static const char *describe_failure(Arena *arena, const char *what, const TircError *error)
+{
+    return arena_printf(arena, "%s at line %u, column %u: %s", what, error->line, error->column,
+                        error->message);
+}
+
+/* A check on an unused value may go. So the oracle runs on past such checks, with one stand-in
+ * value and then another: if the value is unused, the engine agrees with it both times. */
+static bool dropped_only_idle_checks(Round *round, Engine *engine, const Recipe *recipe)
+{
+    static const int stand_ins[] = {1, -100};
+    for (size_t i = 0; i < COUNT_OF(stand_ins); i++) {
+        if (!consult_oracle(round, recipe, stand_ins[i]))
+            return true;
+        run_engine(round, engine, recipe);
+        if (round->expected.outcome.failed ||
+            compare_trials(round->arena, &round->expected, &round->tolerance, &round->actual,
+                           &(Tally){0}))
+            return false;
+    }
+    return true;
+}
+
+static Verdict expect_failure(Round *round, const Recipe *recipe)
+{
+    if (round->options->unchecked || round->tolerance.may_fail_otherwise)
+        return VERDICT_SET_ASIDE;
+    Outcome failure = round->expected.outcome;
+    Verdict verdict = VERDICT_FAILED;
+    VEC_EACH(engine, &round->engines) {
+        run_engine(round, *engine, recipe);
+        if (round->actual.outcome.failed)
+            continue;
+        if (!dropped_only_idle_checks(round, *engine, recipe))
+            report(round, *engine, recipe,
+                   describe_failure(round->arena, "it returns, but the reference fails",
+                                    &failure.error));
+        verdict = VERDICT_SET_ASIDE;
+    }
+    round->expected.outcome = failure;
+    return verdict;
+}
+
+static Verdict expect_results(Round *round, const Recipe *recipe)
+{
+    Tally tally = round->tally;
+    VEC_EACH(engine, &round->engines) {
+        run_engine(round, *engine, recipe);
+        const Outcome *outcome = &round->actual.outcome;
+        if (outcome->failed && round->tolerance.may_fail_otherwise) {
+            round->expected.outcome.error = outcome->error;
+            return VERDICT_SET_ASIDE;
+        }
+        tally = round->tally;
+        const char *difference =
+            outcome->failed ? describe_failure(round->arena, "the reference returns, but it fails",
+                                               &outcome->error)
+                            : compare_trials(round->arena, &round->expected, &round->tolerance,
+                                             &round->actual, &tally);
+        if (difference)
+            report(round, *engine, recipe, difference);
+    }
+    round->tally = tally;
+    return VERDICT_RETURNED;
+}
+
+static Verdict try_case(Round *round, const Recipe *recipe)
+{
+    Verdict verdict = !consult_oracle(round, recipe, 0) ? VERDICT_SET_ASIDE
+                      : round->expected.outcome.failed  ? expect_failure(round, recipe)
+                                                        : expect_results(round, recipe);
+    if (verdict != VERDICT_RETURNED && !round->obstacle.message[0])
+        round->obstacle = round->expected.outcome.error;
+    round->verdicts[verdict]++;
+    return verdict;
+}
+
+/* Integers that are subscripts, bounds or divisors stop a case early, so tamer data follows. */
+static void try_cases(Round *round, const Recipes *cases)
+{
+    VEC_EACH(first, cases) {
+        Recipe recipe = *first;
+        while (try_case(round, &recipe) != VERDICT_RETURNED && has_random_inputs(recipe.given) &&
+               recipe.style != STYLE_POSITIVE && round->steps < STEPS_IN_ALL)
+            recipe.style = recipe.style < STYLE_SUBSCRIPTS ? STYLE_SUBSCRIPTS : STYLE_POSITIVE;
+        if (round->steps >= STEPS_IN_ALL)
+            round->step_limit = STEPS_PER_CASE / 10;
+    }
+}
+
+static void open_engines(Round *round, const Source *file, bool is_bytecode)
+{
+    Options options = *round->options;
+    options.entry = round->oracle->signature->name;
+    for (EngineKind kind = ENGINE_REF; kind <= ENGINE_CPU; kind++) {
+        if (options.engine ? kind != options.engine : is_bytecode && kind != ENGINE_VM)
+            continue;
+        VEC_PUSH(round->arena, &round->engines, engine_open(&options, file, kind, true));
+        options_quieten(&options);
+    }
+}
+
+static void print_summary(const Round *round)
+{
+    Text text = {.arena = round->arena};
+    text_printf(&text, "@%s agrees on", round->oracle->signature->name);
+    VEC_EACH(engine, &round->engines)
+        text_printf(&text, "%s %s", engine == round->engines.items ? "" : ",",
+                    engine_name((*engine)->kind));
+    output_printf("%s with %s\n  cases: %zu returned, %zu failed everywhere, %zu set aside\n"
+                  "  results: %" PRIu64 " equal, %" PRIu64 " within tolerance, %" PRIu64
+                  " undecided\n",
+                  text.bytes, fp_option(round->options->fp), round->verdicts[VERDICT_RETURNED],
+                  round->verdicts[VERDICT_FAILED], round->verdicts[VERDICT_SET_ASIDE],
+                  round->tally.exact, round->tally.approximate, round->tally.undecided);
+}
+
+static Round run_round(const Options *options, Engine *oracle, const Source *file,
+                       const Recipes *cases)
+{
+    Arena *arena = options->arena;
+    const Signature *signature = oracle->signature;
+    bool user_chose_sizes = options->arguments.count > 0 && cases->count == 1;
+    Round round = {.arena = arena,
+                   .options = options,
+                   .oracle = oracle,
+                   .expected.arguments = arguments_new(arena, signature),
+                   .actual.arguments = arguments_new(arena, signature),
+                   .tolerance.shadows = ARENA_NEW(arena, Shadow, signature->parameter_count),
+                   .step_limit = user_chose_sizes              ? 0
+                                 : cases->items->most_elements ? STEPS_PER_CASE
+                                                               : STEPS_IN_ALL};
+    open_engines(&round, file, options->source != NULL);
+    try_cases(&round, cases);
+    VEC_EACH(engine, &round.engines)
+        engine_close(*engine);
+    release_shadows(&round);
+    arguments_release(round.expected.arguments);
+    arguments_release(round.actual.arguments);
+    oracle->evaluation.tolerance = NULL;
+    return round;
+}
+
+/* A function that gives nothing back is checked by returning at all. */
+static bool has_evidence(const Round *round)
+{
+    const Signature *signature = round->oracle->signature;
+    bool has_results = signature->result_kind != KIND_VOID;
+    for (uint32_t i = 0; i < signature->parameter_count; i++)
+        has_results |= signature->parameters[i].passing >= PASS_OUT;
+    bool compared = round->tally.exact + round->tally.approximate > 0;
+    bool only_empty = round->step_limit == 0 && round->tally.undecided == 0;
+    return round->verdicts[VERDICT_RETURNED] > 0 && (compared || !has_results || only_empty);
+}
+
+static _Noreturn void refuse_vacuous(const Round *round)
+{
+    const char *name = round->oracle->signature->name;
+    if (!round->obstacle.message[0])
+        fail("@%s was not checked: it gave no result that the language defines", name);
+    engine_show_error(round->arena, round->oracle, SEVERITY_NOTE, &round->obstacle);
+    fail("@%s was not checked: no case gave results to compare; give arguments that suit it", name);
+}
+
+static Engine *open_oracle(const Options *options, const Source *file)
+{
+    bool is_bytecode = vm_recognizes(file->text, file->length);
+    if (is_bytecode && !options->source)
+        fail_usage("'%s' is bytecode: name the program to compare it with in --source", file->name);
+    if (!is_bytecode && options->source)
+        fail_usage("--source applies only to a .svm file");
+    Options quiet = *options;
+    options_quieten(&quiet);
+    Source source = *file;
+    if (is_bytecode) {
+        source = read_file(options->arena, options->source, MAX_SOURCE_BYTES);
+        Engine *bytecode = engine_open(options, file, ENGINE_VM, true);
+        quiet.entry = arena_printf(options->arena, "%s", bytecode->signature->name);
+        engine_close(bytecode);
+    }
+    return engine_open(&quiet, &source, ENGINE_REF, false);
+}
+
+int command_check(const Options *options)
+{
+    Source file = read_file(options->arena, options->input, MAX_SOURCE_BYTES);
+    Engine *oracle = open_oracle(options, &file);
+    const Given *given = given_read(options, oracle->signature);
+    given_require(options->arena, given, false);
+    Recipes cases = choose_cases(options, given);
+
+    /* What a tolerance could hide, or leaves undecided, must be exact under --fp=strict. */
+    Options strict = *options;
+    strict.fp = FP_STRICT;
+    options_quieten(&strict);
+    Round rounds[2] = {run_round(options, oracle, &file, &cases)};
+    const Tally *tally = &rounds[0].tally;
+    bool was_inexact = tally->approximate + tally->undecided > 0 || rounds[0].met_doubt;
+    size_t count = was_inexact && options->fp != FP_STRICT && !options->source ? 2 : 1;
+    if (count == 2)
+        rounds[1] = run_round(&strict, oracle, &file, &cases);
+    if (!has_evidence(&rounds[0]) && !has_evidence(&rounds[count - 1]))
+        refuse_vacuous(&rounds[count - 1]);
+    for (size_t i = 0; i < count; i++)
+        print_summary(&rounds[i]);
+    engine_close(oracle);
+    return EXIT_SUCCESS;
+}

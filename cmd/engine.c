@@ -1,0 +1,170 @@
+#include "engine.h"
+
+#include "backend/describe.h"
+#include "console.h"
+#include "runtime/value.h"
+#include "support/suggest.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Set during a call. Raw addresses, externs and --unchecked let a program crash the process. */
+static const char *volatile running_engine;
+static const char *volatile running_circumstances;
+
+static void report_crash(int number)
+{
+    if (!running_engine) {
+        raise(number);
+        return;
+    }
+    const char *parts[] = {"tirc: error: the program crashed on ",
+                           running_engine,
+                           running_circumstances,
+                           ": ",
+                           sigdescr_np(number),
+                           "\n"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
+            break;
+    _exit(EXIT_FAILURE);
+}
+
+static void catch_crashes(void)
+{
+    static char spare_stack[64 * 1024];
+    static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+    struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_ONSTACK | SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaction(numbers[i], &action, NULL);
+}
+
+static void load_bytecode(const Options *options, Engine *engine, const Source *file)
+{
+    TircError error = {0};
+    engine->bytecode = vm_load(file->text, file->length, &error);
+    if (!engine->bytecode)
+        fail("%s: %s", file->name, error.message);
+    engine->position = vm_entry(engine->bytecode);
+    Suggestion suggestion = {.wrong = options->entry};
+    for (uint32_t i = 0; options->entry && i < vm_function_count(engine->bytecode); i++) {
+        const char *name = vm_signature(engine->bytecode, i)->name;
+        suggestion_offer(&suggestion, name);
+        if (strcmp(name, options->entry) == 0)
+            engine->position = i;
+    }
+    engine->signature = vm_signature(engine->bytecode, engine->position);
+    if (options->entry && strcmp(engine->signature->name, options->entry) != 0)
+        fail("%s has no function '%s'%s", file->name, options->entry,
+             suggestion_text(options->arena, &suggestion));
+}
+
+static void start_reference(Arena *arena, Engine *engine, const Module *module)
+{
+    const Signature **signatures = ARENA_NEW(arena, const Signature *, module->functions.count);
+    for (size_t i = 0; i < module->functions.count; i++)
+        signatures[i] = describe_function(arena, module->functions.items[i]);
+    engine->reference = reference_new(arena, module, signatures);
+    engine->evaluation.host = services_host(engine->services);
+}
+
+static void start_native(Engine *engine, Compilation *job)
+{
+    engine->plugin = open_llvm_plugin(&job->diagnostics);
+    if (engine->plugin)
+        engine->jit = engine->plugin->jit_new(job->module, job->pipeline->target, services_find,
+                                              engine->services, &job->diagnostics);
+    if (engine->jit)
+        engine->native = engine->plugin->jit_function(engine->jit, engine->function->name);
+    if (engine->jit && !engine->native)
+        diagnose(&job->diagnostics, SEVERITY_ERROR, engine->function->span,
+                 "native code has no entry for @%s", engine->function->name);
+}
+
+static void compile_source(const Options *options, Engine *engine, bool optimize)
+{
+    bool on_vm = engine->kind == ENGINE_VM;
+    const Pipeline *pipeline =
+        options_pipeline(options, on_vm ? TARGET_VM : TARGET_CPU, engine->kind != ENGINE_REF);
+    Compilation job = {.source = engine->source,
+                       .pipeline = optimize || engine->kind != ENGINE_REF ? pipeline : NULL,
+                       .entry = options->entry,
+                       .emit = on_vm ? EMIT_SVM : EMIT_NOTHING};
+    if (compile(options->arena, &job))
+        engine->function = module_entry(job.module, options->entry, &job.diagnostics);
+    if (engine->function && engine->kind == ENGINE_CPU)
+        start_native(engine, &job);
+    show_log(&job);
+    if (job.diagnostics.errors > 0 || !options->hides_warnings)
+        show_diagnostics(&job.diagnostics, &job.source);
+    if (!engine->function || job.diagnostics.errors > 0)
+        exit(EXIT_FAILURE);
+
+    engine->signature = describe_function(options->arena, engine->function);
+    engine->evaluation.wraps_index = optimize;
+    if (engine->kind == ENGINE_REF)
+        start_reference(options->arena, engine, job.module);
+    if (on_vm)
+        load_bytecode(options, engine,
+                      &(Source){engine->source.name, job.artifact.bytes, job.artifact.length, 0});
+}
+
+Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize)
+{
+    bool is_bytecode = vm_recognizes(file->text, file->length);
+    if (is_bytecode && kind != ENGINE_DEFAULT && kind != ENGINE_VM)
+        fail_usage("'%s' is bytecode, which runs only on the VM, not with --on=%s", file->name,
+                   engine_name(kind));
+    Engine *engine = ARENA_NEW(options->arena, Engine, 1);
+    engine->kind = kind != ENGINE_DEFAULT ? kind : is_bytecode ? ENGINE_VM : ENGINE_CPU;
+    engine->source = *file;
+    engine->services = services_open(options, !is_bytecode || options->allow_raw);
+    if (is_bytecode) {
+        load_bytecode(options, engine, file);
+        engine->source = (Source){.name = vm_source_name(engine->bytecode)};
+    } else {
+        compile_source(options, engine, optimize);
+    }
+    catch_crashes();
+    return engine;
+}
+
+void engine_close(Engine *engine)
+{
+    if (engine->bytecode)
+        vm_unload(engine->bytecode);
+    if (engine->jit)
+        engine->plugin->jit_free(engine->jit);
+    services_close(engine->services);
+}
+
+void engine_call(Engine *engine, const TircValue *args, const char *circumstances, Outcome *outcome)
+{
+    const TircHost *host = services_host(engine->services);
+    int32_t count = (int32_t)engine->signature->parameter_count;
+    TircValue result = {0};
+    TircError *error = &outcome->error;
+    error->line = error->column = 0;
+    running_circumstances = circumstances;
+    running_engine = engine_name(engine->kind);
+    int status =
+        engine->native ? engine->native(host, args, count, &result, error)
+        : engine->bytecode
+            ? vm_call(engine->bytecode, engine->position, host, args, count, &result, error)
+            : reference_call(engine->reference, engine->function, &engine->evaluation, args, count,
+                             &result, error);
+    running_engine = NULL;
+    outcome->failed = status != 0;
+    value_to_scalar(&result, engine->signature->result_kind, &outcome->result);
+}
+
+void engine_show_error(Arena *arena, const Engine *engine, Severity severity,
+                       const TircError *error)
+{
+    Diagnostics diagnostics = {.arena = arena};
+    diagnose(&diagnostics, severity, (Span){error->line, error->column, 1}, "%s", error->message);
+    show_diagnostics(&diagnostics, &engine->source);
+}

@@ -1,0 +1,44 @@
+/* One function of a file, ready to call on the oracle, the VM or the CPU. */
+#ifndef TIRC_CMD_ENGINE_H
+#define TIRC_CMD_ENGINE_H
+
+#include "reference/reference.h"
+#include "runtime/vm/vm.h"
+#include "services.h"
+
+typedef struct Engine {
+    EngineKind kind;
+    Source source; /* for messages; a .svm file's has no text */
+    const Signature *signature;
+    Services *services;
+
+    const Reference *reference;
+    const Function *function;
+    Evaluation evaluation;
+
+    VmModule *bytecode;
+    uint32_t position;
+
+    const LlvmPlugin *plugin;
+    Jit *jit;
+    NativeFunction native;
+} Engine;
+
+typedef struct Outcome {
+    bool failed;
+    TircError error;
+    Scalar result;
+} Outcome;
+
+/* Compiles or loads the file, or exits. ENGINE_REF alone can leave a module unoptimized. */
+Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize);
+void engine_close(Engine *engine);
+
+/* Should the program crash, tirc says so, followed by `circumstances`, and exits. */
+void engine_call(Engine *engine, const TircValue *args, const char *circumstances,
+                 Outcome *outcome);
+
+void engine_show_error(Arena *arena, const Engine *engine, Severity severity,
+                       const TircError *error);
+
+#endif
