@@ -355,23 +355,38 @@ static const Node *expand_operator(Chain *chain, const Node *node)
     }
 }
 
+/* --fp=fast may regroup sums and products, which would undo the care taken here. It leaves a
+ * `muladd` as it is. */
+static const Node *as_muladd(void *context, const Node *node)
+{
+    const Chain *chain = context;
+    bool regroups = node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL;
+    if (!regroups || !kind_is(node->type.kind, CLASS_FLOAT))
+        return node;
+    if (node->op == OP_MUL)
+        return muladd(chain, node->args[0], node->args[1], like(chain, node, -0.0));
+    return add_multiple(chain, node->args[0], node->op == OP_ADD ? 1 : -1, node->args[1]);
+}
+
 static const Node *expand(void *context, const Node *node)
 {
-    Module *ir = context;
+    const PassRun *run = context;
+    Module *ir = run->ir;
     if (!op_is_transcendental(node->op) || kind_is_half(node->type.kind))
         return node;
     const Node *shorter = node->op == OP_POW ? short_power(ir, node->args[0], node->args[1]) : NULL;
     if (shorter || !type_is_vector(node->type))
         return shorter ? shorter : node;
     Chain chain = {.ir = ir};
-    return chain_end(&chain, expand_operator(&chain, node));
+    node = chain_end(&chain, expand_operator(&chain, node));
+    return run->target->fp == FP_FAST ? rewrite_upward(ir, node, as_muladd, &chain) : node;
 }
 
 static const Node *expand_math(const PassRun *run, const Function *function)
 {
     if (run->target->fp == FP_STRICT)
         return function->body;
-    return rewrite_upward(run->ir, function->body, expand, run->ir);
+    return rewrite_upward(run->ir, function->body, expand, (void *)run);
 }
 
 const Pass pass_expand_math = {

@@ -40,6 +40,7 @@ typedef struct Pass {
 #define PASSES(X) \
     X(sequence) \
     X(check_subscripts) \
+    X(unroll) \
     X(devectorize) \
     X(flatten) \
     X(predicate) \

@@ -16,12 +16,12 @@ typedef struct OptimizationLevel {
     const char *polish;   /* on low IR, before a back end */
 } OptimizationLevel;
 
-/* Every level takes up the loops' requests: add unroll before the vectorizer. */
+/* Every level takes up the loops' requests. */
 static const OptimizationLevel levels[] = {
-    {"sequence,check-subscripts", ""},
-    {"sequence,check-subscripts", ""},
-    {"sequence,check-subscripts", ""},
-    {"sequence,check-subscripts", ""},
+    {"sequence,unroll{auto=0},check-subscripts", ""},
+    {"sequence,unroll,check-subscripts", ""},
+    {"sequence,unroll,check-subscripts", ""},
+    {"sequence,unroll,check-subscripts", ""},
 };
 
 static const char lowering[] = "sequence,predicate,widen-halves,expand-math,expand-division,legalize";
