@@ -38,8 +38,10 @@ $(BUILD)/%.o: %.c Makefile | $(AFTER_SETUP)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(FILE_CFLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/lib/runtime/vm/kernels.o: FILE_CFLAGS = -ftree-vectorize -ffp-contract=fast -fno-trapping-math
 $(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES) -fvisibility=hidden
+$(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES)
+$(BUILD)/lib/runtime/vm/kernels.o: FILE_CFLAGS = -ftree-vectorize -ffp-contract=fast \
+                                                 -fno-trapping-math -fno-asynchronous-unwind-tables
 
 $(BUILD)/libtirc-runtime.a: $(call objects,$(RUNTIME_SOURCES))
 $(BUILD)/libtirc-compiler.a: $(call objects,$(COMPILER_SOURCES))

@@ -170,7 +170,7 @@ static void emit_access(Emitter *emitter, const Node *node)
     const Var *buffer = node->args[0]->var;
     const Node *offset = node->args[1];
     bool stores = node->op == OP_FLAT_STORE, is_masked = node->count > (stores ? 3U : 2U);
-    bool is_strided = offset->op == OP_RAMP && type_is_vector(offset->type);
+    bool is_strided = offset->op == OP_RAMP;
     if (is_strided)
         emit_operands(emitter, offset, 0, offset->count);
     emit_operands(emitter, node, is_strided ? 2 : 1, node->count);
@@ -208,32 +208,15 @@ static void emit_shuffle(Emitter *emitter, const Node *node)
     uint64_t lanes[MAX_LANES] = {0};
     for (size_t i = 1; i < node->count; i++)
         lanes[i - 1] = node->args[i]->value;
-    emit_operands(emitter, node, 0, type_is_vector(node->type) ? 1 : 2);
-    if (type_is_vector(node->type))
-        add(emitter, BC_SHUFFLE, node->args[0]->type, node->count - 1, lanes);
-    else
-        add_plain(emitter, BC_EXTRACT, node->args[0]->type);
+    emit_value(emitter, node->args[0]);
+    add(emitter, BC_SHUFFLE, node->args[0]->type, node->count - 1, lanes);
 }
 
-/* For the builtins that make a vector or combine one, where a single lane is its own result. */
-static void emit_across_lanes(Emitter *emitter, const Node *node)
+/* Emits all the operands, and an instruction that cannot fail and has no immediates. */
+static void emit_plain(Emitter *emitter, const Node *node, Opcode opcode, Type type)
 {
-    const Node *first = node->args[0];
-    if (node->op == OP_BROADCAST && first->op == OP_CONST) {
-        emit_constant(emitter, node->type, first->value);
-        return;
-    }
     emit_operands(emitter, node, 0, node->count);
-    if (op_is_horizontal(node->op) && type_is_vector(first->type))
-        add(emitter, BC_REDUCE, first->type, WITH(op_combiner_of(node->op)));
-    else if (type_is_vector(node->type))
-        add_plain(emitter,
-                  node->op == OP_RAMP     ? BC_RAMP
-                  : node->op == OP_VECTOR ? BC_VECTOR
-                                          : BC_BROADCAST,
-                  node->type);
-    else if (node->op == OP_RAMP)
-        add_plain(emitter, BC_DROP, node->type);
+    add_plain(emitter, opcode, type);
 }
 
 /* Emits the operands from `first` to `end`, and an instruction that carries the node's position. */
@@ -316,17 +299,24 @@ static void emit_value(Emitter *emitter, const Node *node)
                     WITH(intern(emitter, args[2]->text)));
         break;
     case OP_SELECT:
-    case OP_EXTRACT:
-    case OP_CONCAT:
-        emit_operands(emitter, node, 0, node->count);
-        if (node->op == OP_SELECT)
-            add_plain(emitter, BC_SELECT, node->type);
-        else
-            add_plain(emitter, node->op == OP_EXTRACT ? BC_EXTRACT : BC_CONCAT, args[0]->type);
+        emit_plain(emitter, node, BC_SELECT, node->type);
         break;
     case OP_IS_NULL:
-        emit_value(emitter, args[0]);
-        add_plain(emitter, BC_IS_NULL, TYPE_VOID);
+        emit_plain(emitter, node, BC_IS_NULL, TYPE_VOID);
+        break;
+    case OP_BROADCAST:
+        if (args[0]->op == OP_CONST)
+            emit_constant(emitter, node->type, args[0]->value);
+        else
+            emit_plain(emitter, node, BC_BROADCAST, node->type);
+        break;
+    case OP_RAMP:
+    case OP_VECTOR:
+        emit_plain(emitter, node, node->op == OP_RAMP ? BC_RAMP : BC_VECTOR, node->type);
+        break;
+    case OP_EXTRACT:
+    case OP_CONCAT:
+        emit_plain(emitter, node, node->op == OP_EXTRACT ? BC_EXTRACT : BC_CONCAT, args[0]->type);
         break;
     case OP_SHUFFLE:
         emit_shuffle(emitter, node);
@@ -347,9 +337,9 @@ static void emit_value(Emitter *emitter, const Node *node)
     default:
         if (op_is_scalar(node->op))
             emit_apply(emitter, node);
-        else if (node->op == OP_RAMP || node->op == OP_BROADCAST || node->op == OP_VECTOR ||
-                 op_is_horizontal(node->op))
-            emit_across_lanes(emitter, node);
+        else if (op_is_horizontal(node->op))
+            emit_placed(emitter, node, 0, 1, BC_REDUCE, args[0]->type,
+                        WITH(op_combiner_of(node->op)));
         else
             emit_raw(emitter, node);
     }
@@ -439,28 +429,13 @@ static void emit_if(Emitter *emitter, const Node *node)
     land(emitter, &done);
 }
 
-/* The message's values are computed only on failure, unless one of them must be computed anyway. */
 static void emit_assert(Emitter *emitter, const Node *node)
 {
-    bool is_eager = false;
-    for (size_t i = 2; i < node->count; i++)
-        is_eager |= node_has(node->args[i], EFFECTS_KEEP);
-    size_t open_slots = emitter->slots.count;
     Jumps holds = {0};
-    if (is_eager) {
-        emit_let(emitter, NULL, "holds", node->args[0]);
-        emit_operands(emitter, node, 2, node->count);
-        add(emitter, BC_GET, TYPE_BOOL, WITH(open_slots));
-        add_jump(emitter, BC_JUMP_IF, &holds);
-    } else {
-        emit_branch(emitter, node->args[0], true, &holds);
-    }
-    emit_placed(emitter, node, is_eager ? node->count : 2, node->count, BC_FAIL, TYPE_VOID,
+    emit_branch(emitter, node->args[0], true, &holds);
+    emit_placed(emitter, node, 2, node->count, BC_FAIL, TYPE_VOID,
                 WITH(intern(emitter, node->args[1]->text), node->count - 2));
     land(emitter, &holds);
-    for (size_t i = 2; is_eager && i < node->count; i++)
-        add_plain(emitter, BC_DROP, TYPE_INDEX);
-    close_from(emitter, open_slots);
 }
 
 static void emit_free(Emitter *emitter, const Var *buffer)

@@ -64,7 +64,8 @@
 /* SERVICE is first, so it is what an instruction has that names no handler. */
 #define OTHER_HANDLERS(X)                                                                         \
     X(SERVICE) X(MOVE) X(COPY) X(SELECT) X(CHECK) X(APPLY) X(CAST) X(JUMP) X(JUMP_IF) X(JUMP_UNLESS) \
-    X(LOOP) X(CALL) X(RETURN) X(RETURN_VECTOR) X(BORROW) X(STORE_VECTOR) X(KERNEL) X(HALT)
+    X(LOOP) X(CALL) X(RETURN) X(RETURN_VECTOR) X(BORROW) X(STORE_VECTOR) X(KERNEL)  \
+    X(KERNEL_TO_BUFFER) X(HALT)
 
 /* Calls HANDLER(name), which its user defines, for every handler. */
 #define NAME_OTHER(name) HANDLER(name)

@@ -78,9 +78,9 @@ typedef enum OpcodeFlag {
     X(RAMP, "ramp", "", "11", "t", ON_VECTOR)                                      \
     X(BROADCAST, "broadcast", "", "1", "t", ON_VECTOR)                             \
     X(VECTOR, "vector", "", "*", "t", ON_VECTOR)                                   \
-    X(EXTRACT, "extract", "", "tx", "1", ON_VALUE)                                 \
-    X(SHUFFLE, "shuffle", "*", "t", "*", ON_VALUE)                                 \
-    X(CONCAT, "concat", "", "tt", "2", ON_VALUE)                                   \
+    X(EXTRACT, "extract", "", "tx", "1", ON_VECTOR)                                \
+    X(SHUFFLE, "shuffle", "*", "t", "*", ON_VECTOR)                                \
+    X(CONCAT, "concat", "", "tt", "2", ON_VECTOR)                                  \
     X(REDUCE, "reduce", "o", "t", "1", ON_VECTOR)                                  \
     X(ALLOC, "alloc", "sn", "*", "", ON_SCALAR | IS_STATEMENT)                     \
     X(FREE, "free", "v", "", "", ON_SCALAR | IS_STATEMENT)                         \
@@ -95,8 +95,8 @@ typedef enum OpcodeFlag {
     X(DEVICE_FREE, "device_free", "", "iih", "", ON_VOID | IS_STATEMENT)           \
     X(ADDRESS_OF, "address_of", "v", "x", "h", ON_SCALAR | IS_RAW)                 \
     X(ADDRESS_ADD, "address_add", "", "hx", "h", ON_VOID | IS_RAW)                 \
-    X(RAW_LOAD, "raw_load", "", "hx", "t", ON_VALUE | IS_RAW)                      \
-    X(RAW_STORE, "raw_store", "", "hxt", "", ON_VALUE | IS_STATEMENT | IS_RAW)     \
+    X(RAW_LOAD, "raw_load", "", "hx", "t", ON_SCALAR | IS_RAW)                     \
+    X(RAW_STORE, "raw_store", "", "hxt", "", ON_SCALAR | IS_STATEMENT | IS_RAW)    \
     X(GET_FIELD, "get_field", "F", "hx", "t", ON_SCALAR | IS_RAW)                  \
     X(SET_FIELD, "set_field", "F", "hxt", "", ON_SCALAR | IS_STATEMENT | IS_RAW)   \
     X(STACK_ALLOC, "stack_alloc", "Rn", "", "h", ON_VOID | IS_RAW)                 \

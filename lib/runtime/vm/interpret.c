@@ -27,6 +27,22 @@ static char *grow_stack(Machine *machine, const char *frame, size_t frame_bytes)
     return stack + offset;
 }
 
+static inline bool find_lanes(const Instruction *access, const char *frame, char **lanes)
+{
+    const Buffer *buffer = BUFFER(frame, access->a);
+    Scalar first = REGISTER(frame, access->b);
+    if (!buffer_reaches(buffer, first) || !buffer_reaches(buffer, first + access->lanes - 1))
+        return false;
+    *lanes = buffer->origin + (int64_t)first * kind_bytes(access->kind);
+    return true;
+}
+
+/* Whether two runs of that many bytes overlap without being the same. */
+static inline bool straddles(const char *a, const char *b, size_t bytes)
+{
+    return (uintptr_t)a - (uintptr_t)b + bytes - 1 < 2 * bytes - 1 && a != b;
+}
+
 // clang-format off
 #define A REGISTER(frame, ip->a)
 #define B REGISTER(frame, ip->b)
@@ -137,20 +153,36 @@ do_RETURN_VECTOR: {
     NEXT;
 }
 
-/* Contiguous lanes are read where they lie, by the instruction that needs them. */
-do_BORROW:
-do_STORE_VECTOR: {
-    const Buffer *buffer = BUFFER(frame, ip->a);
-    if (!buffer_reaches(buffer, B) || !buffer_reaches(buffer, B + ip->lanes - 1))
-        goto do_SERVICE; /* which finds the lane to report */
-    char *lanes = buffer->origin + (int64_t)B * kind_bytes(ip->kind);
-    if (ip->handler == DO_BORROW)
-        *(char **)(frame + ip->d) = lanes;
-    else
-        memmove(lanes, lanes_of(frame, ip->d), (size_t)ip->number);
+/* Contiguous lanes are read where they lie, by the instruction that needs them. If they are not all
+ * within the buffer, the service finds the one to report. */
+do_BORROW: {
+    char *lanes;
+    if (!find_lanes(ip, frame, &lanes))
+        goto do_SERVICE;
+    *(char **)(frame + ip->d) = lanes;
     NEXT;
 }
 
+do_STORE_VECTOR: {
+    char *lanes;
+    if (!find_lanes(ip, frame, &lanes))
+        goto do_SERVICE;
+    memmove(lanes, lanes_of(frame, ip->d), (size_t)ip->number);
+    NEXT;
+}
+
+/* The next instruction stores the result. It is skipped if the kernel can write there itself. */
+do_KERNEL_TO_BUFFER: {
+    const char *a = lanes_of(frame, ip->a), *b = lanes_of(frame, ip->b),
+               *c = lanes_of(frame, ip->c);
+    size_t bytes = (size_t)ip[1].number;
+    char *out;
+    if (find_lanes(ip + 1, frame, &out) && !straddles(a, out, bytes) && !straddles(b, out, bytes) &&
+        !straddles(c, out, bytes) && ip->kernel(out, a, b, c, ip->lanes)) {
+        ip++;
+        NEXT;
+    }
+}
 do_KERNEL:
     if (ip->kernel(frame + ip->d, lanes_of(frame, ip->a), lanes_of(frame, ip->b),
                    lanes_of(frame, ip->c), ip->lanes))

@@ -106,8 +106,7 @@
 
 /* Each list calls X(to, from, the result's C type, the operand's, lane i of the result). */
 #define CASTS_WITH_FLOATS(X, K, t, T)                                                             \
-    X(F32, K, float, T, x[i])              X(F64, K, double, T, x[i])                             \
-    X(K, F32, T, float, t##_from_f32(x[i])) X(K, F64, T, double, t##_from_f64(x[i]))
+    X(F32, K, float, T, x[i]) X(F64, K, double, T, x[i]) X(K, F32, T, float, t##_from_f32(x[i]))
 
 #define CASTS_OF_WIDTH(X, bits)                                                                   \
     CASTS_WITH_FLOATS(X, I##bits, i##bits, int##bits##_t)                                         \
@@ -125,6 +124,7 @@
     CASTS_BETWEEN(X, 16, 32) CASTS_BETWEEN(X, 16, 64) CASTS_BETWEEN(X, 32, 64)                    \
     X(F32, F64, float, double, x[i])                X(F64, F32, double, float, x[i])              \
     X(F32, F16, float, uint16_t, f32_from_f16(x[i])) X(F16, F32, uint16_t, float, f16_from_f32(x[i])) \
+    X(I32, F64, int32_t, double, i32_from_f64(x[i])) X(I64, F64, int64_t, double, i64_from_f64(x[i])) \
     X(BOOL, F32, uint8_t, float, x[i] != 0)         X(BOOL, F64, uint8_t, double, x[i] != 0)
 
 /* A scalar operand is a register, whose first bytes are its value. */

@@ -203,6 +203,17 @@ static void translate_load(Translator *translator)
         refine_result(translator, cast(type, KIND_U8));
 }
 
+static void translate_store(Translator *translator)
+{
+    Instruction store = access(translator, true);
+    const Value *value = &translator->operands.items[translator->operands.count - 1];
+    Instruction *maker = translator_maker_of(translator, value);
+    if (store.handler == DO_STORE_VECTOR && value->type.lanes >= BLOCK_LANES && maker &&
+        maker->handler == DO_KERNEL)
+        maker->handler = DO_KERNEL_TO_BUFFER;
+    translator_add(translator, store);
+}
+
 static void translate_raw_access(Translator *translator)
 {
     const Bytecode *code = translator->bytecode;
@@ -214,8 +225,6 @@ static void translate_raw_access(Translator *translator)
     added->c = is_field ? (uint32_t)field_offset(code->immediates[0]) : 0;
     added->number =
         (int32_t)(is_field ? field_stride(code->immediates[0]) : kind_bytes(code->type.kind));
-    if (!stores && code->type.kind == KIND_BOOL)
-        refine_result(translator, cast(code->type, KIND_U8));
 }
 
 /* What needs no more than its operands in a, b and c. */
@@ -285,7 +294,7 @@ void translate_operation(Translator *translator)
         break;
     case BC_STORE:
     case BC_STORE_STRIDED:
-        translator_add(translator, access(translator, true));
+        translate_store(translator);
         break;
     case BC_ADDRESS_OF:
         translator_add(translator,

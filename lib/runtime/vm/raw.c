@@ -14,19 +14,13 @@ static char *address(const Instruction *instruction, const char *frame)
 
 SERVICE(raw_load)
 {
-    const char *source = address(instruction, frame);
-    if (instruction->lanes == 1)
-        REGISTER(frame, instruction->d) = scalar_load(instruction->kind, source);
-    else
-        memcpy(frame + instruction->d, source,
-               (size_t)instruction->lanes * kind_bytes(instruction->kind));
+    REGISTER(frame, instruction->d) = scalar_load(instruction->kind, address(instruction, frame));
     return 0;
 }
 
 SERVICE(raw_store)
 {
-    memmove(address(instruction, frame), lanes_of(frame, instruction->d),
-            (size_t)instruction->lanes * kind_bytes(instruction->kind));
+    scalar_store(instruction->kind, address(instruction, frame), REGISTER(frame, instruction->d));
     return 0;
 }
 

@@ -293,8 +293,8 @@ static void check_particulars(Verifier *verifier, const Bytecode *code, Effects 
         /* fall through */
     case BC_CONCAT:
         require_that(verifier,
-                     type.kind != KIND_HANDLE && __builtin_popcount(effects->result.lanes) == 1 &&
-                         effects->result.lanes > 1 && effects->result.lanes <= MAX_LANES,
+                     __builtin_popcount(effects->result.lanes) == 1 && effects->result.lanes > 1 &&
+                         effects->result.lanes <= MAX_LANES,
                      "does not give a valid vector");
         break;
     case BC_ALLOC:
