@@ -39,7 +39,6 @@ $(BUILD)/%.o: %.c Makefile | $(AFTER_SETUP)
 	$(CC) $(ALL_CFLAGS) $(FILE_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES) -fvisibility=hidden
-$(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES)
 $(BUILD)/lib/runtime/vm/kernels.o: FILE_CFLAGS = -ftree-vectorize -ffp-contract=fast \
                                                  -fno-trapping-math -fno-asynchronous-unwind-tables
 

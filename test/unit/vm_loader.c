@@ -124,7 +124,7 @@ START_TEST(only_optional_sections_are_skipped)
 
 START_TEST(types_are_verified)
 {
-    REFUSED("opcode 99 is out of range", TYPED(99, KIND_VOID, 1, ), FINISH);
+    REFUSED("is out of range", TYPED(BC_COUNT, KIND_VOID, 1, ), FINISH);
     REFUSED("cannot have 2 immediates", OF(CONST, I32, 1, 2), FINISH);
     REFUSED("string 99 is out of range", DO(STRING, 99), FINISH);
     REFUSED("no vectors of handle", TYPED(BC_CONST, KIND_HANDLE, 4, 0), FINISH);
@@ -171,6 +171,25 @@ START_TEST(stacks_and_jumps_are_verified)
     REFUSED("jumps into the scope", OF(CONST, I32, 1), OF(LET, I32, 0), DO(END, 1), DO(JUMP, 2));
     REFUSED("with values on the stack", INDEX(1), OF(ALLOC, I32, 0, 1), OF(GET, I32, FIRST_LOCAL),
             DO(JUMP, 6), DO(END, 1), DO(JUMP, 5), DO(JUMP, 6));
+}
+
+START_TEST(a_small_file_cannot_ask_for_a_large_translation)
+{
+    /* One deep stack goes to many instructions, each of which would move all of it. */
+    enum {
+        MANY = 100
+    };
+    Bytecode code[4 * MANY + 1], value = INDEX(1), yes = OF(CONST, BOOL, 1),
+                                 fail = DO(FAIL, 0, MANY);
+    uint64_t targets[MANY];
+    for (size_t i = 0; i < MANY; i++) {
+        targets[i] = 3 * MANY + 1 + i;
+        code[i] = value;
+        code[MANY + 2 * i] = yes;
+        code[MANY + 2 * i + 1] = (Bytecode){BC_JUMP_IF, vm_type(KIND_VOID, 1), 1, &targets[i]};
+        code[targets[i] - 1] = code[targets[i]] = fail;
+    }
+    expect_refused("pops too many values", file_of(code, COUNT_OF(code)));
 }
 
 START_TEST(accesses_stay_in_their_buffers)
@@ -306,6 +325,7 @@ START_TEST(mutants_are_refused_or_harmless)
 }
 
 UNIT_TESTS("vm loader", damaged_files_are_refused, only_optional_sections_are_skipped,
-           types_are_verified, stacks_and_jumps_are_verified, accesses_stay_in_their_buffers,
+           types_are_verified, stacks_and_jumps_are_verified,
+           a_small_file_cannot_ask_for_a_large_translation, accesses_stay_in_their_buffers,
            a_callee_gets_the_reach_and_not_the_size, fresh_memory_is_zero, handles_cannot_be_forged,
            mutants_are_refused_or_harmless)

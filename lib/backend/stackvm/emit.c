@@ -20,7 +20,7 @@ typedef struct Emitter {
     VEC(Bytecode) code;
     VEC(const Var *) slots;     /* those that are open; NULL for one of the emitter's own */
     VEC(const Var *) allocated; /* the open buffers; NULL once freed */
-    Loop *loop;
+    Loop loop;                  /* the innermost */
     Span position;
 } Emitter;
 
@@ -373,14 +373,14 @@ static void push_bound(Emitter *emitter, Bound bound)
         add(emitter, BC_GET, TYPE_INDEX, WITH(bound.slot));
 }
 
-/* Gives where the body starts. Its `continue`s land after it. */
+/* Gives where the body starts. Its `continue`s land after it, and its `break`s join the loop's. */
 static size_t emit_loop_body(Emitter *emitter, Loop *loop, const Node *body)
 {
     size_t start = emitter->code.count;
-    Loop *outer = emitter->loop;
-    emitter->loop = loop;
-    loop->open_slots = emitter->slots.count;
+    Loop outer = emitter->loop;
+    emitter->loop = (Loop){loop->breaks, loop->continues, emitter->slots.count};
     emit_block(emitter, body);
+    *loop = emitter->loop;
     emitter->loop = outer;
     land(emitter, &loop->continues);
     return start;
@@ -482,9 +482,9 @@ static void emit_statement(Emitter *emitter, const Node *node)
         break;
     case OP_BREAK:
     case OP_CONTINUE:
-        free_from(emitter, emitter->loop->open_slots);
+        free_from(emitter, emitter->loop.open_slots);
         add_jump(emitter, BC_JUMP,
-                 node->op == OP_BREAK ? &emitter->loop->breaks : &emitter->loop->continues);
+                 node->op == OP_BREAK ? &emitter->loop.breaks : &emitter->loop.continues);
         break;
     case OP_RETURN:
         emit_operands(emitter, node, 0, node->count);

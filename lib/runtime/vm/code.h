@@ -152,7 +152,7 @@ static inline uint32_t register_bytes(VmType type)
     if (type.passing != PASS_VALUE)
         return sizeof(Buffer);
     unsigned lanes = type.lanes < BLOCK_LANES ? BLOCK_LANES : type.lanes;
-    return type.lanes > 1 ? lanes * kind_bytes(type.kind) : sizeof(Scalar);
+    return type.lanes > 1 ? lanes * kind_bytes(type.kind) : (uint32_t)sizeof(Scalar);
 }
 
 static inline uint32_t align_frame(uint32_t offset)

@@ -51,7 +51,7 @@ static inline bool straddles(const char *a, const char *b, size_t bytes)
 #define RETURN_ADDRESS (*(const Instruction **)frame)
 #define ELEMENT(T) ((T *)BUFFER(frame, ip->a)->origin)[(int64_t)B]
 
-#define DISPATCH goto *handlers[ip->handler]
+#define DISPATCH do { goto *handlers[ip->handler]; } while (0)
 #define NEXT do { ip++; DISPATCH; } while (0)
 #define JUMP_IF(condition) do { if (condition) { ip += ip->number; DISPATCH; } NEXT; } while (0)
 #define FAIL(report) do { (void)(report); goto failed; } while (0)

@@ -127,15 +127,15 @@ SPECIALIZED int move_lanes(Machine *machine, const Instruction *instruction, cha
                            int64_t bytes, bool stores)
 {
     const Buffer buffer = *BUFFER(frame, instruction->a);
-    const char *mask = instruction->is_masked ? lanes_of(frame, instruction->mask) : NULL;
+    const char *mask = lanes_of(frame, instruction->mask);
     const Scalar *offsets = (const Scalar *)lanes_of(frame, instruction->b);
     char *value = (char *)lanes_of(frame, instruction->d);
     int64_t count = instruction->lanes, last;
-    bool is_strided = instruction->is_strided;
+    bool is_strided = instruction->is_strided, is_masked = instruction->is_masked;
     Scalar base = offsets[0];
     int64_t stride = is_strided ? (int64_t)REGISTER(frame, instruction->c) : 0;
 
-    if (is_strided && !mask && !__builtin_mul_overflow(stride, count - 1, &last) &&
+    if (is_strided && !is_masked && !__builtin_mul_overflow(stride, count - 1, &last) &&
         !__builtin_add_overflow((int64_t)base, last, &last) && buffer_reaches(&buffer, base) &&
         buffer_reaches(&buffer, (Scalar)last)) {
         char *first = buffer.origin + (int64_t)base * bytes;
@@ -146,7 +146,7 @@ SPECIALIZED int move_lanes(Machine *machine, const Instruction *instruction, cha
     }
     for (int64_t lane = 0; lane < count; lane++) {
         Scalar offset = is_strided ? base + (Scalar)lane * (Scalar)stride : offsets[lane];
-        if (mask && !mask[lane]) {
+        if (is_masked && !mask[lane]) {
             if (!stores)
                 memset(value + lane * bytes, 0, (size_t)bytes);
         } else if (buffer_reaches(&buffer, offset)) {

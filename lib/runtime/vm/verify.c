@@ -7,6 +7,12 @@
 
 #include <string.h>
 
+/* Jumps can bring one deep stack to many instructions. Holding the pops per instruction to this
+ * average keeps the time and memory of loading in proportion to the file. */
+enum {
+    MAX_POPS_EACH = 2
+};
+
 /* The types on the stack. Equal stacks are the same object, and the empty one is NULL. */
 typedef struct Stack {
     const struct Stack *below;
@@ -30,6 +36,7 @@ typedef struct Verifier {
     Loader *loader;
     const SvmFunction *function;
     uint32_t at;
+    uint64_t pops;
     const Stack *stack;
     VEC(Slot *) slots;
     Map stacks;
@@ -117,6 +124,8 @@ static VmType pop_any(Verifier *verifier)
         require_that(verifier, false, "pops an empty stack");
         return vm_type(KIND_VOID, 1);
     }
+    if (++verifier->pops > (uint64_t)MAX_POPS_EACH * verifier->function->count)
+        require_that(verifier, false, "pops too many values for the size of its function");
     verifier->stack = top->below;
     verifier->effects[verifier->at].pops++;
     return top->type;
