@@ -82,8 +82,9 @@ static LLVMValueRef move_piece(const Access *access, int64_t stride, int64_t sta
     Emitter *emitter = access->emitter;
     unsigned lanes = access->type.lanes;
     int64_t lowest = stride < 0 ? stride * (lanes - 1) : 0;
-    unsigned spread[MAX_LANES]; /* for each element its lane, or `lanes` if it is between two */
-    unsigned merge[MAX_LANES];
+    /* For each element its lane, or `lanes` if it is between two; for each lane its element. */
+    unsigned *spread = ARENA_NEW(emitter->arena, unsigned, lanes);
+    unsigned *merge = ARENA_NEW(emitter->arena, unsigned, lanes);
     for (unsigned i = 0; i < lanes; i++) {
         int64_t offset = lowest + start + i;
         spread[i] = offset % stride == 0 ? (unsigned)(offset / stride) : lanes;
@@ -128,7 +129,7 @@ static LLVMValueRef move_lane_by_lane(const Access *access)
 {
     Emitter *emitter = access->emitter;
     Kind kind = access->type.kind;
-    LLVMValueRef lanes[MAX_LANES];
+    LLVMValueRef *lanes = ARENA_NEW(emitter->arena, LLVMValueRef, access->type.lanes);
     for (unsigned i = 0; i < access->type.lanes; i++) {
         LLVMValueRef lane = constant_i64(emitter, i);
         LLVMValueRef offset = access->stride

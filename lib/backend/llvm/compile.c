@@ -9,14 +9,19 @@
 /* tirc has inlined, vectorized and unrolled already, and said so in its remarks, so LLVM only
  * tidies up: no vectorizer, no inliner, and no unrolling but that of short loops of constant
  * length. */
+#define PASSES_AT_O0 "function(sroa,simplifycfg),globaldce"
+#define LINEAR_PASSES "function(sroa,early-cse,simplifycfg),deadargelim,globaldce,constmerge"
 #define COMBINE "instcombine<no-verify-fixpoint>"
-#define QUICK_PASSES "function(sroa,simplifycfg),globaldce"
-#define FULL_PASSES                                                          \
-    "function(sroa,early-cse,simplifycfg),deadargelim,globaldce,constmerge," \
-    "function(" COMBINE ",simplifycfg,"                                      \
-    "loop-mssa(loop-rotate,licm,simple-loop-unswitch),simplifycfg,"          \
-    "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,"        \
+#define COSTLY_PASSES                                                            \
+    "function(" COMBINE                                                          \
+    ",simplifycfg,loop-mssa(loop-rotate,licm,simple-loop-unswitch),simplifycfg," \
+    "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,"            \
     "sroa,gvn,correlated-propagation,dse,adce," COMBINE ",loop-mssa(licm),simplifycfg)"
+
+enum {
+    MAX_COSTLY_BLOCKS =
+        4000 /* instcombine and gvn take time in the square of a function's checks */
+};
 
 typedef struct Compilation {
     const Module *module;
@@ -80,14 +85,34 @@ static bool verify(Compilation *compilation)
     return !broken;
 }
 
-static bool optimize(Compilation *compilation)
+static bool run_passes(Compilation *compilation, const char *passes)
 {
     const Emitter *emitter = &compilation->emitter;
-    const char *passes = emitter->target->optimization > 0 ? FULL_PASSES : QUICK_PASSES;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(emitter->module, passes, emitter->machine->llvm, options);
     LLVMDisposePassBuilderOptions(options);
     return llvm_succeeded(error, compilation->diagnostics);
+}
+
+static bool optimize(Compilation *compilation)
+{
+    Emitter *emitter = &compilation->emitter;
+    if (emitter->target->optimization == 0)
+        return run_passes(compilation, PASSES_AT_O0);
+    if (!run_passes(compilation, LINEAR_PASSES))
+        return false;
+
+    /* Huge functions sit out the costly passes, but not the code generator's own. */
+    LLVMAttributeRef skip = attribute(emitter, "optnone", 0);
+    LLVMValueRef first = LLVMGetFirstFunction(emitter->module);
+    for (LLVMValueRef function = first; function; function = LLVMGetNextFunction(function))
+        if (LLVMCountBasicBlocks(function) > MAX_COSTLY_BLOCKS)
+            LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, skip);
+    bool succeeded = run_passes(compilation, COSTLY_PASSES);
+    for (LLVMValueRef function = first; function; function = LLVMGetNextFunction(function))
+        LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                       LLVMGetEnumAttributeKind(skip));
+    return succeeded;
 }
 
 static void write_output(Compilation *compilation)

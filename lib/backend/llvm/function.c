@@ -41,6 +41,9 @@ LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type)
                             attribute(emitter, "nounwind", 0));
     LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                             attribute(emitter, "uwtable", ASYNCHRONOUS_UNWIND_TABLES));
+    /* A program may make an address by adding it to the null handle. */
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            attribute(emitter, "null_pointer_is_valid", 0));
     add_text_attribute(emitter, function, "target-cpu", emitter->machine->cpu);
     add_text_attribute(emitter, function, "target-features", emitter->machine->features);
     /* Left alone, LLVM keeps to 256 bits on most CPUs that have 512. */

@@ -5,8 +5,8 @@
 #include <string.h>
 
 /* LLVM aborts on many triples and CPUs, and LLVM-C cannot ask it first. */
-#define KNOWN_TRIPLES                                                                      \
-    "^(x86_64|amd64|aarch64|arm64)(-[a-z]*(-(linux|freebsd|netbsd|openbsd|darwin|macosx?|" \
+#define KNOWN_TRIPLES                                                                         \
+    "^(x86_64|amd64|aarch64|arm64)(-[a-z0-9]*(-(linux|freebsd|netbsd|openbsd|darwin|macosx?|" \
     "windows|none|unknown)[0-9.]*(-(gnu|musl|android[0-9]*|msvc|elf))?)?)?$"
 
 #define REGISTER_TARGET(name)           \
