@@ -39,30 +39,18 @@ static bool is_known_triple(Arena *arena, const char *triple)
     return known;
 }
 
-static bool choose_triple(Machine *machine, const Target *target, bool runs_here,
-                          Diagnostics *diagnostics)
+static bool choose_triple(Machine *machine, const Target *target, Diagnostics *diagnostics)
 {
     Arena *arena = diagnostics->arena;
-    machine->triple = take_message(arena, LLVMGetDefaultTargetTriple());
-    if (!target->triple)
+    machine->triple = take_message(arena, target->triple ? LLVMNormalizeTargetTriple(target->triple)
+                                                         : LLVMGetDefaultTargetTriple());
+    if (is_known_triple(arena, machine->triple))
         return true;
-    const char *triple = take_message(arena, LLVMNormalizeTargetTriple(target->triple));
-    if (!is_known_triple(arena, triple)) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
-                 "unsupported target '%s': expected a 64-bit little-endian triple for x86-64 or "
-                 "AArch64, such as 'x86_64-linux-gnu' or 'aarch64-linux-gnu'",
-                 target->triple);
-        return false;
-    }
-    if (runs_here && target_is_x86(target) != target_is_x86(&(Target){0})) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
-                 "cannot run code for '%s' on this machine, which is '%s'", target->triple,
-                 machine->triple);
-        return false;
-    }
-    if (!runs_here)
-        machine->triple = triple;
-    return true;
+    diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
+             "unsupported target '%s': expected a 64-bit little-endian triple for x86-64 or "
+             "AArch64, such as 'x86_64-linux-gnu' or 'aarch64-linux-gnu'",
+             target->triple ? target->triple : machine->triple);
+    return false;
 }
 
 static bool choose_cpu(Machine *machine, const Target *target, Diagnostics *diagnostics)
@@ -101,8 +89,7 @@ static const char *host_features(Arena *arena, bool only_lacking)
 bool machine_open(Machine *machine, const Target *target, bool runs_here, Diagnostics *diagnostics)
 {
     machine->is_x86 = target_is_x86(target);
-    if (!choose_triple(machine, target, runs_here, diagnostics) ||
-        !choose_cpu(machine, target, diagnostics))
+    if (!choose_triple(machine, target, diagnostics) || !choose_cpu(machine, target, diagnostics))
         return false;
     bool is_host = !target->triple && !target->cpu;
     machine->features = is_host || runs_here ? host_features(diagnostics->arena, !is_host) : "";
