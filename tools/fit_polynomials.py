@@ -1,10 +1,12 @@
 """Derives the constants of the expand-math pass, and prints lib/transform/math_tables.h."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from decimal import Decimal, getcontext
 from typing import Any
 
+import numpy as np
 from mpmath import mp
 
 Real = Any  # mpmath has no type annotations
@@ -17,7 +19,7 @@ TERMS = (
 )
 ERF_END = (4, 6)  # from here on, erf rounds to 1
 
-mp.prec = 256
+mp.dps = getcontext().prec = 80
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,18 @@ def rounded(value: Real, bits: int) -> Real:
         return +value
 
 
-def horner(coefficients: list[Real], t: Real) -> Real:
-    total = 0
-    for coefficient in reversed(coefficients):
-        total = total * t + coefficient
-    return total
+def decimals(values: Iterable[Real]) -> Any:
+    """An array of Decimal, whose arithmetic is many times as fast as mpmath's."""
+    return np.array([Decimal(str(value)) for value in values])
+
+
+def solve(rows: Any) -> Any:
+    """Gauss-Jordan elimination; the last column is the right side."""
+    for i in range(len(rows)):
+        pivot = rows[i] / rows[i, i]
+        rows = rows - np.outer(rows[:, i], pivot)
+        rows[i] = pivot
+    return rows[:, -1]
 
 
 def alternating_peaks(errors: list[Real], count: int) -> list[int]:
@@ -61,20 +70,17 @@ def minimax(fit: Fit, terms: int) -> tuple[list[Real], Real]:
     """Remez's exchange on a grid: the coefficients, lowest first, and their weighted error."""
     angles = [mp.pi * (i + 0.5) / GRID_POINTS for i in range(GRID_POINTS)]
     grid = [fit.low + (fit.high - fit.low) * (1 - mp.cos(angle)) / 2 for angle in angles]
-    ideal, weight = zip(*map(fit.sample, grid), strict=True)
+    ideal, weight = map(decimals, zip(*map(fit.sample, grid), strict=True))
+    powers = decimals(grid)[:, None] ** np.arange(terms, dtype=object)
+    signs = decimals((-1) ** turn for turn in range(terms + 1))
     peaks = [i * (GRID_POINTS - 1) // terms for i in range(terms + 1)]
     while True:
-        rows = [
-            [grid[i] ** power for power in range(terms)] + [(-1) ** turn / weight[i]]
-            for turn, i in enumerate(peaks)
-        ]
-        coefficients = list(mp.lu_solve(rows, [ideal[i] for i in peaks]))[:-1]
-        errors = [
-            (horner(coefficients, t) - y) * w for t, y, w in zip(grid, ideal, weight, strict=True)
-        ]
+        system = np.column_stack([powers[peaks], signs / weight[peaks], ideal[peaks]])
+        coefficients = solve(system)[:-1]
+        errors = (powers @ coefficients - ideal) * weight
         previous, peaks = peaks, alternating_peaks(errors, terms + 1)
         if peaks == previous:
-            return coefficients, max(map(abs, errors))
+            return [mp.mpf(str(c)) for c in coefficients], float(max(abs(errors)))
 
 
 def exp_sample(r: Real) -> tuple[Real, Real]:
