@@ -1,0 +1,132 @@
+"""What every group of benchmarks shares: the rows, the contenders and the race between them."""
+
+import json
+import re
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from cases import KERNELS, ROOT, Array, Case, Maker
+
+BENCH = ROOT / "bench"
+CLANG = ["clang-19", "-O3", "-march=native", "-ffast-math", "-fveclib=libmvec"]
+ROUNDS = 5
+SECONDS_A_TURN = 0.1
+
+# Calls a kernel so many times. Gives the least time of one call, and the result.
+Contender = Callable[[int], tuple[float, Array]]
+
+
+@dataclass
+class Row:
+    name: str
+    ours: float
+    peer: float
+    target: str = ""  # empty for a row that is only for information
+    met: bool = True
+    unit: str = "s"
+
+
+def ratio_row(name: str, ours: float, peer: float, least: float) -> Row:
+    return Row(name, ours, peer, f">= {least:g}x", peer / ours >= least)
+
+
+def output_of(*command: str | Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def race(case: Case, contenders: dict[str, Contender], rounds: int = ROUNDS) -> list[float]:
+    """Each contender's least time. They take turns, so that noise falls on all alike."""
+    best = dict.fromkeys(contenders, float("inf"))
+    for _ in range(rounds):
+        for who, contender in contenders.items():
+            seconds, result = contender(max(1, int(SECONDS_A_TURN / best[who])))
+            case.check(who, result)
+            best[who] = min(best[who], seconds)
+    return list(best.values())
+
+
+@dataclass
+class Context:
+    build: Path
+    folder: Path  # for temporary files
+    group: str
+    pattern: str
+
+    def wants(self, name: str) -> bool:
+        return re.search(self.pattern, f"{self.group}/{name}") is not None
+
+    def cases(self, makers: Iterable[Maker], *shapes: tuple[int, ...]) -> Iterator[Case]:
+        """The wanted cases of each kernel, at each shape or else at its usual one."""
+        for maker in makers:
+            for shape in shapes or [KERNELS[maker]]:
+                name = f"{maker.__name__} {'x'.join(map(str, shape))}"
+                if self.wants(name):
+                    case = maker(np.random.default_rng(1), *shape)
+                    yield replace(case, kernel=maker.__name__, name=name)
+
+    def tirc(self, case: Case, on: str, program: Path | None = None) -> Contender:
+        arguments = []
+        for name, value in case.inputs.items():
+            if value.ndim > 0:
+                np.save(self.folder / f"{name}.npy", value)
+            arguments.append(f"{name}={self.folder / f'{name}.npy' if value.ndim > 0 else value!s}")
+        saved = self.folder / "saved"
+        command = [str(self.build / "tirc"), "bench", str(program or case.source), *arguments]
+
+        def contender(runs: int) -> tuple[float, Array]:
+            options = ["--json", "--threads=1", f"--on={on}", f"--save={saved}", f"--runs={runs}"]
+            seconds = json.loads(output_of(*command, *options))["min_s"]
+            return seconds, take(saved / f"{case.output}.npy", np.load)
+
+        return contender
+
+    def peer(self, case: Case, *host: str | Path) -> Contender:
+        """A twin under its host, which takes: KERNEL RUNS out|inout RESULT_FILE ARGUMENT...
+        An argument is TYPE:VALUE, or for a buffer TYPE:COUNT:FILE. The last buffer is the result.
+        Like `tirc bench`, a host warms up with one more call, and restores `inout` data untimed."""
+        passing = "inout" if case.output in case.inputs else "out"
+        values = {**case.inputs}
+        values.setdefault(case.output, np.zeros(case.expected.shape, case.expected.dtype))
+        arguments = []
+        for name, value in values.items():
+            path = self.folder / f"{name}.raw"
+            value.tofile(path)
+            tail = f"{value.size}:{path}" if value.ndim > 0 else str(value)
+            arguments.append(f"{value.dtype.str[1:]}:{tail}")
+        arguments += [f"i8:{size}" for size in case.sizes]
+        result = self.folder / "result.raw"
+
+        def contender(runs: int) -> tuple[float, Array]:
+            seconds = float(output_of(*host, case.kernel, str(runs), passing, result, *arguments))
+            return seconds, take(result, lambda path: np.fromfile(path, case.expected.dtype))
+
+        return contender
+
+    def lua(self, case: Case) -> Contender:
+        return self.peer(case, "lua5.4", BENCH / "lua" / "host.lua")
+
+    def clang(self, case: Case) -> Contender:
+        return self.peer(case, self.twin_host)
+
+    @cached_property
+    def twin_host(self) -> Path:
+        host = self.folder / "twins"
+        includes = [f"-I{ROOT / 'lib'}", f"-I{ROOT / 'include'}", "-D_GNU_SOURCE"]
+        libraries = [str(self.build / "libtirc-runtime.a"), "-lffi", "-lmvec", "-lm"]
+        sources = sorted((BENCH / "twins").glob("*.c"))
+        output_of(*CLANG, *includes, *sources, *libraries, "-rdynamic", "-o", host)
+        return host
+
+
+def take(path: Path, read: Callable[[Path], Array]) -> Array:
+    """Reads a result and removes it, so that it cannot pass for a later one."""
+    result = read(path)
+    path.unlink()
+    return result
