@@ -2,18 +2,20 @@
 
 #include "scalar/typed.h"
 
-/* A sanitizer keeps loops from being vectorized, so clones would only double its build time. */
+/* A block must be unrolled after it is vectorized, and not before. A sanitizer keeps loops from
+ * being vectorized, so that and the clones would only multiply its build time. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SIMD_LOOP
+#elif defined(__clang__)
+#define SIMD_LOOP _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define SIMD_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#endif
+
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define CLONED __attribute__((target_clones("arch=x86-64-v3", "default")))
 #else
 #define CLONED
-#endif
-
-/* A block must be unrolled after it is vectorized, and not before. */
-#ifdef __clang__
-#define SIMD_LOOP _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define SIMD_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
 #define EACH_LANE(statement)                                        \

@@ -353,7 +353,7 @@ static void translate_code(Walk *walk)
 void translate_function(Loader *loader, struct VmModule *module, uint32_t function)
 {
     Routine *routine = &module->routines[function];
-    Walk walk = {.translator = {loader, module}, .function = &loader->image.functions[function]};
+    Walk walk = {.translator = {.loader = loader, .module = module}, .function = &loader->image.functions[function]};
     Translator *translator = &walk.translator;
     routine->signature = walk.function->signature;
     translator->line = routine->signature.line;
