@@ -193,6 +193,7 @@ static void translate_load(Translator *translator)
     if (load.handler == DO_BORROW) {
         Value borrowed = *translator->stack;
         borrowed.at |= INDIRECT;
+        borrowed.is_fixed = translator->slots.items[translator->bytecode->immediates[0]].is_fixed;
         translator->stack = borrowed.below;
         translator_push(translator, borrowed);
     }

@@ -91,7 +91,8 @@ void translator_pass_on(Translator *translator)
     translator_push(translator, (Value){.type = translator->effects->result,
                                         .home = value->home,
                                         .at = value->at,
-                                        .maker = value->maker});
+                                        .maker = value->maker,
+                                        .is_fixed = value->is_fixed});
 }
 
 Instruction *translator_maker_of(Translator *translator, const Value *value)

@@ -100,10 +100,10 @@ static void lay_out_frame(Walk *walk, Routine *routine)
     const Signature *signature = &routine->signature;
     translator->first_slot = translator->frame_end = FIRST_PARAMETER;
     for (uint32_t i = 0; i < signature_slot_count(signature); i++) {
-        OpenSlot slot = {.name =
-                             i < signature->parameter_count ? signature->parameters[i].name : ""};
-        slot.offset = translator_place(translator, &translator->first_slot,
-                                       signature_slot_type(signature, i));
+        VmType type = signature_slot_type(signature, i);
+        OpenSlot slot = {i < signature->parameter_count ? signature->parameters[i].name : "",
+                         translator_place(translator, &translator->first_slot, type),
+                         .is_fixed = type.passing == PASS_IN};
         VEC_PUSH(translator->loader->scratch, &translator->slots, slot);
     }
     routine->first_constant = translator->first_slot;
@@ -130,10 +130,19 @@ static void lay_out_frame(Walk *walk, Routine *routine)
         add_records(walk, record_total);
 }
 
-static void open_slot(Translator *translator, uint32_t offset, VmType type)
+static const char *first_string(const Translator *translator)
 {
-    OpenSlot slot = {translator->loader->image.strings[translator->bytecode->immediates[0]], offset,
-                     offset + register_bytes(type)};
+    return translator->loader->image.strings[translator->bytecode->immediates[0]];
+}
+
+static void translate_let(Translator *translator)
+{
+    Value *value = &translator->operands.items[0];
+    bool is_fixed = translator->effects->opens_fixed_slot;
+    if (!is_fixed || !value->is_fixed)
+        translator_bring_home(translator, value);
+    OpenSlot slot = {first_string(translator), value->at, translator_operands_top(translator),
+                     is_fixed};
     VEC_PUSH(translator->loader->scratch, &translator->slots, slot);
 }
 
@@ -141,13 +150,13 @@ static void translate_alloc(Translator *translator)
 {
     VmType type = {translator->bytecode->type.kind, PASS_INOUT, 1};
     uint32_t dimensions = translator_line_up(translator) + FIRST_PARAMETER;
-    uint32_t top = translator_stack_top(translator);
-    open_slot(translator, translator_place(translator, &top, type), type);
-    const OpenSlot *slot = &translator->slots.items[translator->slots.count - 1];
+    OpenSlot slot = {first_string(translator), .end = translator_stack_top(translator)};
+    slot.offset = translator_place(translator, &slot.end, type);
+    VEC_PUSH(translator->loader->scratch, &translator->slots, slot);
     translator_add(translator, (Instruction){.service = heap_alloc,
-                                             .d = slot->offset,
+                                             .d = slot.offset,
                                              .a = dimensions,
-                                             .text = slot->name,
+                                             .text = slot.name,
                                              .number = (int32_t)translator->operands.count});
 }
 
@@ -217,7 +226,7 @@ static void translate_call(Translator *translator)
         call.signature = &image->externs[code->immediates[0]];
     } else {
         call.service = outside_call_packed;
-        call.text = image->strings[code->immediates[0]];
+        call.text = first_string(translator);
         call.number = (int32_t)(code->count / 2);
         call.immediates = describe_packed_arguments(translator);
     }
@@ -244,16 +253,18 @@ static void translate_bytecode(Walk *walk, const Label *label)
         break;
     case BC_CONST:
     case BC_STRING:
-        translator_push(
-            translator,
-            (Value){.type = result, .at = label->operand, .is_one = immediates[0] == 1});
+        translator_push(translator, (Value){.type = result,
+                                            .at = label->operand,
+                                            .is_fixed = true,
+                                            .is_one = immediates[0] == 1});
         break;
     case BC_LET:
-        translator_bring_home(translator, &operands[0]);
-        open_slot(translator, operands[0].home, code->type);
+        translate_let(translator);
         break;
     case BC_GET:
-        translator_push(translator, (Value){.type = result, .at = slots[immediates[0]].offset});
+        translator_push(translator, (Value){.type = result,
+                                            .at = slots[immediates[0]].offset,
+                                            .is_fixed = slots[immediates[0]].is_fixed});
         break;
     case BC_SET:
         translator_move(translator, &operands[0], slots[immediates[0]].offset);
@@ -277,11 +288,10 @@ static void translate_bytecode(Walk *walk, const Label *label)
         break;
     case BC_FAIL: {
         uint32_t values = translator_line_up(translator) + FIRST_PARAMETER;
-        translator_add(translator,
-                       (Instruction){.service = outside_fail,
-                                     .a = values,
-                                     .number = (int32_t)immediates[1],
-                                     .text = translator->loader->image.strings[immediates[0]]});
+        translator_add(translator, (Instruction){.service = outside_fail,
+                                                 .a = values,
+                                                 .number = (int32_t)immediates[1],
+                                                 .text = first_string(translator)});
         break;
     }
     case BC_ALLOC:
@@ -353,7 +363,8 @@ static void translate_code(Walk *walk)
 void translate_function(Loader *loader, struct VmModule *module, uint32_t function)
 {
     Routine *routine = &module->routines[function];
-    Walk walk = {.translator = {.loader = loader, .module = module}, .function = &loader->image.functions[function]};
+    Walk walk = {.translator = {.loader = loader, .module = module},
+                 .function = &loader->image.functions[function]};
     Translator *translator = &walk.translator;
     routine->signature = walk.function->signature;
     translator->line = routine->signature.line;

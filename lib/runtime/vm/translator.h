@@ -13,12 +13,14 @@ typedef struct Value {
     uint32_t at;     /* its home, a slot or a constant, any of which may be INDIRECT */
     size_t maker;    /* 1 + the instruction that wrote it at home, or 0 */
     bool is_settled; /* it and all below are packed at home, as at every jump and target */
+    bool is_fixed;   /* what is `at` will not change, so a slot can name it and copy nothing */
     bool is_one;
 } Value;
 
 typedef struct OpenSlot {
     const char *name;
     uint32_t offset, end;
+    bool is_fixed; /* for a buffer: it is read-only */
 } OpenSlot;
 
 typedef struct Translator {

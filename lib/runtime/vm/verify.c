@@ -161,6 +161,14 @@ static const Slot *find_slot(Verifier *verifier, uint64_t number)
     return verifier->slots.items[number];
 }
 
+static void check_assignment(Verifier *verifier, uint64_t number, VmType type)
+{
+    const Slot *slot = find_slot(verifier, number);
+    expect(verifier, slot->type, type);
+    if (slot->first > 0)
+        verifier->effects[slot->first - 1].opens_fixed_slot = false;
+}
+
 /* Memory must not carry handles in or out, where they could be forged or outlive their memory. */
 static void touch_memory(Verifier *verifier, Kind kind)
 {
@@ -250,13 +258,14 @@ static void check_particulars(Verifier *verifier, const Bytecode *code, Effects 
         break;
     case BC_LET:
         open_slot(verifier, type, verifier->at + 1, false);
+        effects->opens_fixed_slot = true;
         break;
     case BC_GET:
         effects->result = find_slot(verifier, immediates[0])->type;
         expect(verifier, vm_type(effects->result.kind, effects->result.lanes), type);
         break;
     case BC_SET:
-        expect(verifier, find_slot(verifier, immediates[0])->type, type);
+        check_assignment(verifier, immediates[0], type);
         break;
     case BC_END:
         require_that(verifier,
@@ -266,7 +275,7 @@ static void check_particulars(Verifier *verifier, const Bytecode *code, Effects 
             verifier->slots.items[--verifier->slots.count]->last = verifier->at;
         break;
     case BC_LOOP:
-        expect(verifier, find_slot(verifier, immediates[1])->type, index);
+        check_assignment(verifier, immediates[1], index);
         break;
     case BC_RETURN:
         expect(verifier, type, vm_type(signature->result_kind, signature->result_lanes));

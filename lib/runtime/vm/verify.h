@@ -9,7 +9,8 @@ typedef struct Effects {
     uint32_t pops;
     VmType result; /* void if it pushes nothing */
     bool is_target;
-    bool is_raw; /* it could make a handle, or reach memory through one */
+    bool opens_fixed_slot; /* it is a `let` whose slot nothing assigns */
+    bool is_raw;           /* it could make a handle, or reach memory through one */
 } Effects;
 
 /* Gives one for each instruction, or refuses the file. */
