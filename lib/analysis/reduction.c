@@ -117,3 +117,9 @@ Carried find_carried(Module *ir, const Node *loop, bool strict)
     walk(loop->args[1], visit, &finder);
     return finder.carried;
 }
+
+Scalar reduction_start(Op combiner, Kind kind)
+{
+    return combiner == OP_ADD ? scalar_from_double(kind, -0.0)
+                              : scalar_identity((ScalarOp)combiner, kind);
+}

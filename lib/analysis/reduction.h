@@ -22,4 +22,7 @@ Carried find_carried(Module *ir, const Node *loop, bool strict);
  * place where it reads `running`, and sets the combiner. Else NULL. */
 const Node *find_accumulation(const Node *value, const Node *running, Op *combiner);
 
+/* What a partial result starts from. For a sum of floats it is -0, which changes nothing. */
+Scalar reduction_start(Op combiner, Kind kind);
+
 #endif

@@ -40,6 +40,15 @@ typedef struct Pass {
 #define PASSES(X) \
     X(sequence) \
     X(check_subscripts) \
+    X(inline) \
+    X(simplify) \
+    X(bounds) \
+    X(cse) \
+    X(hoist) \
+    X(dce) \
+    X(contract) \
+    X(parallel) \
+    X(vectorize) \
     X(unroll) \
     X(devectorize) \
     X(flatten) \

@@ -18,13 +18,20 @@ typedef struct OptimizationLevel {
 
 /* Every level takes up the loops' requests. */
 static const OptimizationLevel levels[] = {
-    {"sequence,unroll{auto=0},check-subscripts", ""},
-    {"sequence,unroll,check-subscripts", ""},
-    {"sequence,unroll,check-subscripts", ""},
-    {"sequence,unroll,check-subscripts", ""},
+    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},vectorize{auto=0}", ""},
+    {"sequence,check-subscripts,inline{limit=40},simplify,parallel,unroll{auto=0},bounds,"
+     "vectorize{auto=0},simplify,dce",
+     "simplify,cse,hoist,dce"},
+    {"sequence,check-subscripts,inline,simplify,parallel,unroll,simplify,bounds,dce,vectorize,"
+     "simplify,dce",
+     "simplify,contract,cse,hoist,dce"},
+    {"sequence,check-subscripts,inline{limit=4000},simplify,parallel,unroll,simplify,bounds,dce,"
+     "vectorize,simplify,bounds,dce",
+     "simplify,contract,cse,hoist,cse,dce"},
 };
 
-static const char lowering[] = "sequence,predicate,widen-halves,expand-math,expand-division,legalize";
+static const char lowering[] =
+    "sequence,predicate,widen-halves,expand-math,expand-division,legalize";
 
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)

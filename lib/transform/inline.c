@@ -1,0 +1,123 @@
+/* Replaces calls with their callees' bodies. Callees are done first, so a body that still calls a
+ * `func` is recursive or too large, and stays a call itself. */
+#include "transform/pass.h"
+
+#include "transform/bind_call.h"
+#include "transform/jumps.h"
+
+enum {
+    OPTION_LIMIT
+};
+
+enum {
+    REQUESTED_LIMIT = 4000, /* in a loop with a request, which needs to see what its calls do */
+    GROWTH = 20             /* the caller may grow by this many times its size, or by the above */
+};
+
+typedef struct Inliner {
+    const PassRun *run;
+    Map shapes;
+    int64_t room;
+    unsigned requests;
+    unsigned depth;
+} Inliner;
+
+static bool calls_func(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_CALL && node->callee->body;
+}
+
+static const char *find_obstacle(const Inliner *inliner, const Node *body)
+{
+    int64_t limit = inliner->requests ? REQUESTED_LIMIT : inliner->run->options[OPTION_LIMIT];
+    if (body->size > limit || body->size > inliner->room ||
+        inliner->depth + body->depth > MAX_NODE_DEPTH / 2)
+        return "it is too large";
+    if (node_find(body, calls_func, NULL))
+        return "it is recursive, or calls a function that was not inlined";
+    /* Its records would outlive it, and be shared by all its calls. */
+    if (node_find_op(body, OP_STACK_ALLOC))
+        return "it uses stack_alloc";
+    return NULL;
+}
+
+/* The callee's body, ending in whatever gives `statement` its result. NULL if it cannot be had. */
+static const Node *expand_body(Module *ir, const Node *statement, const Node *body)
+{
+    const Node *last = body->count ? node_last(body) : body;
+    const Node *start = ir_block(ir, body->count - (body->count > 0), body->args);
+    Type type = statement->args[0]->type;
+    const Var *target =
+        statement->op == OP_LET ? statement->var : ir_var(ir, "unused", type, ROLE_VALUE);
+    if (last->op == OP_RETURN && last->count && !node_has(start, EFFECT_RETURNS))
+        return ir_block(ir, NODES(start, ir_let(ir, target, last->args[0])));
+    if (type_is_void(type))
+        return remove_jumps(ir, body, OP_RETURN, NULL);
+    NodeList out = {0};
+    const Var *result = ir_mutable(ir, &out, "result", ir_const(ir, type, 0));
+    body = remove_jumps(ir, body, OP_RETURN, result);
+    if (!body)
+        return NULL;
+    ir_emit(ir, &out, body);
+    ir_emit(ir, &out, ir_let(ir, target, ir_ref(ir, result)));
+    return ir_block_of(ir, &out);
+}
+
+static const Node *inline_call(Inliner *inliner, const Node *statement, const Node *call)
+{
+    Module *ir = inliner->run->ir;
+    const Function *callee = call->callee;
+    const char *obstacle = find_obstacle(inliner, callee->body);
+    NodeList out = {0};
+    if (!obstacle) {
+        Map values = {0};
+        bind_call(ir, &inliner->shapes, call, &out, &values);
+        const Node *body = expand_body(ir, statement, ir_clone(ir, callee->body, &values));
+        obstacle = body ? NULL : "it returns from inside a loop, or early with a 'free'";
+        ir_emit(ir, &out, body ? ir_close_scope(ir, body) : NULL);
+    }
+    if (inliner->run->remarks && obstacle)
+        diagnose(inliner->run->diagnostics, SEVERITY_REMARK, call->span, "did not inline @%s: %s",
+                 callee->name, obstacle);
+    if (obstacle)
+        return statement;
+    inliner->room -= callee->body->size;
+    return ir_block_of(ir, &out);
+}
+
+static const Node *inline_node(void *context, const Node *node)
+{
+    Inliner *inliner = context;
+    const Node *call = statement_call(node);
+    if (call && call->callee->body)
+        return inline_call(inliner, node, call);
+    /* Under a vector condition, the callee's own vectors would come under the mask. */
+    if (!node_has(node, EFFECT_OPAQUE) || !type_is_void(node->type) ||
+        (node->op == OP_IF && type_is_vector(node->args[0]->type)))
+        return node;
+    bool requests = node->op == OP_FOR && node->choice != LOOP_PLAIN;
+    inliner->requests += requests;
+    inliner->depth++;
+    node = rewrite_operands(inliner->run->ir, node, inline_node, inliner);
+    inliner->depth--;
+    inliner->requests -= requests;
+    return node;
+}
+
+static const Node *run_inline(const PassRun *run, const Function *function)
+{
+    if (!node_find(function->body, calls_func, NULL))
+        return function->body;
+    const Node *body = pass_sequence.run(run, function);
+    Inliner inliner = {.run = run, .shapes = collect_shapes(run->ir->arena, function)};
+    inliner.room = (int64_t)GROWTH * body->size + REQUESTED_LIMIT;
+    return inline_node(&inliner, body);
+}
+
+const Pass pass_inline = {
+    .name = "inline",
+    .summary = "replace calls with their callees' bodies",
+    .run = run_inline,
+    .options = {{"limit", "the largest body, in nodes; default 400", 400, NULL, 0, 1000000, false}},
+};

@@ -1,0 +1,14 @@
+/* Rewrites `return` or `continue` as plain branching, where it stands in nothing but `if`s. */
+#ifndef TIRC_TRANSFORM_JUMPS_H
+#define TIRC_TRANSFORM_JUMPS_H
+
+#include "ir/walk.h"
+
+/* The block without any `jump` that leaves it, or NULL if one is in a loop, or if the block also
+ * frees a buffer. A returned value is assigned to `result`. */
+const Node *remove_jumps(Module *ir, const Node *block, Op jump, const Var *result);
+
+/* A `break` or a `return` that leaves the loop whose body this is, or NULL. */
+const Node *find_exit(const Node *body);
+
+#endif

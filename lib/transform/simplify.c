@@ -1,0 +1,189 @@
+/* Folds constants, spreads cheap definitions, tidies index arithmetic, and settles the conditions
+ * that the facts decide. */
+#include "transform/pass.h"
+
+#include "analysis/access.h"
+#include "analysis/prove.h"
+#include "ir/arith.h"
+#include "transform/fold.h"
+
+typedef struct Simplifier {
+    Module *ir;
+    Facts *facts;
+    Map assigned;
+    Map replacements; /* of variables */
+} Simplifier;
+
+static const Node *smaller(const Node *node, const Node *candidate)
+{
+    return candidate->size < node->size ? candidate : node;
+}
+
+/* In (f / n) * n + f % n, the remainder is f - (f / n) * n, and the quotients cancel. */
+static Poly cancel_remainders(Module *ir, Poly poly)
+{
+    for (unsigned i = 0; i < poly.count && poly.valid; i++) {
+        const Node *atom = poly.terms[i].atoms[0];
+        if (poly.terms[i].degree > 1 || (atom->op != OP_MOD && atom->op != OP_FLOORMOD) ||
+            atom->type.kind != KIND_INDEX)
+            continue;
+        const Node *quotient =
+            ir_apply(ir, atom->op == OP_MOD ? OP_DIV : OP_FLOORDIV, 2, atom->args);
+        const Node *same = index_sub(ir, atom->args[0], index_mul(ir, quotient, atom->args[1]));
+        Poly change = poly_of(index_sub(ir, same, atom), NULL, NULL);
+        Poly candidate = poly_add(&poly, poly.terms[i].factor, &change);
+        if (candidate.valid && candidate.count < poly.count)
+            return candidate;
+    }
+    return poly;
+}
+
+static const Node *simplify_sum(Simplifier *simplifier, const Node *node)
+{
+    Poly expanded = facts_poly(simplifier->facts, node);
+    int64_t constant;
+    if (poly_is_constant(&expanded, &constant))
+        return ir_index(simplifier->ir, constant);
+    Poly poly = cancel_remainders(simplifier->ir, poly_of(node, NULL, NULL));
+    return poly.valid ? smaller(node, poly_build(simplifier->ir, &poly)) : node;
+}
+
+/* (d * q + r) / d is q, and the remainder r, when 0 <= r < d and, if it truncates, q >= 0. */
+static const Node *simplify_division(Simplifier *simplifier, const Node *node)
+{
+    Facts *facts = simplifier->facts;
+    Poly dividend = facts_poly(facts, node->args[0]);
+    Poly divisor = facts_poly(facts, node->args[1]);
+    bool is_remainder = node->op == OP_MOD || node->op == OP_FLOORMOD;
+    int64_t modulus;
+    if (is_remainder && poly_is_constant(&divisor, &modulus) &&
+        prove_multiple(facts, &dividend, modulus))
+        return ir_index(simplifier->ir, 0);
+    Poly quotient;
+    Poly rest;
+    if (!poly_divide(&dividend, &divisor, &quotient, &rest) ||
+        poly_has(&dividend, EFFECTS_GUARDED) || !prove_below(facts, &rest, &divisor))
+        return node;
+    bool truncates = node->op == OP_DIV || node->op == OP_MOD;
+    bool is_exact = rest.count == 0 && rest.constant == 0;
+    if (truncates && !is_exact && !prove_nonnegative(facts, &quotient))
+        return node;
+    return poly_build(simplifier->ir, is_remainder ? &rest : &quotient);
+}
+
+static const Node *simplify_extreme(Simplifier *simplifier, const Node *node)
+{
+    Op wins = node->op == OP_MIN ? OP_LE : OP_GE;
+    for (size_t i = 0; i < 2; i++)
+        if (prove_comparison(simplifier->facts, wins, node->args[i], node->args[1 - i]))
+            return node->args[i];
+    return node;
+}
+
+static const Node *simplify_with_facts(Simplifier *simplifier, const Node *node)
+{
+    if (op_divides(node->op) && type_is_index(node->type) && can_drop(node->args[0]) &&
+        can_drop(node->args[1]))
+        return simplify_division(simplifier, node);
+    if (!can_drop(node) || node->op == OP_CONST)
+        return node;
+    if (type_equal(node->type, TYPE_BOOL)) {
+        for (int truth = 0; truth < 2; truth++)
+            if (prove_condition(simplifier->facts, node, truth))
+                return ir_bool(simplifier->ir, truth);
+        return node;
+    }
+    if ((node->op == OP_MIN || node->op == OP_MAX) && poly_holds_type(node->type))
+        return simplify_extreme(simplifier, node);
+    bool is_sum =
+        node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL || node->op == OP_NEG;
+    return is_sum && type_is_index(node->type) ? simplify_sum(simplifier, node) : node;
+}
+
+/* Whether a value is better repeated than named. Back ends look for ramps in offsets. */
+static bool is_worth_spreading(const Node *value)
+{
+    if (!node_is_pure(value))
+        return false;
+    return value->count == 0 ? value->op != OP_STRING
+                             : (value->op == OP_BROADCAST || value->op == OP_RAMP) &&
+                                   value->size == 1 + value->count;
+}
+
+static const Node *simplify_let(Simplifier *simplifier, const Node *let)
+{
+    Module *ir = simplifier->ir;
+    const Var *var = let->var;
+    if (map_get(&simplifier->assigned, var))
+        return let;
+    if (is_worth_spreading(let->args[0])) {
+        map_put(ir->arena, &simplifier->replacements, var, let->args[0]);
+        return ir_nothing(ir);
+    }
+    if (var->role == ROLE_VALUE)
+        return let;
+    const Var *constant = ir_var(ir, var->name, var->type, ROLE_VALUE);
+    map_put(ir->arena, &simplifier->replacements, var, ir_ref(ir, constant));
+    return ir_let(ir, constant, let->args[0]);
+}
+
+static const Node *simplify_node(void *context, const Node *node);
+
+/* What a constant condition rules out is dropped unread, since the facts in it contradict. */
+static const Node *simplify_if(Simplifier *simplifier, const Node *node)
+{
+    const Node *condition = simplify_node(simplifier, node->args[0]);
+    int64_t truth;
+    if (node_is_int(condition, &truth) && condition->op == OP_CONST)
+        return ir_close_scope(simplifier->ir, simplify_node(simplifier, node->args[truth ? 1 : 2]));
+    return rewrite_with_facts(simplifier->facts, ir_with_arg(simplifier->ir, node, 0, condition),
+                              simplify_node, simplifier);
+}
+
+static const Node *simplify_for(Simplifier *simplifier, const Node *loop)
+{
+    Module *ir = simplifier->ir;
+    const Node *range = simplify_node(simplifier, loop->args[0]);
+    if (can_drop(range) && !range_check_step(ir, range) &&
+        prove_comparison(simplifier->facts, OP_GE, range->args[0], range->args[1]))
+        return ir_nothing(ir);
+    return rewrite_with_facts(simplifier->facts, ir_with_arg(ir, loop, 0, range), simplify_node,
+                              simplifier);
+}
+
+static const Node *simplify_node(void *context, const Node *node)
+{
+    Simplifier *simplifier = context;
+    Module *ir = simplifier->ir;
+    if (node->op == OP_IF)
+        return simplify_if(simplifier, node);
+    if (node->op == OP_FOR)
+        return simplify_for(simplifier, node);
+    const Node *replacement =
+        node->op == OP_VAR ? map_get(&simplifier->replacements, node->var) : NULL;
+    if (replacement)
+        return ir_node(ir, replacement, replacement->count, replacement->args);
+    node = rewrite_with_facts(simplifier->facts, node, simplify_node, simplifier);
+    if (node->op == OP_LET)
+        return simplify_let(simplifier, node);
+    if ((node->op == OP_ASSERT && node_is(node->args[0], true)) ||
+        (node->op == OP_WHILE && node_is(node->args[0], false)))
+        return ir_nothing(ir);
+    /* A statement that is only a check has to stay one. */
+    if (node->op == OP_EVALUATE && node->args[0]->op == OP_BROADCAST)
+        return ir_with_arg(ir, node, 0, node->args[0]->args[0]);
+    return type_is_void(node->type) ? node : simplify_with_facts(simplifier, fold(ir, node));
+}
+
+static const Node *run_simplify(const PassRun *run, const Function *function)
+{
+    Simplifier simplifier = {.ir = run->ir, .facts = facts_new(run->ir, function)};
+    simplifier.assigned = collect_changes(run->ir->arena, function->body).changed;
+    return simplify_node(&simplifier, function->body);
+}
+
+const Pass pass_simplify = {
+    .name = "simplify",
+    .summary = "fold constants, tidy index arithmetic, and settle known conditions",
+    .run = run_simplify,
+};

@@ -1,0 +1,150 @@
+/* Chooses a loop's widths and its tail, from the target, the types, the extent and dependences. */
+#include "transform/vectorize/vectorize.h"
+
+#include "analysis/prove.h"
+#include "ir/arith.h"
+
+enum {
+    /* A main loop is only as many registers wide as keeps its work under this. */
+    REGISTER_PRESSURE = 64,
+    /* A last stage may be this many times narrower than a register, if that leaves no tail. */
+    NARROWING = 4
+};
+
+typedef struct Planner {
+    const PassRun *run;
+    Facts *facts;
+    const Node *loop;
+    const Survey *survey;
+    Poly count;
+    Plan plan;
+} Planner;
+
+static bool count_is_under(Planner *planner, int64_t limit)
+{
+    Poly room = poly_scale(&planner->count, -1);
+    room = poly_offset(&room, limit);
+    return prove_positive(planner->facts, &room);
+}
+
+static unsigned register_lanes(const Planner *planner)
+{
+    const Node *asked = loop_attribute(planner->loop, "lanes");
+    if (asked)
+        return (unsigned)asked->value;
+    int64_t bits = planner->run->options[OPTION_BITS];
+    unsigned lanes = (bits ? (unsigned)bits : planner->run->target->vector_bits) / 8 /
+                     planner->survey->widest_bytes;
+    return lanes < 2 ? 2 : lanes > MAX_LANES ? MAX_LANES : lanes;
+}
+
+static unsigned main_lanes(const Planner *planner, unsigned lanes)
+{
+    const Target *target = planner->run->target;
+    unsigned registers = (unsigned)planner->run->options[OPTION_INTERLEAVE];
+    if (registers == 0) {
+        registers = target->interleave;
+        while (target->kind != TARGET_VM && registers > 1 &&
+               registers * (planner->survey->work + planner->survey->scattered) > REGISTER_PRESSURE)
+            registers /= 2;
+    }
+    if (loop_attribute(planner->loop, "lanes") || planner->survey->call)
+        registers = 1;
+    return lanes * registers > MAX_LANES ? MAX_LANES : lanes * registers;
+}
+
+/* Adds the widest safe stage of `least` to `lanes` lanes. Returns its lanes, or 0 for none. */
+static unsigned add_stage(Planner *planner, unsigned lanes, unsigned least)
+{
+    Plan *plan = &planner->plan;
+    for (; lanes >= least; lanes /= 2) {
+        /* What is safe outright stays so with fewer lanes. */
+        bool is_settled = plan->stage_count > 0 && !plan->stages[0].guard;
+        Dependence dependence = {0};
+        if (!is_settled)
+            dependence = find_dependence(planner->facts, planner->loop, lanes, false);
+        if (!dependence.conflict.earlier) {
+            plan->stages[plan->stage_count++] = (Stage){lanes, dependence.guard};
+            return lanes;
+        }
+    }
+    return 0;
+}
+
+/* The most lanes, up to `lanes`, that the count is known or assumed to be a multiple of. */
+static unsigned dividing_lanes(Planner *planner, unsigned lanes)
+{
+    const int64_t *options = planner->run->options;
+    unsigned proved = lanes;
+    while (proved > 1 && !prove_multiple(planner->facts, &planner->count, proved))
+        proved /= 2;
+    int64_t ignored;
+    if (options[OPTION_TAIL] != TAIL_NONE || poly_is_constant(&planner->count, &ignored) ||
+        proved >= options[OPTION_ALIGN])
+        return proved;
+    planner->plan.assumed_multiple = options[OPTION_ALIGN];
+    return options[OPTION_ALIGN] < lanes ? (unsigned)options[OPTION_ALIGN] : lanes;
+}
+
+static Tail choose_tail(const Planner *planner, unsigned lanes, unsigned dividing)
+{
+    const Plan *plan = &planner->plan;
+    Tail asked = (Tail)planner->run->options[OPTION_TAIL];
+    unsigned masked_bytes = planner->run->target->masked_bytes;
+    if (plan->stages[plan->stage_count - 1].guard)
+        return TAIL_SCALAR;
+    if (dividing >= lanes)
+        return TAIL_NONE;
+    if (asked == TAIL_MASK || asked == TAIL_SCALAR)
+        return asked;
+    bool masks_are_fast = masked_bytes && masked_bytes <= planner->survey->narrowest_bytes;
+    return masks_are_fast && !planner->survey->call ? TAIL_MASK : TAIL_SCALAR;
+}
+
+static const char *find_loss(Planner *planner)
+{
+    const Survey *survey = planner->survey;
+    if (survey->call)
+        return "its call would have to be made lane by lane";
+    if (planner->run->target->kind != TARGET_VM && survey->scattered > survey->work)
+        return "its accesses are not contiguous, and it computes too little to make up for that";
+    return count_is_under(planner, 2) ? "it runs once at most" : NULL;
+}
+
+Plan plan_loop(const PassRun *run, Facts *facts, const Node *loop, const Survey *survey)
+{
+    Planner *planner = &(Planner){.run = run, .facts = facts, .loop = loop, .survey = survey};
+    Plan *plan = &planner->plan;
+    planner->count = facts_poly(facts, range_count(run->ir, loop->args[0]));
+    bool is_requested = loop->choice == LOOP_VECTORIZE;
+    plan->refusal.reason = is_requested ? NULL : find_loss(planner);
+    if (plan->refusal.reason)
+        return *plan;
+
+    unsigned lanes = register_lanes(planner);
+    bool is_free = !loop_attribute(loop, "lanes");
+    while (is_free && lanes > 2 && count_is_under(planner, lanes))
+        lanes /= 2;
+    unsigned wide = main_lanes(planner, lanes);
+    while (wide > lanes && count_is_under(planner, wide))
+        wide /= 2;
+    unsigned dividing = dividing_lanes(planner, wide);
+    bool must_divide = plan->assumed_multiple > 0;
+    if (dividing > 1 && dividing < lanes &&
+        (must_divide || (is_free && dividing * NARROWING >= lanes)))
+        lanes = dividing;
+
+    unsigned last = add_stage(planner, wide, 2);
+    if (last == 0) {
+        plan->refusal.reason = "one iteration may depend on another";
+        plan->refusal.conflict =
+            find_dependence(facts, loop, 2, is_requested || run->remarks).conflict;
+        return *plan;
+    }
+    if (last > lanes && (dividing < last || plan->stages[0].guard) &&
+        add_stage(planner, lanes, lanes))
+        last = lanes;
+    plan->tail = choose_tail(planner, last, dividing);
+    plan->tail_lanes = last;
+    return *plan;
+}

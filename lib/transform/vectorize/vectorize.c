@@ -1,0 +1,300 @@
+/* Replaces a loop with a main loop several registers wide, a loop one register wide, and a tail. */
+#include "transform/vectorize/vectorize.h"
+
+#include "ir/arith.h"
+#include "transform/accumulators.h"
+#include "transform/jumps.h"
+
+typedef struct Vectorizer {
+    const PassRun *run;
+    Facts *facts;
+    Map parameters;
+    NodeList entry_checks;
+} Vectorizer;
+
+/* One loop, on its way. */
+typedef struct Job {
+    Module *ir;
+    NodeList out;
+    const Node *loop;
+    Carried carried;
+    Survey survey;
+    Plan plan;
+} Job;
+
+static const Node *combine_lanes(Module *ir, Op combiner, const Node *vector, NodeList *out)
+{
+    bool is_bitwise = combiner == OP_BIT_AND || combiner == OP_BIT_OR || combiner == OP_BIT_XOR;
+    if (!is_bitwise || (vector->type.kind == KIND_BOOL && combiner != OP_BIT_XOR))
+        return ir_horizontal(ir, op_horizontal_of(combiner), vector);
+    for (unsigned half = vector->type.lanes / 2; half > 0; half /= 2) {
+        const Node *low = ir_slice(ir, vector, 0, half);
+        vector = ir_bind(ir, out, "half",
+                         ir_binary(ir, combiner, low, ir_slice(ir, vector, half, half)));
+    }
+    return vector;
+}
+
+/* The body for the lanes from `first` on. Each reduction gets a vector of partial results, which
+ * `before` declares and `after` folds in. */
+static const Node *widen_body(const Job *job, const Node *first, unsigned lanes, const Node *mask,
+                              NodeList *before, NodeList *after)
+{
+    Module *ir = job->ir;
+    const Node *range = job->loop->args[0];
+    Widener widener = {.ir = ir, .lanes = lanes, .varying = &job->survey.varying, .mask = mask};
+    map_put(ir->arena, &widener.values, range->var, ir_ramp(ir, first, range->args[2], lanes));
+    VEC_EACH(reduction, &job->carried.reductions) {
+        const Var *var = reduction->var;
+        Op combiner = reduction->combiner;
+        const Node *start =
+            ir_const(ir, type_of(var->type.kind, lanes), reduction_start(combiner, var->type.kind));
+        const Node *partial = ir_ref(ir, ir_mutable(ir, before, "partial", start));
+        map_put(ir->arena, &widener.values, var, partial);
+        const Node *total = combine_lanes(ir, combiner, partial, after);
+        ir_emit(ir, after, ir_assign(ir, var, ir_binary(ir, combiner, ir_ref(ir, var), total)));
+    }
+    const Node *body = widen_block(&widener, job->loop->args[1]);
+    ir->span = job->loop->span;
+    return body;
+}
+
+static const Node *plain_loop(const Job *job, const Node *range, const Node *body)
+{
+    const Node *loop = ir_with_arg(job->ir, ir_with_arg(job->ir, job->loop, 0, range), 1, body);
+    return ir_loop_as(job->ir, loop, LOOP_PLAIN);
+}
+
+/* Returns where the stage stops. */
+static const Node *emit_stage(Job *job, Stage stage, const Node *start, const Node *count)
+{
+    Module *ir = job->ir;
+    const Node *range = job->loop->args[0];
+    const Node *stride = index_scale(ir, range->args[2], stage.lanes);
+    const Node *vectors = ir_binary(ir, OP_DIV, count, ir_index(ir, stage.lanes));
+    const Node *end = index_add(ir, range->args[0], index_mul(ir, vectors, stride));
+    if (stage.guard)
+        end = ir_ternary(ir, OP_CHOOSE, stage.guard, end, start);
+    end = ir_bind(ir, &job->out, "end", end);
+    const Var *var = ir_var_like(ir, range->var);
+    NodeList steps = {0};
+    NodeList after = {0};
+    const Node *body = widen_body(job, ir_ref(ir, var), stage.lanes, NULL, &steps, &after);
+    ir_emit(ir, &steps, plain_loop(job, ir_range(ir, var, start, end, stride), body));
+    ir_emit(ir, &steps, ir_block_of(ir, &after));
+    const Node *whole = ir_block_of(ir, &steps);
+    ir_emit(ir, &job->out,
+            after.count ? ir_if(ir, ir_binary(ir, OP_LT, start, end), whole, NULL) : whole);
+    return end;
+}
+
+/* Fewer iterations are left than there are lanes, so 32 bits can count them, in fewer registers. */
+static const Node *tail_mask(const Job *job, const Node *start)
+{
+    Module *ir = job->ir;
+    Type narrow = type_scalar(KIND_I32);
+    const Node *left = range_count(ir, ir_with_arg(ir, job->loop->args[0], 0, start));
+    const Node *lanes =
+        ir_ramp(ir, ir_int(ir, narrow, 0), ir_int(ir, narrow, 1), job->plan.tail_lanes);
+    return ir_binary(ir, OP_LT, lanes, ir_cast(ir, KIND_I32, left));
+}
+
+static void emit_tail(Job *job, const Node *start)
+{
+    Module *ir = job->ir;
+    const Node *range = job->loop->args[0];
+    if (job->plan.tail == TAIL_SCALAR) {
+        const Node *loop = plain_loop(job, ir_with_arg(ir, range, 0, start), job->loop->args[1]);
+        ir_emit(ir, &job->out, ir_loop_with(ir, loop, "serial", ir_bool(ir, true)));
+    } else if (job->plan.tail == TAIL_MASK) {
+        NodeList steps = {0};
+        NodeList after = {0};
+        const Node *mask = ir_bind(ir, &steps, "inside", tail_mask(job, start));
+        const Node *body = widen_body(job, start, job->plan.tail_lanes, mask, &steps, &after);
+        ir_emit(ir, &steps, ir_if(ir, mask, body, NULL));
+        ir_emit(ir, &steps, ir_block_of(ir, &after));
+        ir_emit(
+            ir, &job->out,
+            ir_if(ir, ir_binary(ir, OP_LT, start, range->args[1]), ir_block_of(ir, &steps), NULL));
+    }
+}
+
+static bool is_unknown_on_entry(const void *parameters, const Node *node)
+{
+    return node_refers(node) && !map_get(parameters, node->var);
+}
+
+static void check_assumed_multiple(Vectorizer *vectorizer, Job *job, const Node *original)
+{
+    Module *ir = job->ir;
+    const Node *count = range_count(ir, original->args[0]);
+    bool on_entry =
+        node_is_pure(count) && !node_find(count, is_unknown_on_entry, &vectorizer->parameters);
+    count = on_entry ? count : range_count(ir, job->loop->args[0]);
+    const Node *zero = ir_index(ir, 0);
+    const Node *rest = ir_binary(ir, OP_MOD, count, ir_index(ir, job->plan.assumed_multiple));
+    const char *message = arena_printf(
+        ir->arena, "the loop over '%s' runs {} times, but tail=none needs a multiple of %lld",
+        original->args[0]->var->name, (long long)job->plan.assumed_multiple);
+    ir_emit(ir, on_entry ? &vectorizer->entry_checks : &job->out,
+            ir_assert(ir, ir_binary(ir, OP_LE, ir_binary(ir, OP_MIN, rest, count), zero), message,
+                      NODES(count)));
+}
+
+/* Readies the loop and makes the plan. Returns what is in the way, if anything. */
+static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
+{
+    Module *ir = job->ir;
+    const PassRun *run = vectorizer->run;
+    const Node *range = job->loop->args[0];
+    const Node *exit = find_exit(job->loop->args[1]);
+    const Node *body = exit ? NULL : remove_jumps(ir, job->loop->args[1], OP_CONTINUE, NULL);
+    if (!body)
+        return (Refusal){.reason = "this jump cannot be taken by one lane alone",
+                         .place = exit ? exit : node_find_op(job->loop, OP_CONTINUE)};
+    static const char *const names[] = {"start", "stop", "step"};
+    ir->span = job->loop->span;
+    for (size_t i = 0; i < 3; i++)
+        if (!node_is_pure(range->args[i]))
+            range = ir_with_arg(ir, range, i, ir_bind(ir, &job->out, names[i], range->args[i]));
+    ir_emit(ir, &job->out, range_check_step(ir, range));
+    facts_learn(vectorizer->facts, ir_block_of(ir, &job->out));
+
+    Promoted promoted = promote_accumulators(
+        vectorizer->facts, ir_with_arg(ir, ir_with_arg(ir, job->loop, 0, range), 1, body));
+    ir_emit(ir, &job->out, ir_block_of(ir, &promoted.before));
+    *after = promoted.after;
+    job->loop = promoted.loop;
+    job->carried = find_carried(ir, job->loop, run->target->fp == FP_STRICT);
+    if (job->carried.conflict.earlier)
+        return (Refusal){.reason = job->carried.is_ordered
+                                       ? "--fp=strict fixes the order of its reduction"
+                                       : "a variable carries a value to the next iteration",
+                         .conflict = job->carried.conflict,
+                         .is_ordered = job->carried.is_ordered};
+    job->survey = survey_loop(vectorizer->facts, run->target, job->loop, &job->carried);
+    if (job->survey.refusal.reason)
+        return job->survey.refusal;
+    job->plan = plan_loop(run, vectorizer->facts, job->loop, &job->survey);
+    return job->plan.refusal;
+}
+
+static void report_refusal(const PassRun *run, const Node *loop, const Refusal *refusal)
+{
+    bool is_error = loop->choice == LOOP_VECTORIZE;
+    if (!is_error && !run->remarks)
+        return;
+    bool has_notes =
+        refusal->place || (is_error && refusal->conflict.earlier && !refusal->is_ordered);
+    diagnose(run->diagnostics, is_error ? SEVERITY_ERROR : SEVERITY_REMARK, loop->span,
+             "%s vectorize the loop over '%s'%s%s", is_error ? "cannot" : "did not",
+             loop->args[0]->var->name, has_notes ? "" : ": ", has_notes ? "" : refusal->reason);
+    if (refusal->place)
+        diagnose(run->diagnostics, SEVERITY_NOTE, refusal->place->span, "%s", refusal->reason);
+    if (refusal->conflict.earlier)
+        explain_conflict(run->diagnostics, &refusal->conflict);
+}
+
+static void report_plan(const PassRun *run, const Job *job)
+{
+    static const char *const tails[] = {"", "a masked tail", "a scalar tail", "no tail"};
+    const Plan *plan = &job->plan;
+    Text text = {.arena = run->ir->arena};
+    for (size_t i = 0; i < plan->stage_count; i++)
+        text_printf(&text, i ? "then %u, " : "%u lanes, ", plan->stages[i].lanes);
+    diagnose(run->diagnostics, SEVERITY_REMARK, job->loop->span,
+             "vectorized the loop over '%s': %sand %s%s%s", job->loop->args[0]->var->name,
+             text_string(&text), tails[plan->tail],
+             plan->stages[0].guard ? ", behind a test at run time" : "",
+             job->survey.call ? "; calls stay scalar" : "");
+}
+
+static const Node *vectorize_loop(Vectorizer *vectorizer, const Node *loop)
+{
+    Module *ir = vectorizer->run->ir;
+    Job job = {.ir = ir, .loop = loop};
+    NodeList after = {0};
+    FactsMark mark = facts_mark(vectorizer->facts);
+    Refusal refusal = prepare(vectorizer, &job, &after);
+    facts_forget(vectorizer->facts, mark);
+    if (refusal.reason) {
+        report_refusal(vectorizer->run, loop, &refusal);
+        return NULL;
+    }
+    if (vectorizer->run->remarks)
+        report_plan(vectorizer->run, &job);
+    ir->span = loop->span;
+    if (job.plan.assumed_multiple)
+        check_assumed_multiple(vectorizer, &job, loop);
+    const Node *count = ir_bind(ir, &job.out, "count", range_count(ir, job.loop->args[0]));
+    const Node *start = job.loop->args[0]->args[0];
+    for (size_t i = 0; i < job.plan.stage_count; i++)
+        start = emit_stage(&job, job.plan.stages[i], start, count);
+    emit_tail(&job, start);
+    ir_emit(ir, &job.out, ir_block_of(ir, &after));
+    return ir_block_of(ir, &job.out);
+}
+
+static const char *why_not_try(const PassRun *run, const Node *loop)
+{
+    const Node *serial = loop_attribute(loop, "serial");
+    if (serial && serial->value)
+        return "it is marked serial";
+    if (loop->choice == LOOP_VECTORIZE)
+        return NULL;
+    if (!run->options[OPTION_AUTO] && !loop_attribute(loop, "lanes"))
+        return "only requested loops are, at this level";
+    return node_has(loop->args[1], EFFECT_LOOPS) ? "it holds another loop" : NULL;
+}
+
+static const Node *visit(void *context, const Node *node)
+{
+    Vectorizer *vectorizer = context;
+    const PassRun *run = vectorizer->run;
+    /* New vectors under a vector condition could come under its mask. */
+    if (!node_has(node, EFFECT_LOOPS) || (node->op == OP_IF && type_is_vector(node->args[0]->type)))
+        return node;
+    if (node->op == OP_WHILE && run->remarks)
+        diagnose(run->diagnostics, SEVERITY_REMARK, node->span,
+                 "did not vectorize this loop: its count is not known when it starts");
+    if (node->op == OP_FOR) {
+        Refusal refusal = {.reason = why_not_try(run, node)};
+        const Node *vectorized = refusal.reason ? NULL : vectorize_loop(vectorizer, node);
+        if (vectorized)
+            return vectorized;
+        if (refusal.reason)
+            report_refusal(run, node, &refusal);
+    }
+    return rewrite_with_facts(vectorizer->facts, node, visit, vectorizer);
+}
+
+static const Node *run_vectorize(const PassRun *run, const Function *function)
+{
+    Module *ir = run->ir;
+    Vectorizer vectorizer = {.run = run, .facts = facts_new(ir, function)};
+    VEC_EACH(param, &function->params)
+        map_put(ir->arena, &vectorizer.parameters, (*param)->var, function);
+    VEC_EACH(size, &function->sizes)
+        map_put(ir->arena, &vectorizer.parameters, *size, function);
+    const Node *body = visit(&vectorizer, pass_sequence.run(run, function));
+    if (vectorizer.entry_checks.count == 0)
+        return body;
+    return ir_block(ir, NODES(ir_block_of(ir, &vectorizer.entry_checks), body));
+}
+
+const Pass pass_vectorize = {
+    .name = "vectorize",
+    .summary = "sequence, then run the iterations of loops in vector lanes",
+    .run = run_vectorize,
+    .options =
+        {
+            {"auto", "also innermost loops that ask for nothing; default 1", 1, NULL, 0, 1, false},
+            {"bits", "of a register; default: the target's", 0, NULL, 16, 16384, true},
+            {"interleave", "registers in the main loop; default: by the target", 0, NULL, 1, 16,
+             true},
+            {"tail", "for what is left after whole vectors; default auto", TAIL_AUTO,
+             "auto|mask|scalar|none", 0, 0, false},
+            {"align", "what tail=none takes dynamic counts to be multiples of; default 8", 8, NULL,
+             1, 1 << 30, true},
+        },
+};

@@ -1,0 +1,79 @@
+/* The parts of the vectorizer: survey.c finds whether a loop can be widened, plan.c chooses the
+ * widths, widen.c and guard.c rewrite a body for one width, and vectorize.c puts the loops
+ * together. */
+#ifndef TIRC_TRANSFORM_VECTORIZE_VECTORIZE_H
+#define TIRC_TRANSFORM_VECTORIZE_VECTORIZE_H
+
+#include "analysis/reduction.h"
+#include "transform/pass.h"
+
+enum {
+    OPTION_AUTO,
+    OPTION_BITS,
+    OPTION_INTERLEAVE,
+    OPTION_TAIL,
+    OPTION_ALIGN
+};
+
+typedef enum Tail {
+    TAIL_AUTO,
+    TAIL_MASK,
+    TAIL_SCALAR,
+    TAIL_NONE
+} Tail;
+
+/* Why a loop stays as it is. */
+typedef struct Refusal {
+    const char *reason; /* NULL if nothing is in the way */
+    const Node *place;  /* what the reason speaks of; NULL for the loop as a whole */
+    Conflict conflict;  /* if its `earlier` is set, the two accesses say it better */
+    bool is_ordered;    /* but then the reason is needed too */
+} Refusal;
+
+typedef struct Survey {
+    Refusal refusal;
+    Map varying;              /* the variables whose lanes may differ */
+    unsigned widest_bytes;    /* of the values that become vectors, subscripts aside */
+    unsigned narrowest_bytes; /* of the elements that vector accesses move */
+    unsigned work;            /* roughly the instructions that a vector saves in each lane */
+    unsigned scattered;       /* roughly those that it adds, for accesses that are not contiguous */
+    const Node *call;         /* one that has to be made lane by lane */
+} Survey;
+
+/* `facts` holds before the loop, which has no `continue` of its own. */
+Survey survey_loop(Facts *facts, const Target *target, const Node *loop, const Carried *carried);
+
+typedef struct Stage {
+    unsigned lanes;
+    const Node *guard; /* NULL, or what must hold for this many lanes to be safe */
+} Stage;
+
+/* Each stage takes as many whole vectors as are left; the tail takes the rest. */
+typedef struct Plan {
+    Refusal refusal;
+    Stage stages[2];
+    size_t stage_count;
+    Tail tail; /* never TAIL_AUTO */
+    unsigned tail_lanes;
+    int64_t assumed_multiple; /* of the count, which must then be checked; else 0 */
+} Plan;
+
+Plan plan_loop(const PassRun *run, Facts *facts, const Node *loop, const Survey *survey);
+
+typedef struct Widener {
+    Module *ir;
+    unsigned lanes;
+    const Map *varying;
+    Map values;       /* what stands for each variable: a scalar if all lanes agree */
+    Map conditions;   /* what all_lanes_are gives for each named condition */
+    const Node *mask; /* the active lanes; NULL for all */
+} Widener;
+
+const Node *widen_block(Widener *widener, const Node *block);
+
+/* A scalar condition under which every lane of `condition` is `holds`; false if none is known. */
+const Node *all_lanes_are(const Widener *widener, const Node *condition, bool holds);
+
+void name_condition(Widener *widener, const Var *name, const Node *condition);
+
+#endif
