@@ -520,7 +520,7 @@ static SvmFunction emit_function(Emitter *emitter, const Function *function)
     emit_block(emitter, function->body);
     if (type_is_void(function->result))
         add_plain(emitter, BC_RETURN, TYPE_VOID);
-    else
+    else /* the verifier cannot tell that every path has returned */
         add(emitter, BC_FAIL, TYPE_VOID, WITH(intern(emitter, "unreachable"), 0));
     return (SvmFunction){
         *describe_function(emitter->arena, function),
