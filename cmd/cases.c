@@ -2,7 +2,7 @@
 
 enum {
     WIDE = 331,           /* two steps of a 128-lane loop, and a ragged rest */
-    MOST_POINTS = 10000,  /* the product of a case's sizes, as a guess at its work */
+    MOST_WORK = 150000,   /* guessed as the product of a case's sizes and the function's nodes */
     MOST_SINGLED_OUT = 8, /* sizes that get an empty case and a wide one of their own */
     MOST_ELEMENTS = 1 << 22,
     ROUNDS_WITHOUT_SIZES = 9,
@@ -27,6 +27,7 @@ static const Row rows[] = {
 typedef struct Chooser {
     const Options *options;
     const Given *given;
+    double nodes;
     VEC(uint32_t) open; /* the slots to choose */
     Recipes cases;
 } Chooser;
@@ -48,17 +49,17 @@ bool has_random_inputs(const Given *given)
 }
 
 /* Halves the largest sizes but the kept one, down to 2, until the work looks bounded. */
-static void shrink(int64_t *values, size_t count, int kept)
+static void shrink(int64_t *values, size_t count, int kept, double nodes)
 {
     for (;;) {
-        double points = 1;
+        double work = nodes;
         int64_t *largest = NULL;
         for (size_t i = 0; i < count; i++) {
-            points *= values[i] > 1 ? (double)values[i] : 1;
+            work *= values[i] > 1 ? (double)values[i] : 1;
             if ((int)i != kept && values[i] > (largest ? *largest : 2))
                 largest = &values[i];
         }
-        if (points <= MOST_POINTS || !largest)
+        if (work <= MOST_WORK || !largest)
             return;
         *largest = (*largest + 1) / 2;
     }
@@ -75,7 +76,7 @@ static void add_case(Chooser *chooser, const Row *row, int single, int64_t singl
         if (values[i] < 0 && chooser->given->slots[chooser->open.items[i]].uses)
             values[i] = -values[i];
     }
-    shrink(values, chooser->open.count, single);
+    shrink(values, chooser->open.count, single, chooser->nodes);
     Given *given = arena_copy(arena, chooser->given, 1, sizeof(Given));
     for (size_t i = 0; i < chooser->open.count; i++) {
         GivenSlot *slot = &given->slots[chooser->open.items[i]];
@@ -90,9 +91,11 @@ static void add_case(Chooser *chooser, const Row *row, int single, int64_t singl
                       chooser->open.count > 0 ? MOST_ELEMENTS : 0});
 }
 
-Recipes choose_cases(const Options *options, const Given *given)
+Recipes choose_cases(const Options *options, const Given *given, const Function *function)
 {
-    Chooser chooser = {.options = options, .given = given};
+    /* However large the function, a lone size may be wide. */
+    Chooser chooser = {options, given,
+                       .nodes = function->body->size < 250 ? function->body->size : 250};
     for (uint32_t i = 0; i < given->count; i++)
         if (is_open(given, i))
             VEC_PUSH(options->arena, &chooser.open, i);

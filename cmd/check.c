@@ -12,9 +12,9 @@
 
 /* The oracle's work, in nodes evaluated, when check chooses the sizes. */
 enum {
-    STEPS_PER_CASE = 5000000,
-    STEPS_IN_ALL = 60000000,
-    OPTIMIZED_STEPS = 16 * STEPS_IN_ALL
+    STEPS_PER_CASE = 3000000,
+    STEPS_IN_ALL = 30000000,
+    OPTIMIZED_STEPS = 32 * STEPS_IN_ALL
 };
 
 typedef enum Verdict {
@@ -303,7 +303,7 @@ int command_check(const Options *options)
     Engine *oracle = open_oracle(options, &file);
     const Given *given = given_read(options, oracle->signature);
     given_require(options->arena, given, false);
-    Recipes cases = choose_cases(options, given);
+    Recipes cases = choose_cases(options, given, oracle->function);
 
     /* What a tolerance could hide, or leaves undecided, must be exact under --fp=strict. */
     Options strict = *options;

@@ -110,7 +110,7 @@ static int prepare(Services *services, Foreign *foreign, TircError *error)
     if (passable &&
         ffi_prep_cif(&foreign->call, FFI_DEFAULT_ABI, count, result, foreign->types) == FFI_OK)
         return 0;
-    return error_printf(error, "extern '%s' takes or gives a vector, an f16 or a bf16",
+    return error_printf(error, "extern '%s' takes or gives a type that C does not have",
                         signature->name);
 }
 

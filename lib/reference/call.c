@@ -181,7 +181,7 @@ static void pass_arguments(const Call *call, const Node *node, const Value *oper
         if (var_is_buffer(param))
             *call_buffer(call, param) = *buffer_of(call->machine, node->args[i]->var);
         else
-            memcpy(call_variable(call, param), operands, param->type.lanes * sizeof(Value));
+            copy_lanes(call_variable(call, param), operands, param->type.lanes);
     }
 }
 

@@ -1,8 +1,6 @@
 /* Evaluates expressions. */
 #include "reference/machine.h"
 
-#include <string.h>
-
 bool any_lane_active(const Mask *mask)
 {
     for (unsigned lane = 0; lane < mask->lanes; lane++)
@@ -30,14 +28,19 @@ bool forgive(Machine *machine, Kind kind, Value *result)
 
 /* One lane of a scalar operation. `result` may be one of the operands. */
 static bool apply(Machine *machine, const Node *node, Op op, Kind kind, const Value *operands,
-                  bool acts, Value *result)
+                  unsigned count, bool acts, Value *result)
 {
-    Scalar bits[3] = {operands[0].bits, operands[1].bits, operands[2].bits};
-    Value value = {0};
-    ScalarStatus status = scalar_apply((ScalarOp)op, kind, bits, &value.bits);
-    if (machine->tolerance)
-        value.slack = slack_of_operation(op, kind, operands, value.bits, machine->tolerance->fp);
-    *result = value;
+    Scalar bits[3], value;
+    bool has_slack = kind_is(kind, CLASS_FLOAT);
+    for (unsigned i = 0; i < count; i++) {
+        bits[i] = operands[i].bits;
+        has_slack |= slack_exists(operands[i].slack);
+    }
+    ScalarStatus status = scalar_apply((ScalarOp)op, kind, bits, &value);
+    result->slack = machine->tolerance && has_slack
+                        ? slack_of_operation(op, kind, operands, value, machine->tolerance->fp)
+                        : (Slack){0};
+    result->bits = value;
     if (status == SCALAR_OK || !acts)
         return true;
     if (status == SCALAR_DIVIDED_BY_ZERO ? forgive(machine, kind, result)
@@ -51,7 +54,7 @@ static bool apply(Machine *machine, const Node *node, Op op, Kind kind, const Va
 static bool combine(Machine *machine, const Node *node, Op op, Value a, Value b, bool acts,
                     Value *result)
 {
-    return apply(machine, node, op, node->type.kind, (Value[3]){a, b}, acts, result);
+    return apply(machine, node, op, node->type.kind, (Value[]){a, b}, 2, acts, result);
 }
 
 static Value convert(const Machine *machine, const Node *node, const Value *operand)
@@ -81,16 +84,17 @@ static bool compute_lanes(Machine *machine, const Node *node, const Mask *mask, 
 {
     unsigned lanes = node->type.lanes;
     for (unsigned lane = 0; lane < lanes; lane++) {
-        Value operands[3] = {{0}};
-        for (unsigned i = 0; i < node->count; i++)
-            operands[i] = values[i * lanes + lane];
+        Value gathered[3];
+        const Value *operands = lanes > 1 ? gathered : values;
+        for (unsigned i = 0; lanes > 1 && i < node->count; i++)
+            gathered[i] = values[i * lanes + lane];
         if (node->op == OP_SELECT)
             values[lane] = pick(&operands[0], &operands[1], &operands[2]);
         else if (node->op == OP_IS_NULL)
             values[lane].bits = operands[0].bits == 0;
         else if (!op_is_scalar(node->op))
             values[lane] = convert(machine, node, operands);
-        else if (!apply(machine, node, node->op, node->args[0]->type.kind, operands,
+        else if (!apply(machine, node, node->op, node->args[0]->type.kind, operands, node->count,
                         is_active(mask, lanes, lane), &values[lane]))
             return false;
     }
@@ -155,7 +159,7 @@ static bool evaluate_lazily(Machine *machine, const Node *node, const Mask *mask
         machine->wavered |= slack_exists(condition->slack) && node_has(node, EFFECTS_CALL);
         unused[lane] = pick(condition, &arms[0][lane], &arms[1][lane]);
     }
-    memmove(out, unused, lanes * sizeof(Value));
+    copy_lanes(out, unused, lanes);
     return true;
 }
 
@@ -187,7 +191,10 @@ static bool reduce_ranges(Machine *machine, const Node *node, uint32_t position,
 bool evaluate_operands(Machine *machine, const Node *node, const Mask *mask, Value *out)
 {
     EACH_OPERAND(operand, node) {
-        if (!evaluate(machine, *operand, mask, out))
+        /* Half of all nodes are variables, which are quicker to read here. */
+        if ((*operand)->op == OP_VAR)
+            copy_lanes(out, variable_of(machine, (*operand)->var), (*operand)->type.lanes);
+        else if (!evaluate(machine, *operand, mask, out))
             return false;
         out += width_of(*operand);
     }
@@ -241,7 +248,7 @@ static bool evaluate_eagerly(Machine *machine, const Node *node, const Mask *mas
     *result = (Value){0};
     if (!compute_aside(machine, node, mask, out, result))
         return false;
-    memmove(out, result, node->type.lanes * sizeof(Value));
+    copy_lanes(out, result, node->type.lanes);
     return true;
 }
 
@@ -258,7 +265,7 @@ static bool evaluate_node(Machine *machine, const Node *node, const Mask *mask, 
         *out = (Value){.bits = (uintptr_t)buffer_of(machine, node->var)->origin};
         return true;
     case OP_VAR:
-        memcpy(out, variable_of(machine, node->var), node->type.lanes * sizeof(Value));
+        copy_lanes(out, variable_of(machine, node->var), node->type.lanes);
         return true;
     case OP_AND:
     case OP_OR:
@@ -267,7 +274,7 @@ static bool evaluate_node(Machine *machine, const Node *node, const Mask *mask, 
     case OP_LET_IN:
         if (!evaluate(machine, node->args[0], mask, out))
             return false;
-        memcpy(variable_of(machine, node->var), out, node->var->type.lanes * sizeof(Value));
+        copy_lanes(variable_of(machine, node->var), out, node->var->type.lanes);
         return evaluate(machine, node->args[1], mask, out);
     case OP_REDUCE:
         for (unsigned lane = 0; lane < node->type.lanes; lane++)

@@ -85,6 +85,13 @@ static inline unsigned width_of(const Node *node)
     return node->op == OP_VIEW ? node->count : node->type.lanes;
 }
 
+/* `to` may lie below `from` and overlap it. */
+static inline void copy_lanes(Value *to, const Value *from, unsigned lanes)
+{
+    for (unsigned lane = 0; lane < lanes; lane++)
+        to[lane] = from[lane];
+}
+
 static inline Value *variable_of(const Machine *machine, const Var *var)
 {
     return &machine->frame->variables[machine->reference->places[var->id]];

@@ -48,19 +48,16 @@ static int allocate_records(Machine *machine, const Node *node, size_t count, Sc
 static void access_raw(Machine *machine, const Node *node, const Value *operands, Value *result)
 {
     bool stores = node->count == 3;
-    Type type = stores ? node->args[2]->type : node->type;
-    size_t bytes = kind_bytes(type.kind);
-    Scalar address = operands[0].bits + operands[1].bits * bytes * type.lanes;
-    if (node->op == OP_GET_FIELD || node->op == OP_SET_FIELD)
-        address = operands[0].bits + operands[1].bits * field_stride(node->choice) +
-                  field_offset(node->choice);
+    Kind kind = (stores ? node->args[2] : node)->type.kind;
+    Scalar offset = node->op == OP_GET_FIELD || node->op == OP_SET_FIELD
+                        ? operands[1].bits * field_stride(node->choice) + field_offset(node->choice)
+                        : operands[1].bits * kind_bytes(kind);
+    void *address = scalar_to_address(operands[0].bits + offset);
     machine->shares_memory = true;
-    for (unsigned lane = 0; lane < type.lanes; lane++, address += bytes) {
-        if (stores)
-            scalar_store(type.kind, scalar_to_address(address), operands[2 + lane].bits);
-        else
-            result[lane] = (Value){.bits = scalar_load(type.kind, scalar_to_address(address))};
-    }
+    if (stores)
+        scalar_store(kind, address, operands[2].bits);
+    else
+        result->bits = scalar_load(kind, address);
 }
 
 Slack slack_of_foreign_call(Machine *machine, const Node *node, const Value *operands)

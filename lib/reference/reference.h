@@ -42,7 +42,7 @@ typedef struct Evaluation {
     int forgiveness;  /* unless 0, a failed check that the optimizer may drop gives this number */
     Tolerance *tolerance;
 
-    uint64_t steps; /* nodes evaluated */
+    uint64_t steps; /* about as many as the nodes evaluated */
     Ending ending;
 } Evaluation;
 

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 static Flow flow_of(bool succeeded)
 {
@@ -20,8 +19,8 @@ bool range_begin(Machine *machine, const Node *node, Value *scratch, Range *rang
     for (unsigned i = 0; i < 3; i++)
         range->is_unsure |= slack_exists(scratch[i].slack);
     return range->step >= 1 ||
-           succeeds(machine, node->args[2],
-                    error_printf(machine->error, "a loop's step must be at least 1, not %" PRId64,
+           succeeds(machine, node,
+                    error_printf(machine->error, "a loop's step must be 1 or more, but is %" PRId64,
                                  range->step));
 }
 
@@ -134,7 +133,7 @@ static Flow act(Machine *machine, const Node *node, const Mask *mask, const Valu
         return FLOW_CONTINUE;
     case OP_RETURN:
         if (node->count > 0)
-            memcpy(machine->frame->result, operands, node->args[0]->type.lanes * sizeof(Value));
+            copy_lanes(machine->frame->result, operands, node->args[0]->type.lanes);
         return FLOW_RETURN;
     default:
         return FLOW_NEXT;
@@ -152,19 +151,11 @@ static Flow execute_node(Machine *machine, const Node *node, const Mask *mask, V
         return execute_while(machine, node, mask, scratch);
     case OP_IF:
         return execute_if(machine, node, mask, scratch);
-    case OP_LET:
-    case OP_ASSIGN:
-    case OP_ALLOC:
-    case OP_FREE:
-    case OP_ASSERT:
-    case OP_EVALUATE:
-    case OP_BREAK:
-    case OP_CONTINUE:
-    case OP_RETURN:
+    default:
+        if (node->op == OP_STORE || !op_is_statement(node->op))
+            return flow_of(evaluate(machine, node, mask, scratch));
         return evaluate_operands(machine, node, mask, scratch) ? act(machine, node, mask, scratch)
                                                                : FLOW_FAILED;
-    default:
-        return flow_of(evaluate(machine, node, mask, scratch));
     }
 }
 
@@ -188,8 +179,10 @@ Flow execute(Machine *machine, const Node *statement, const Mask *mask, Value *s
     machine->wavered = false;
     Flow flow =
         spend_steps(machine, 1) ? execute_node(machine, statement, mask, scratch) : FLOW_FAILED;
-    if (machine->wavered)
+    if (machine->wavered) {
         walk(statement, spoil, machine);
+        machine->tolerance->may_fail_otherwise = true;
+    }
     /* A jump that may or may not be taken puts the statements around it in doubt as well. */
     machine->wavered = outer_wavered || (machine->wavered && node_has(statement, EFFECTS_JUMP));
     return flow;
