@@ -48,7 +48,8 @@ static Run run_open(const Options *options)
     Engine *engine = engine_open(options, &file, options->engine, options->pipeline.passes != NULL);
     const Given *given = given_read(options, engine->signature);
     given_require(arena, given, true);
-    Recipe recipe = {given, options->seed, STYLE_SUBSCRIPTS, 1, PLACE_STAGGERED, 0};
+    Placing placing = options->command == COMMAND_BENCH ? PLACE_STAGGERED : PLACE_AT_END;
+    Recipe recipe = {given, options->seed, STYLE_SUBSCRIPTS, 1, placing, 0};
     Run run = {options, engine, arguments_new(arena, engine->signature), {0}};
     if (arguments_make(run.arguments, &recipe, &run.outcome.error) != 0)
         fail("%s", run.outcome.error.message);
