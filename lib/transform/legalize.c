@@ -1,4 +1,4 @@
-/* The last step of lowering: calls pass their sizes after checking shapes, views and steps are
+/* A step of lowering: calls pass their sizes after checking shapes, views and steps are
  * checked, and loops lose the requests that no pass took up. */
 #include "transform/pass.h"
 

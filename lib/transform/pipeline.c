@@ -31,7 +31,7 @@ static const OptimizationLevel levels[] = {
 };
 
 static const char lowering[] =
-    "sequence,predicate,widen-halves,expand-math,expand-division,legalize";
+    "sequence,predicate,legalize,widen-halves,expand-math,expand-division,sequence";
 
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)
