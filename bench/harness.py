@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ BENCH = ROOT / "bench"
 CLANG = ["clang-19", "-O3", "-march=native", "-ffast-math", "-fveclib=libmvec"]
 ROUNDS = 5
 SECONDS_A_TURN = 0.1
+SECONDS_A_RACE = 10  # after which two rounds will do
 
 # Calls a kernel so many times. Gives the least time of one call, and the result.
 Contender = Callable[[int], tuple[float, Array]]
@@ -41,10 +43,13 @@ def output_of(*command: str | Path) -> str:
     return done.stdout
 
 
-def race(case: Case, contenders: dict[str, Contender], rounds: int = ROUNDS) -> list[float]:
+def race(case: Case, contenders: dict[str, Contender]) -> list[float]:
     """Each contender's least time. They take turns, so that noise falls on all alike."""
     best = dict.fromkeys(contenders, float("inf"))
-    for _ in range(rounds):
+    deadline = time.monotonic() + SECONDS_A_RACE
+    for finished in range(ROUNDS):
+        if finished >= 2 and time.monotonic() > deadline:
+            break
         for who, contender in contenders.items():
             seconds, result = contender(max(1, int(SECONDS_A_TURN / best[who])))
             case.check(who, result)

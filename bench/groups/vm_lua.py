@@ -13,5 +13,5 @@ def rows(context: Context) -> Iterator[Row]:
     for cases, least in ((vectorized, 10), (scalar, 1)):
         for case in cases:
             contenders = {"tirc": context.tirc(case, "vm"), "Lua": context.lua(case)}
-            ours, peer = race(case, contenders, rounds=3)
+            ours, peer = race(case, contenders)
             yield ratio_row(case.name, ours, peer, least)
