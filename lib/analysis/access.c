@@ -17,9 +17,9 @@ static void record(Collector *collector, const Node *node, size_t position, cons
     const Var *buffer = node->args[position]->var;
     if (!var_is_writable(buffer) || map_get(&collector->private, buffer))
         return;
-    bool is_element = node->op == OP_LOAD || node->op == OP_STORE;
-    bool writes = node->op == OP_CALL ? var_is_writable(node->callee->params.items[position]->var)
-                                      : node->op != OP_LOAD && node->op != OP_FLAT_LOAD;
+    bool is_element = node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ATOMIC;
+    bool writes = node_calls(node) ? var_is_writable(node->callee->params.items[position]->var)
+                                   : node->op != OP_LOAD && node->op != OP_FLAT_LOAD;
     VEC_PUSH(
         collector->arena, &collector->accesses,
         (Access){node, buffer, is_element ? node->args + 1 : NULL, writes, collector->loop, path});
@@ -82,14 +82,21 @@ typedef struct EffectSearch {
     bool found;
 } EffectSearch;
 
+static bool has_known_effect(const Node *node)
+{
+    return node->op == OP_ATOMIC || node->op == OP_FLAT_ATOMIC || node->op == OP_BARRIER ||
+           node->op == OP_PART || op_is_collective(node->op) ||
+           (node->op == OP_CALL && node->callee->is_pure);
+}
+
 static bool search_effects(void *context, const Node *node)
 {
     EffectSearch *search = context;
-    if (node->op == OP_CALL && node->callee->body) {
+    if (node_calls(node) && node->callee->body) {
         if (!map_get(&search->seen, node->callee))
             VEC_PUSH(search->arena, &search->pending, node->callee);
         map_put(search->arena, &search->seen, node->callee, node);
-    } else if (op_info(node->op).effects & EFFECT_OPAQUE) {
+    } else if ((op_info(node->op).effects & EFFECT_OPAQUE) && !has_known_effect(node)) {
         search->found = true;
     }
     return !search->found && node_has(node, EFFECT_OPAQUE);
@@ -117,7 +124,7 @@ static void add_changes(Arena *arena, const Node *node, Changes *changes)
         map_put(arena, &changes->declared, node->var, node);
     if (node->op == OP_ASSIGN)
         map_put(arena, &changes->changed, node->var, node);
-    if (node->op == OP_STORE || node->op == OP_FLAT_STORE)
+    if (op_info(node->op).effects & EFFECT_STORES)
         map_put(arena, &changes->changed, node->args[0]->var, node);
     EACH_OPERAND(operand, node)
         add_changes(arena, *operand, changes);
@@ -139,7 +146,7 @@ static bool varies(const void *context, const Node *node)
 
 bool is_invariant(const Changes *changes, const Node *expression)
 {
-    return !node_has(expression, EFFECTS_CALL | EFFECT_NESTS) &&
+    return !node_has(expression, EFFECTS_CALL | EFFECT_NESTS | EFFECT_ASKS) &&
            !(changes->has_opaque && node_has(expression, EFFECT_READS_MEMORY)) &&
            !node_find(expression, varies, changes);
 }

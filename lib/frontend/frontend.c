@@ -2,6 +2,7 @@
 #include "frontend/frontend.h"
 
 #include "frontend/resolve.h"
+#include "ir/device.h"
 
 #include <string.h>
 
@@ -62,6 +63,11 @@ static void check_signature(Resolver *resolver, const Function *function)
     if (function->params.count + function->sizes.count > MAX_PARAMETERS)
         resolver_error(resolver, function->span, "a function has at most %d parameters and sizes",
                        MAX_PARAMETERS);
+    VEC_EACH(param, &function->params)
+        if (function->is_pure && *param &&
+            (var_is_writable((*param)->var) || (*param)->var->type.kind == KIND_HANDLE))
+            resolver_error(resolver, (*param)->span,
+                           "a pure extern takes no handle or writable buffer");
     bool has_vector = type_is_vector(function->result);
     VEC_EACH(param, &function->params)
         has_vector |= *param && type_is_vector((*param)->var->type);
@@ -105,6 +111,9 @@ static Declared declare_function(Resolver *resolver, const Syntax *syntax)
                  resolve_param(resolver, part(params, i), resolver->visible.items[i]));
     if (part(syntax, 1))
         resolve_type(resolver, part(syntax, 1), &function->result);
+    function->is_pure = function->kind == FUNCTION_EXTERN && part(syntax, 3);
+    if (function->kind == FUNCTION_KERNEL && part(syntax, 3))
+        function->subgroup_size = resolve_subgroup_size(resolver, part(syntax, 3));
     check_signature(resolver, function);
     if (resolver->diagnostics->errors > errors)
         map_put(arena, &resolver->broken, function, function);
@@ -157,5 +166,7 @@ Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnosti
     for (size_t i = 0; i < count; i++)
         if (part(part(functions, i), 2))
             define_function(&resolver, declared[i], part(part(functions, i), 2));
+    if (diagnostics->errors == errors)
+        check_device_rules(module, diagnostics);
     return diagnostics->errors > errors ? NULL : module;
 }

@@ -98,9 +98,9 @@ static void suggest_word(Parser *parser, const char *what, size_t count, const c
 
 static const Syntax *parse_assignment_or_call(Parser *parser)
 {
-    static const char *const starts[] = {"let",    "var",   "alloc",    "free",      "for",
-                                         "while",  "if",    "parallel", "vectorize", "unroll",
-                                         "assert", "break", "continue", "return"};
+    static const char *const starts[] = {
+        "let",       "var",    "alloc",  "free",  "for",      "while",  "if",     "parallel",
+        "vectorize", "unroll", "assert", "break", "continue", "return", "launch", "barrier"};
     bool has_symbol_next = parser->next.kind == TOKEN_SYMBOL && !token_is(parser->next, ";");
     if (!has_symbol_next ||
         !(parser_at_kind(parser, TOKEN_NAME) || parser_at_kind(parser, TOKEN_FUNCTION)))
@@ -122,6 +122,48 @@ static const Syntax *parse_assignment_or_call(Parser *parser)
     return statement;
 }
 
+static const Syntax *parse_grid(Parser *parser)
+{
+    static const char *const clauses[] = {"global", "local", "offset"};
+    Syntax *grid = syntax_new(parser, SYNTAX_GRID, parser->token);
+    if (!parser_at(parser, "global"))
+        suggest_word(parser, "'global' and the launch's sizes", 1, clauses);
+    for (size_t i = 0; i < COUNT_OF(clauses); i++)
+        syntax_add(parser, grid,
+                   parser_accept(parser, clauses[i])
+                       ? parse_list(parser, NULL, "(", ")", parse_expression)
+                       : NULL);
+    return syntax_finish(parser, grid);
+}
+
+static const Syntax *parse_launch(Parser *parser)
+{
+    Syntax *launch = syntax_new(parser, SYNTAX_LAUNCH, parser_take(parser));
+    if (!parser_at_kind(parser, TOKEN_FUNCTION))
+        parser_expected(parser, "a kernel's name, which starts with '@'");
+    Syntax *call =
+        syntax_new(parser, SYNTAX_CALL, parser->lost ? parser->token : parser_take(parser));
+    syntax_add(parser, call, parse_list(parser, NULL, "(", ")", parse_expression));
+    syntax_add(parser, call, NULL);
+    syntax_add(parser, launch, call);
+    syntax_add(parser, launch, parse_grid(parser));
+    return launch;
+}
+
+static const Syntax *parse_part(Parser *parser)
+{
+    Syntax *part = syntax_new(parser, SYNTAX_PART, parser_take(parser));
+    syntax_add(parser, part, parse_grid(parser));
+    parser_expect(parser, "in");
+    part->choice = parser_accept(parser, "groups") ? MAPPING_GROUPS : MAPPING_ITEMS;
+    if (part->choice == MAPPING_ITEMS && !parser_accept(parser, "items"))
+        parser_expected(parser, "'items' or 'groups'");
+    parser_expect(parser, "of");
+    syntax_add(parser, part, parse_grid(parser));
+    syntax_add(parser, part, parse_block(parser));
+    return part;
+}
+
 static const Syntax *parse_simple_statement(Parser *parser)
 {
     if (parser_at(parser, "let") || parser_at(parser, "var")) {
@@ -135,7 +177,9 @@ static const Syntax *parse_simple_statement(Parser *parser)
         return syntax_new(parser, SYNTAX_FREE, parser_take(parser));
     if (parser_at(parser, "assert"))
         return parse_assert(parser);
-    for (Op op = OP_BREAK; op <= OP_RETURN; op++)
+    if (parser_at(parser, "launch"))
+        return parse_launch(parser);
+    for (Op op = OP_BARRIER; op <= OP_RETURN; op++)
         if (parser_at(parser, op_info(op).spelling))
             return parse_jump(parser, op);
     return parse_assignment_or_call(parser);
@@ -148,6 +192,8 @@ static const Syntax *parse_statement(Parser *parser)
         return parse_for(parser);
     if (parser_at(parser, "if") || parser_at(parser, "while"))
         return parse_conditional(parser, parser_at(parser, "if") ? SYNTAX_IF : SYNTAX_WHILE);
+    if (parser_at(parser, "part") && token_is(parser->next, "global"))
+        return parse_part(parser);
     const Syntax *statement = parse_simple_statement(parser);
     parser_expect(parser, ";");
     return statement;
@@ -155,8 +201,10 @@ static const Syntax *parse_statement(Parser *parser)
 
 static bool at_function(const Parser *parser)
 {
-    return (token_is(parser->token, "func") && parser->next.kind == TOKEN_FUNCTION) ||
-           (token_is(parser->token, "extern") && token_is(parser->next, "func"));
+    return ((token_is(parser->token, "func") || token_is(parser->token, "kernel")) &&
+            parser->next.kind == TOKEN_FUNCTION) ||
+           (token_is(parser->token, "extern") &&
+            (token_is(parser->next, "func") || token_is(parser->next, "pure")));
 }
 
 static bool at_block_end(const Parser *parser)
@@ -228,19 +276,32 @@ static const Syntax *parse_param(Parser *parser)
 
 static const Syntax *parse_function(Parser *parser)
 {
-    static const char *const starts[] = {"func", "extern"};
+    static const char *const starts[] = {"func", "kernel", "extern"};
     bool is_extern = parser_accept(parser, "extern");
-    if (!parser_accept(parser, "func"))
-        suggest_word(parser, is_extern ? "'func'" : "'func' or 'extern'", COUNT_OF(starts), starts);
+    const Syntax *quality = is_extern && parser_at(parser, "pure")
+                                ? syntax_new(parser, SYNTAX_NAME, parser_take(parser))
+                                : NULL;
+    bool is_kernel = !is_extern && parser_accept(parser, "kernel");
+    if (!is_kernel && !parser_accept(parser, "func"))
+        suggest_word(parser, is_extern ? "'func'" : "'func', 'kernel' or 'extern'",
+                     COUNT_OF(starts), starts);
     if (!parser_at_kind(parser, TOKEN_FUNCTION))
         parser_expected(parser, "a name that starts with '@'");
     Syntax *function = syntax_new(parser, SYNTAX_FUNCTION, parser_take(parser));
-    function->choice = is_extern ? FUNCTION_EXTERN : FUNCTION_HOST;
+    function->choice = is_extern ? FUNCTION_EXTERN : is_kernel ? FUNCTION_KERNEL : FUNCTION_HOST;
     syntax_add(parser, function, parse_list(parser, NULL, "(", ")", parse_param));
+    if (is_kernel && parser_at(parser, "->"))
+        parser_error(parser, parser->token.span, "a kernel has no result; it writes to buffers");
     syntax_add(parser, function, parser_accept(parser, "->") ? parse_type(parser) : NULL);
+    if (is_kernel && parser_accept(parser, "subgroup")) {
+        parser_expect(parser, "(");
+        quality = parse_expression(parser);
+        parser_expect(parser, ")");
+    }
     if (is_extern)
         parser_expect(parser, ";");
     syntax_add(parser, function, is_extern ? NULL : parse_block(parser));
+    syntax_add(parser, function, quality);
     return function;
 }
 

@@ -88,6 +88,15 @@ Symbol *declare_buffer(Resolver *resolver, const Syntax *syntax, VarRole role);
 /* Adds each dimension or stride in `list` to `shape`. */
 bool resolve_shape(Resolver *resolver, const Syntax *list, NodeList *shape);
 
+/* A call's arguments, in `args`. Gives the callee, or NULL. */
+const Function *resolve_arguments(Resolver *resolver, const Syntax *syntax, NodeList *args);
+
+/* resolve_kernel.c */
+const Node *resolve_launch(Resolver *resolver, const Syntax *syntax);
+const Node *resolve_part(Resolver *resolver, const Syntax *syntax);
+const Node *resolve_atomic(Resolver *resolver, const Syntax *syntax, Atomic atomic);
+unsigned resolve_subgroup_size(Resolver *resolver, const Syntax *syntax);
+
 const Node *resolve_block(Resolver *resolver, const Syntax *block);
 
 #endif

@@ -129,8 +129,8 @@ static bool resolve_head(Resolver *resolver, const Syntax *word, char letter, No
     if (letter == 'T')
         return strcmp(word->text, "void") == 0 || resolve_type(resolver, word, &head->type);
     Text known = {.arena = resolver->ir->arena};
-    for (int choice = 0; choice < (letter == 'F' ? FIELD_COUNT : RECORD_COUNT); choice++) {
-        const char *name = letter == 'F' ? field_name(choice) : record_name(choice);
+    for (unsigned choice = 0; builtin_word(letter, choice); choice++) {
+        const char *name = builtin_word(letter, choice);
         head->choice = (uint8_t)choice;
         if (is_name && strcmp(word->text, name) == 0)
             return true;
@@ -242,6 +242,15 @@ const Node *resolve_apply(Resolver *resolver, const Syntax *syntax, Kind hint)
     for (op = 0; op < OP_COUNT; op++)
         if (is_written_as_call(op))
             suggestion_offer(&suggestion, op_info(op).spelling);
+    for (Atomic atomic = 0; atomic < ATOMIC_COUNT; atomic++) {
+        const char *name = arena_printf(arena, "atomic_%s", atomic_name(atomic));
+        if (strcmp(name, syntax->text) == 0)
+            return has_arguments(resolver, syntax, 2U + (atomic == ATOMIC_CAS),
+                                 2U + (atomic == ATOMIC_CAS))
+                       ? resolve_atomic(resolver, syntax, atomic)
+                       : NULL;
+        suggestion_offer(&suggestion, name);
+    }
     offer_types(&suggestion);
     if (map_get_name(&resolver->functions, syntax->text))
         suggestion.best = arena_printf(arena, "@%s", syntax->text);

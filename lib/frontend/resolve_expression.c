@@ -130,12 +130,11 @@ static const Function *find_callee(Resolver *resolver, const Syntax *call)
     return NULL;
 }
 
-static const Node *resolve_call(Resolver *resolver, const Syntax *syntax)
+const Function *resolve_arguments(Resolver *resolver, const Syntax *syntax, NodeList *args)
 {
     const Function *callee = find_callee(resolver, syntax);
     if (!callee)
         return NULL;
-    NodeList args = {0};
     bool resolved = true;
     for (size_t i = 0; i < callee->params.count; i++) {
         const Var *parameter = callee->params.items[i]->var;
@@ -143,10 +142,17 @@ static const Node *resolve_call(Resolver *resolver, const Syntax *syntax)
         const Node *node = var_is_buffer(parameter)
                                ? resolve_argument(resolver, argument, KIND_VOID)
                                : resolve_as(resolver, argument, parameter->type);
-        VEC_PUSH(resolver->ir->arena, &args, node);
+        VEC_PUSH(resolver->ir->arena, args, node);
         resolved &= node != NULL;
     }
-    if (!resolved || (part(syntax, 1) && !resolve_shape(resolver, part(syntax, 1), &args)))
+    return resolved ? callee : NULL;
+}
+
+static const Node *resolve_call(Resolver *resolver, const Syntax *syntax)
+{
+    NodeList args = {0};
+    const Function *callee = resolve_arguments(resolver, syntax, &args);
+    if (!callee || (part(syntax, 1) && !resolve_shape(resolver, part(syntax, 1), &args)))
         return NULL;
     resolver->ir->span = syntax->span;
     Node head = {.op = OP_CALL, .type = callee->result, .callee = callee};

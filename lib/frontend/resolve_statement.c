@@ -36,10 +36,13 @@ static const Node *resolve_alloc(Resolver *resolver, const Syntax *syntax)
     NodeList shape = {0};
     bool resolved = resolve_shape(resolver, part(syntax, 1), &shape);
     const Symbol *symbol = declare_buffer(resolver, syntax, ROLE_LOCAL);
-    const Syntax *space = part(syntax, 2);
-    bool on_stack = space && strcmp(space->text, "stack") == 0;
-    if (space && !on_stack && strcmp(space->text, "heap") != 0)
-        return resolver_error(resolver, space->span, "expected 'heap' or 'stack'");
+    const Syntax *written = part(syntax, 2);
+    Space space = SPACE_HEAP;
+    while (written && space < SPACE_COUNT && strcmp(written->text, space_name(space)) != 0)
+        space++;
+    if (space == SPACE_COUNT)
+        return resolver_error(resolver, written->span,
+                              "expected 'heap', 'stack', 'shared' or 'private'");
     if (!resolved || !symbol->var)
         return NULL;
     if (symbol->row_lanes > 1)
@@ -50,7 +53,7 @@ static const Node *resolve_alloc(Resolver *resolver, const Syntax *syntax)
     VEC_EACH(dimension, &shape)
         if (!node_is_pure(*dimension))
             *dimension = ir_bind(ir, &statements, "extent", *dimension);
-    const Node *alloc = ir_alloc(ir, symbol->var, on_stack ? SPACE_STACK : SPACE_HEAP, shape.items);
+    const Node *alloc = ir_alloc(ir, symbol->var, space, shape.items);
     ir_emit(ir, &statements, resolver_check(resolver, alloc));
     return ir_block_of(ir, &statements);
 }
@@ -194,7 +197,7 @@ static const Node *resolve_assert(Resolver *resolver, const Syntax *syntax)
 static const Node *resolve_jump(Resolver *resolver, const Syntax *syntax)
 {
     const Function *function = resolver->function;
-    if (syntax->choice != OP_RETURN && resolver->loops == 0)
+    if ((syntax->choice == OP_BREAK || syntax->choice == OP_CONTINUE) && resolver->loops == 0)
         return resolver_error(resolver, syntax->span, "'%s' is outside any loop", syntax->text);
     if (syntax->choice != OP_RETURN)
         return ir_make(resolver->ir, syntax->choice, TYPE_VOID, 0, NULL);
@@ -229,6 +232,10 @@ static const Node *resolve_statement(Resolver *resolver, const Syntax *syntax)
         return resolve_conditional(resolver, syntax);
     case SYNTAX_ASSERT:
         return resolve_assert(resolver, syntax);
+    case SYNTAX_LAUNCH:
+        return resolve_launch(resolver, syntax);
+    case SYNTAX_PART:
+        return resolve_part(resolver, syntax);
     case SYNTAX_JUMP:
         return resolve_jump(resolver, syntax);
     default: {

@@ -30,9 +30,13 @@ typedef enum SyntaxKind {
     SYNTAX_WHILE,     /* condition, body */
     SYNTAX_IF,        /* condition, body, [body] */
     SYNTAX_ASSERT,    /* condition, message, values... */
-    SYNTAX_JUMP,      /* ->choice is the Op; the result, if there is one */
+    SYNTAX_GRID,      /* lists of: global sizes, [local sizes], [offsets] */
+    SYNTAX_LAUNCH,    /* a call, a grid */
+    SYNTAX_PART,      /* ->choice is the Mapping; its grid, the launch's, body */
+    SYNTAX_JUMP,      /* or a barrier; ->choice is the Op; the result, if there is one */
     SYNTAX_PARAM,     /* its name, ->choice its VarRole; type, [dimensions], [strides] */
-    SYNTAX_FUNCTION   /* its name, ->choice its FunctionKind; parameters, [result], [body] */
+    SYNTAX_FUNCTION   /* its name, ->choice its FunctionKind; parameters, [result], [body], [the
+                         sub-group size, or the word `pure`] */
 } SyntaxKind;
 
 typedef struct Syntax Syntax;

@@ -29,6 +29,44 @@ const Node *index_mul(Module *ir, const Node *a, const Node *b)
     return fold_or_build(ir, OP_MUL, a, b);
 }
 
+const Node *index_div(Module *ir, const Node *a, const Node *b)
+{
+    return node_is(b, 1) ? a : fold_or_build(ir, OP_DIV, a, b);
+}
+
+const Node *index_mod(Module *ir, const Node *a, const Node *b)
+{
+    return node_is(b, 1) && !node_has(a, EFFECTS_GUARDED) ? ir_index(ir, 0)
+                                                          : fold_or_build(ir, OP_MOD, a, b);
+}
+
+const Node *index_product(Module *ir, size_t count, const Node *const *factors)
+{
+    const Node *product = ir_index(ir, 1);
+    for (size_t i = 0; i < count; i++)
+        product = index_mul(ir, product, factors[i]);
+    return product;
+}
+
+const Node *index_linearize(Module *ir, size_t rank, const Node *const *ids,
+                            const Node *const *extents)
+{
+    const Node *position = ids[0];
+    for (size_t d = 1; d < rank; d++)
+        position = index_add(ir, index_mul(ir, position, extents[d]), ids[d]);
+    return position;
+}
+
+void index_delinearize(Module *ir, size_t rank, const Node *position, const Node *const *extents,
+                       const Node **ids)
+{
+    for (size_t d = rank - 1; d > 0; d--) {
+        ids[d] = index_mod(ir, position, extents[d]);
+        position = index_div(ir, position, extents[d]);
+    }
+    ids[0] = position;
+}
+
 const Node *index_offset(Module *ir, const Node *a, int64_t by)
 {
     return by < 0 && by > INT64_MIN ? index_sub(ir, a, ir_index(ir, -by))

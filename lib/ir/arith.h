@@ -7,8 +7,18 @@
 const Node *index_add(Module *ir, const Node *a, const Node *b);
 const Node *index_sub(Module *ir, const Node *a, const Node *b);
 const Node *index_mul(Module *ir, const Node *a, const Node *b);
+const Node *index_div(Module *ir, const Node *a, const Node *b);
+const Node *index_mod(Module *ir, const Node *a, const Node *b);
 const Node *index_offset(Module *ir, const Node *a, int64_t by);
 const Node *index_scale(Module *ir, const Node *a, int64_t by);
+
+const Node *index_product(Module *ir, size_t count, const Node *const *factors);
+
+/* The position of `ids` in a row-major array of `extents`, and back. */
+const Node *index_linearize(Module *ir, size_t rank, const Node *const *ids,
+                            const Node *const *extents);
+void index_delinearize(Module *ir, size_t rank, const Node *position, const Node *const *extents,
+                       const Node **ids);
 
 /* The lazy && and ||. */
 const Node *logic_and(Module *ir, const Node *a, const Node *b);

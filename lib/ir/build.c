@@ -19,7 +19,7 @@ static uint64_t payload_hash(const Node *node)
 {
     if (node->op == OP_STRING || node->op == OP_ATTRIBUTE)
         return hash_string(node->text);
-    if (node->op == OP_CALL)
+    if (node_calls(node))
         return hash_string(node->callee->name);
     if (node_refers(node) || node_declares(node))
         return node->var->id;
@@ -53,6 +53,8 @@ static const Node *node_at(Module *ir, Span span, const Node *head, size_t count
     node->effects |= own_effects(node);
     if (node->op == OP_FOR || node->op == OP_WHILE)
         node->effects &= ~EFFECT_BREAKS;
+    if (node->op == OP_PART)
+        node->effects &= ~EFFECT_RETURNS;
     return node;
 }
 

@@ -24,6 +24,15 @@ Builtin builtin_of(Op op)
     return builtin;
 }
 
+const char *builtin_word(char head, unsigned choice)
+{
+    if (head == 'F')
+        return choice < FIELD_COUNT ? field_name(choice) : NULL;
+    if (head == 'R')
+        return choice < RECORD_COUNT ? record_name(choice) : NULL;
+    return choice < ATOMIC_COUNT ? atomic_name(choice) : NULL;
+}
+
 char builtin_letter(const Builtin *builtin, size_t position)
 {
     size_t count = strlen(builtin->letters);

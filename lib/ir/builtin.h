@@ -5,7 +5,7 @@
 #include "ir/ir.h"
 
 typedef struct Builtin {
-    char head; /* 'T', 'F', 'R', or 0 */
+    char head; /* 'T', 'F', 'R', 'A', or 0 */
     char letters[8];
     char result;
     bool takes_lanes;
@@ -13,6 +13,10 @@ typedef struct Builtin {
 } Builtin;
 
 Builtin builtin_of(Op op);
+
+/* The word for a choice of the head 'F', 'R' or 'A'; NULL past the last. */
+const char *builtin_word(char head, unsigned choice);
+
 char builtin_letter(const Builtin *builtin, size_t position);
 
 /* The kind that an operand must have, or KIND_VOID if that depends on no earlier operand. */

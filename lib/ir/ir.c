@@ -1,5 +1,6 @@
 #include "ir/ir.h"
 
+#include "ir/device.h"
 #include "support/suggest.h"
 
 #include <string.h>
@@ -93,6 +94,27 @@ bool statement_always_jumps(const Node *statement)
     }
 }
 
+const char *space_name(Space space)
+{
+    static const char *const names[] = {"heap", "stack", "shared", "private"};
+    return names[space];
+}
+
+void module_insert(Module *module, Function *function, const Function *next)
+{
+    const char *wanted = function->name;
+    for (size_t number = 2; module_find(module, function->name); number++)
+        function->name = arena_printf(module->arena, "%s_%zu", wanted, number);
+    VEC_PUSH(module->arena, &module->functions, function);
+    Function **all = module->functions.items;
+    for (size_t at = module->functions.count - 1; at > 0; at--) {
+        all[at] = all[at - 1];
+        all[at - 1] = function;
+        if (all[at] == next)
+            break;
+    }
+}
+
 Function *module_find(const Module *module, const char *name)
 {
     VEC_EACH(function, &module->functions)
@@ -114,6 +136,12 @@ const Function *module_entry(const Module *module, const char *name, Diagnostics
             entry = *function;
         else
             suggestion_offer(&suggestion, (*function)->name);
+    }
+    Map traits = find_traits(module);
+    if (entry && (map_count(&traits, entry) & TRAIT_ASKS)) {
+        diagnose(diagnostics, SEVERITY_ERROR, entry->span,
+                 "@%s uses what only a kernel has, so the host cannot call it", entry->name);
+        return NULL;
     }
     if (!entry && name)
         diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "there is no func named '%s'%s", name,

@@ -48,8 +48,24 @@ typedef enum LoopKind {
 
 typedef enum Space {
     SPACE_HEAP,
-    SPACE_STACK
+    SPACE_STACK,
+    SPACE_SHARED,
+    SPACE_PRIVATE,
+    SPACE_COUNT
 } Space;
+
+const char *space_name(Space space);
+
+/* How the work-items of a launch are given to one of its parts: see docs/kernels.md. */
+typedef enum Mapping {
+    MAPPING_ITEMS,
+    MAPPING_GROUPS
+} Mapping;
+
+enum {
+    MAX_GRID_RANK = 3,
+    DEFAULT_SUBGROUP_SIZE = 16
+};
 
 struct Node {
     uint8_t op;
@@ -72,7 +88,8 @@ struct Node {
 
 typedef enum FunctionKind {
     FUNCTION_HOST,
-    FUNCTION_EXTERN
+    FUNCTION_EXTERN,
+    FUNCTION_KERNEL
 } FunctionKind;
 
 /* Passes replace a function's body; its parameters stay. A low call passes the arguments, a buffer
@@ -84,6 +101,8 @@ struct Function {
     NodeList params;        /* OP_PARAM */
     VEC(const Var *) sizes; /* in order of first use */
     Type result;
+    unsigned subgroup_size; /* of a kernel that asks for one; else 0 */
+    bool is_pure; /* of an extern: its result depends on its arguments, and it does nothing else */
     const Node *body; /* a block; NULL for an extern */
 };
 
@@ -132,6 +151,12 @@ static inline bool node_declares(const Node *node)
            node->op == OP_ALLOC || node->op == OP_PARAM;
 }
 
+/* Whether the node has a ->callee. */
+static inline bool node_calls(const Node *node)
+{
+    return node->op == OP_CALL || node->op == OP_LAUNCH;
+}
+
 /* Whether the node reads, assigns or names ->var. */
 static inline bool node_refers(const Node *node)
 {
@@ -161,6 +186,10 @@ const Node *loop_attribute(const Node *loop, const char *key);
 
 /* Whether control never reaches the statement after this one. */
 bool statement_always_jumps(const Node *statement);
+
+/* Adds a function before `next`, so that the last func stays the last. A name that is taken gets a
+ * number. */
+void module_insert(Module *module, Function *function, const Function *next);
 
 Function *module_find(const Module *module, const char *name);
 

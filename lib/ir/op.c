@@ -57,9 +57,11 @@ static const Reducer *find_reducer(Op op)
     return reducer;
 }
 
-Op op_combiner_of(Op horizontal)
+Op op_combiner_of(Op reduction)
 {
-    return find_reducer(horizontal)->combiner;
+    if (op_is_collective(reduction))
+        reduction = OP_REDUCE_SUM + (reduction - OP_SUBGROUP_SUM);
+    return find_reducer(reduction)->combiner;
 }
 
 Op op_horizontal_of(Op combiner)
@@ -70,4 +72,20 @@ Op op_horizontal_of(Op combiner)
 const char *op_reducer_name(Op combiner)
 {
     return find_reducer(combiner)->name;
+}
+
+const char *atomic_name(Atomic atomic)
+{
+#define X(name, spelling, combiner) spelling,
+    static const char *const names[] = {ATOMICS(X)};
+#undef X
+    return names[atomic];
+}
+
+Op atomic_combiner(Atomic atomic)
+{
+#define X(name, spelling, combiner) combiner,
+    static const Op combiners[] = {ATOMICS(X)};
+#undef X
+    return combiners[atomic];
 }

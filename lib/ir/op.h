@@ -19,9 +19,10 @@ typedef enum Effect {
     EFFECT_RETURNS = 1 << 9,
     EFFECT_NESTS = 1 << 10, /* has a reducer or a let expression, which need statements */
     EFFECT_LOOPS = 1 << 11,
+    EFFECT_ASKS = 1 << 12, /* asks where it is in a launch's range, which a `part` changes */
 
     EFFECTS_CALL = EFFECT_OPAQUE | EFFECT_STOPS,
-    EFFECTS_VARY = EFFECT_READS_VAR | EFFECT_READS_MEMORY | EFFECT_OPAQUE,
+    EFFECTS_VARY = EFFECT_READS_VAR | EFFECT_READS_MEMORY | EFFECT_OPAQUE | EFFECT_ASKS,
     EFFECTS_GUARDED = EFFECT_LOADS | EFFECT_FAILS | EFFECTS_CALL | EFFECT_NESTS,
     EFFECTS_JUMP = EFFECT_BREAKS | EFFECT_RETURNS,
     EFFECTS_KEEP = EFFECT_ASSIGNS | EFFECT_STORES | EFFECTS_CALL | EFFECTS_JUMP
@@ -46,10 +47,15 @@ typedef enum Level {
     X(CHOOSE, "?:", LOW, EFFECT_NONE)      /* condition, two lazy arms; low if it is a scalar */   \
     X(LOAD, "load", HIGH, EFFECT_LOADS)    /* buffer, subscripts (scalars or vectors)... */        \
     X(ADDRESS, "address_of", HIGH, EFFECT_OPAQUE) /* buffer, subscripts... */                      \
+    /* ->choice is an Atomic; buffer, subscripts..., for `atomic_cas` what it expects, value */    \
+    X(ATOMIC, "atomic", HIGH, EFFECT_OPAQUE | EFFECT_STORES)                                       \
     X(CALL, "call", LOW, EFFECTS_CALL)       /* ->callee; arguments..., in low IR its sizes... */  \
     X(REDUCE, "reducer", HIGH, EFFECT_NESTS) /* ->choice is the combining Op; ranges..., value */  \
     X(LET_IN, "let", HIGH, EFFECT_NESTS)     /* ->var; its value, the result */                    \
     X(RANGE, "range", LOW, EFFECT_NONE)      /* ->var; start, end, step */                         \
+    /* ->choice is the rank, ->value whether `local` was given; that many global sizes, local      \
+     * sizes (else 1) and offsets */                                                               \
+    X(GRID, "range", HIGH, EFFECT_NONE)                                                            \
     X(ATTRIBUTE, "attribute", LOW, EFFECT_NONE) /* ->text is the key; a constant or a string */    \
     X(PARAM, "parameter", LOW, EFFECT_NONE) /* ->var; a buffer's dimensions..., any strides... */  \
     X(BLOCK, "block", LOW, EFFECT_NONE)     /* statements..., none of them a block */              \
@@ -63,6 +69,9 @@ typedef enum Level {
     X(IF, "if", LOW, EFFECT_NONE)             /* condition, two blocks; low if it is a scalar */   \
     X(ASSERT, "assert", LOW, EFFECT_STOPS)    /* scalar condition, string, an index for each {} */ \
     X(EVALUATE, "evaluate", LOW, EFFECT_NONE) /* an expression, whose value is dropped */          \
+    X(LAUNCH, "launch", HIGH, EFFECTS_CALL)   /* ->callee; arguments..., grid */                   \
+    X(PART, "part", HIGH, EFFECTS_CALL) /* ->choice is a Mapping; its grid, the launch's, block */ \
+    X(BARRIER, "barrier", HIGH, EFFECTS_CALL)                                                      \
     X(BREAK, "break", LOW, EFFECT_BREAKS)                                                          \
     X(CONTINUE, "continue", LOW, EFFECT_BREAKS)                                                    \
     X(RETURN, "return", LOW, EFFECT_RETURNS) /* the value, if the function has one */
@@ -70,8 +79,9 @@ typedef enum Level {
 /* Builtins beyond the scalar operations. X(name, spelling, level, effects, signature).
  *
  * A signature is "head(operands)result". The head is a first argument that is no operand: `T` the
- * result's type, `F` a field and `R` a record, both kept in ->choice. A final `L` operand is the
- * result's lanes, and is not kept either. `?` makes the operand before it optional, `*` repeats it.
+ * result's type, `F` a field, `R` a record and `A` an Atomic, all kept in ->choice. A final `L`
+ * operand is the result's lanes, and is not kept either. `?` makes the operand before it optional,
+ * `*` repeats it.
  *
  *   x index     i i32      h handle     s string constant    k index constant    b buffer
  *   X index, any lanes     M bool, any lanes                 e the buffer's element, any lanes
@@ -102,6 +112,27 @@ typedef enum Level {
     X(FLAT_LOAD, "flat_load", LOW, EFFECT_LOADS, "(bXM?)e")                                        \
     X(FLAT_STORE, "flat_store", LOW, EFFECT_STORES, "(bXeM?)-")                                    \
     X(FLAT_ADDRESS, "flat_address", LOW, EFFECT_OPAQUE, "(bx)h")                                   \
+    X(FLAT_ATOMIC, "flat_atomic", LOW, EFFECT_OPAQUE | EFFECT_STORES, "A(bxee?)e") /* scalars */   \
+    /* Where a work-item is. The operand is a dimension, and may be any number. */                 \
+    X(GLOBAL_ID, "global_id", HIGH, EFFECT_ASKS, "(x)x")                                           \
+    X(GLOBAL_SIZE, "global_size", HIGH, EFFECT_ASKS, "(x)x")                                       \
+    X(GLOBAL_OFFSET, "global_offset", HIGH, EFFECT_ASKS, "(x)x")                                   \
+    X(LOCAL_ID, "local_id", HIGH, EFFECT_ASKS, "(x)x")                                             \
+    X(LOCAL_SIZE, "local_size", HIGH, EFFECT_ASKS, "(x)x")                                         \
+    X(GROUP_ID, "group_id", HIGH, EFFECT_ASKS, "(x)x")                                             \
+    X(NUM_GROUPS, "num_groups", HIGH, EFFECT_ASKS, "(x)x")                                         \
+    X(SUBGROUP_SIZE, "subgroup_size", HIGH, EFFECT_ASKS, "()x")                                    \
+    X(SUBGROUP_ID, "subgroup_id", HIGH, EFFECT_ASKS, "()x")                                        \
+    X(SUBGROUP_LOCAL_ID, "subgroup_local_id", HIGH, EFFECT_ASKS, "()x")                            \
+    X(NUM_SUBGROUPS, "num_subgroups", HIGH, EFFECT_ASKS, "()x")                                    \
+    /* All of a sub-group take part in these, with scalars. They are in the reducers' order. */    \
+    X(SUBGROUP_SHUFFLE, "subgroup_shuffle", HIGH, EFFECTS_CALL, "(tx)t")                           \
+    X(SUBGROUP_SUM, "subgroup_sum", HIGH, EFFECTS_CALL, "(t)t")                                    \
+    X(SUBGROUP_PROD, "subgroup_prod", HIGH, EFFECTS_CALL, "(t)t")                                  \
+    X(SUBGROUP_MIN, "subgroup_min", HIGH, EFFECTS_CALL, "(t)t")                                    \
+    X(SUBGROUP_MAX, "subgroup_max", HIGH, EFFECTS_CALL, "(t)t")                                    \
+    X(SUBGROUP_ANY, "subgroup_any", HIGH, EFFECTS_CALL, "(t)t")                                    \
+    X(SUBGROUP_ALL, "subgroup_all", HIGH, EFFECTS_CALL, "(t)t")                                    \
     /* Raw memory: a handle, then an offset in elements of the type, in bytes, or in records. */   \
     X(IS_NULL, "is_null", LOW, EFFECT_NONE, "(h)B")                                                \
     X(RAW_LOAD, "raw_load", LOW, EFFECT_OPAQUE, "T(hx)T")                                          \
@@ -189,18 +220,46 @@ static inline bool op_is_horizontal(Op op)
     return op >= OP_REDUCE_SUM && op <= OP_REDUCE_ALL;
 }
 
+/* global_id to num_groups. */
+static inline bool op_asks_dimension(Op op)
+{
+    return op >= OP_GLOBAL_ID && op <= OP_NUM_GROUPS;
+}
+
+static inline bool op_is_collective(Op op)
+{
+    return op >= OP_SUBGROUP_SHUFFLE && op <= OP_SUBGROUP_ALL;
+}
+
+/* X(name, spelling, what combines the old value with the new; OP_COUNT if nothing does) */
+#define ATOMICS(X)                                                                               \
+    X(ADD, "add", OP_ADD)                                                                        \
+    X(MIN, "min", OP_MIN) X(MAX, "max", OP_MAX) X(AND, "and", OP_BIT_AND) X(OR, "or", OP_BIT_OR) \
+        X(XOR, "xor", OP_BIT_XOR) X(EXCHANGE, "exchange", OP_COUNT) X(CAS, "cas", OP_COUNT)
+
+typedef enum Atomic {
+#define X(name, ...) ATOMIC_##name,
+    ATOMICS(X)
+#undef X
+    ATOMIC_COUNT
+} Atomic;
+
+const char *atomic_name(Atomic atomic);
+Op atomic_combiner(Atomic atomic);
+
 /* Whether each lane of the result comes from that lane of the operands that have as many lanes. */
 bool op_is_lanewise(Op op);
 
 /* X(the reducer's spelling, the operator that combines, the builtin that does so across lanes) */
-#define REDUCERS(X)                                                    \
-    X("sum", OP_ADD, OP_REDUCE_SUM)                                    \
-    X("prod", OP_MUL, OP_REDUCE_PROD)                                  \
-    X("min", OP_MIN, OP_REDUCE_MIN)                                    \
-    X("max", OP_MAX, OP_REDUCE_MAX) X("any", OP_BIT_OR, OP_REDUCE_ANY) \
-        X("all", OP_BIT_AND, OP_REDUCE_ALL)
+#define REDUCERS(X)                   \
+    X("sum", OP_ADD, OP_REDUCE_SUM)   \
+    X("prod", OP_MUL, OP_REDUCE_PROD) \
+    X("min", OP_MIN, OP_REDUCE_MIN)   \
+    X("max", OP_MAX, OP_REDUCE_MAX)   \
+    X("any", OP_BIT_OR, OP_REDUCE_ANY) X("all", OP_BIT_AND, OP_REDUCE_ALL)
 
-Op op_combiner_of(Op horizontal);
+/* Takes a horizontal or a sub-group reduction. */
+Op op_combiner_of(Op reduction);
 Op op_horizontal_of(Op combiner);
 const char *op_reducer_name(Op combiner);
 

@@ -1,6 +1,7 @@
 #include "ir/print.h"
 
 #include "ir/builtin.h"
+#include "ir/grid.h"
 #include "scalar/literal.h"
 
 #include <math.h>
@@ -149,9 +150,8 @@ static void print_builtin(Printer *printer, const Node *node)
     text_printf(printer->out, "%s(", op_info(node->op).spelling);
     if (builtin.head)
         text_printf(printer->out, "%s, ",
-                    builtin.head == 'T'   ? kind_name(node->type.kind)
-                    : builtin.head == 'F' ? field_name(node->choice)
-                                          : record_name(node->choice));
+                    builtin.head == 'T' ? kind_name(node->type.kind)
+                                        : builtin_word(builtin.head, node->choice));
     print_list(printer, node, 0, node->count, CONTEXT_DEFAULT);
     if (builtin.takes_lanes)
         text_printf(printer->out, ", %u", node->type.lanes);
@@ -183,8 +183,10 @@ static void print_call(Printer *printer, const Node *call)
     size_t count = call->callee->params.count;
     text_printf(printer->out, "@%s(", call->callee->name);
     print_list(printer, call, 0, count, CONTEXT_TYPED);
-    put(printer, call->count > count ? "; " : "");
-    print_list(printer, call, count, call->count, CONTEXT_TYPED);
+    if (call->op == OP_CALL && call->count > count) {
+        put(printer, "; ");
+        print_list(printer, call, count, call->count, CONTEXT_TYPED);
+    }
     put(printer, ")");
 }
 
@@ -238,6 +240,13 @@ static void print_value(Printer *printer, const Node *node, Context context)
     case OP_ADDRESS:
         put(printer, "address_of(");
         print_element(printer, node);
+        put(printer, ")");
+        break;
+    case OP_ATOMIC:
+        text_printf(printer->out, "atomic_%s(", atomic_name(node->choice));
+        print_element(printer, node);
+        put(printer, ", ");
+        print_list(printer, node, 1U + node->args[0]->var->rank, node->count, CONTEXT_TYPED);
         put(printer, ")");
         break;
     case OP_CALL:
@@ -355,6 +364,22 @@ static void print_conditional(Printer *printer, const Node *node)
     }
 }
 
+static void print_grid(Printer *printer, const Node *grid)
+{
+    static const char *const clauses[] = {"global", "local", "offset"};
+    size_t rank = grid->choice;
+    bool shown[] = {true, grid_has_local(grid), false};
+    for (unsigned d = 0; d < rank; d++)
+        shown[2] |= !node_is(grid_offset(grid, d), 0);
+    for (size_t i = 0; i < COUNT_OF(clauses); i++) {
+        if (!shown[i])
+            continue;
+        text_printf(printer->out, " %s(", clauses[i]);
+        print_list(printer, grid, i * rank, (i + 1) * rank, CONTEXT_TYPED);
+        put(printer, ")");
+    }
+}
+
 static void print_statement(Printer *printer, const Node *node)
 {
     switch (node->op) {
@@ -365,6 +390,18 @@ static void print_statement(Printer *printer, const Node *node)
     case OP_WHILE:
         print_conditional(printer, node);
         return;
+    case OP_PART:
+        put(printer, "part");
+        print_grid(printer, node->args[0]);
+        put(printer, node->choice == MAPPING_GROUPS ? " in groups of" : " in items of");
+        print_grid(printer, node->args[1]);
+        print_block(printer, node->args[2]);
+        return;
+    case OP_LAUNCH:
+        put(printer, "launch ");
+        print_call(printer, node);
+        print_grid(printer, node_last(node));
+        break;
     case OP_LET:
         text_printf(printer->out, "%s %s = ", node->var->role == ROLE_MUTABLE ? "var" : "let",
                     declare(printer, node->var));
@@ -377,7 +414,8 @@ static void print_statement(Printer *printer, const Node *node)
     case OP_ALLOC:
         text_printf(printer->out, "alloc %s: ", declare(printer, node->var));
         print_shape(printer, node);
-        put(printer, node->choice == SPACE_STACK ? " in stack" : "");
+        if (node->choice != SPACE_HEAP)
+            text_printf(printer->out, " in %s", space_name(node->choice));
         break;
     case OP_EVALUATE:
         print_operand(printer, node->args[0], 0, CONTEXT_DEFAULT);
@@ -396,7 +434,8 @@ static void print_function(const Function *function, Text *out)
         declare(printer, (*param)->var);
     VEC_EACH(size, &function->sizes)
         declare(printer, *size);
-    text_printf(out, "%sfunc @%s(", function->kind == FUNCTION_EXTERN ? "extern " : "",
+    static const char *const kinds[] = {"func", "extern func", "kernel"};
+    text_printf(out, "%s @%s(", function->is_pure ? "extern pure func" : kinds[function->kind],
                 function->name);
     VEC_EACH(param, &function->params) {
         const Var *var = (*param)->var;
@@ -410,6 +449,8 @@ static void print_function(const Function *function, Text *out)
     put(printer, ")");
     if (!type_is_void(function->result))
         text_printf(out, " -> %s", type_name(function->result).text);
+    if (function->subgroup_size)
+        text_printf(out, " subgroup(%u)", function->subgroup_size);
     if (function->body)
         print_block(printer, function->body);
     put(printer, function->body ? "\n" : ";\n");

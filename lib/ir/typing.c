@@ -147,6 +147,24 @@ static void check_vector_maker(Checker *checker)
                 "%s has no such lane", NAME(node->args[0]->type));
 }
 
+static void check_atomic(Checker *checker, size_t values)
+{
+    const Node *node = checker->node;
+    Atomic atomic = node->choice;
+    Kind kind = node->args[0]->type.kind;
+    bool takes_floats = atomic <= ATOMIC_MAX || atomic == ATOMIC_EXCHANGE;
+    REQUIRE(kind_bytes(kind) >= 4 && kind_is(kind, takes_floats ? CLASS_NUMBER : CLASS_INTEGER),
+            node, "'atomic_%s' takes %s of 32 or 64 bits, not %s", atomic_name(atomic),
+            takes_floats ? "numbers" : "integers", kind_name(kind));
+    if (!is_writable(checker, node->args[0]) ||
+        !REQUIRE(values == 1U + (atomic == ATOMIC_CAS), node,
+                 "wrong number of values for 'atomic_%s'", atomic_name(atomic)))
+        return;
+    for (size_t i = node->count - values; i < node->count; i++)
+        has_type(checker, node->args[i], type_scalar(kind), "this value");
+    gives(checker, type_scalar(kind));
+}
+
 /* The rules that a signature cannot state. */
 static void check_builtin_rules(Checker *checker)
 {
@@ -159,7 +177,16 @@ static void check_builtin_rules(Checker *checker)
         is_in_class(checker, first, combiner_classes(op_combiner_of(node->op)));
     if (op_is_horizontal(node->op) || node->op == OP_EXTRACT)
         REQUIRE(type_is_vector(first->type), first, "'%s' takes a vector", checker->spelling);
+    if (op_is_collective(node->op)) {
+        REQUIRE(!type_is_vector(first->type) && first->type.kind != KIND_HANDLE, first,
+                "'%s' takes a scalar", checker->spelling);
+        if (node->op != OP_SUBGROUP_SHUFFLE)
+            is_in_class(checker, first, combiner_classes(op_combiner_of(node->op)));
+    }
     switch (node->op) {
+    case OP_FLAT_ATOMIC:
+        check_atomic(checker, node->count - 2);
+        break;
     case OP_RAMP:
     case OP_BROADCAST:
     case OP_VECTOR:
@@ -201,13 +228,13 @@ static void check_builtin(Checker *checker)
 {
     const Node *node = checker->node;
     Builtin builtin = builtin_of(node->op);
-    if (!REQUIRE(node->count >= builtin.least && node->count <= builtin.most && node->count > 0,
-                 node, "wrong number of operands for '%s'", checker->spelling))
+    if (!REQUIRE(node->count >= builtin.least && node->count <= builtin.most, node,
+                 "wrong number of operands for '%s'", checker->spelling))
         return;
     for (size_t i = 0; i < node->count && !checker->error.message; i++)
         check_builtin_operand(checker, &builtin, i);
     if (!checker->error.message &&
-        gives(checker, builtin_result(&builtin, node, node->count, node->args)))
+        gives(checker, builtin_result(&builtin, node, node->count, node->args)) && node->count > 0)
         check_builtin_rules(checker);
 }
 
@@ -216,7 +243,9 @@ static void check_access(Checker *checker)
     const Node *node = checker->node;
     const Var *buffer = node->args[0]->var;
     if (!REQUIRE(node->args[0]->op == OP_BUFFER &&
-                     node->count == 1U + buffer->rank + (node->op == OP_STORE),
+                     (node->op == OP_ATOMIC
+                          ? node->count > 1U + buffer->rank
+                          : node->count == 1U + buffer->rank + (node->op == OP_STORE)),
                  node, "an access needs a buffer and a subscript for each dimension"))
         return;
     unsigned lanes = 1;
@@ -231,10 +260,12 @@ static void check_access(Checker *checker)
     Type element = type_of(buffer->type.kind, lanes);
     if (node->op == OP_LOAD)
         gives(checker, element);
-    else if (node->op == OP_ADDRESS)
-        REQUIRE(lanes == 1, node, "'address_of' takes one element, not a vector");
+    else if (node->op != OP_STORE)
+        REQUIRE(lanes == 1, node, "'%s' takes one element, not a vector", checker->spelling);
     else if (is_writable(checker, node->args[0]))
         has_type(checker, node_last(node), element, "the stored value");
+    if (node->op == OP_ATOMIC)
+        check_atomic(checker, node->count - 1 - buffer->rank);
 }
 
 static void check_buffer_argument(Checker *checker, size_t position)
@@ -259,11 +290,16 @@ static void check_call(Checker *checker)
     const Node *call = checker->node;
     const Function *callee = call->callee;
     size_t count = callee->params.count;
-    if (!REQUIRE(call->count == count || call->count == count + callee->sizes.count, call,
-                 "@%s has %zu sizes, not %zu", callee->name, callee->sizes.count,
-                 call->count - count))
+    bool launches = call->op == OP_LAUNCH;
+    REQUIRE(launches == (callee->kind == FUNCTION_KERNEL), call,
+            launches ? "@%s is not a kernel, so it cannot be launched"
+                     : "@%s is a kernel; run it with 'launch'",
+            callee->name);
+    if (!launches && !REQUIRE(call->count == count || call->count == count + callee->sizes.count,
+                              call, "@%s has %zu sizes, not %zu", callee->name, callee->sizes.count,
+                              call->count - count))
         return;
-    for (size_t i = 0; i < call->count; i++) {
+    for (size_t i = 0; i < call->count - launches; i++) {
         const Var *parameter = i < count ? callee->params.items[i]->var : NULL;
         if (parameter && var_is_buffer(parameter))
             check_buffer_argument(checker, i);
@@ -321,6 +357,12 @@ static void check_statement(Checker *checker)
             !type_is_vector(node->args[0]->type) || !node_has(node, EFFECTS_JUMP), node,
             "'break', 'continue' and 'return' cannot leave an 'if' whose condition is a vector");
         break;
+    case OP_PART:
+        for (size_t i = 0; i < 2; i++)
+            REQUIRE(node_is_pure(node->args[i]), node->args[i],
+                    "a part's ranges may use only values that cannot change or fail");
+        REQUIRE(!node_has(node, EFFECT_BREAKS), node, "'break' and 'continue' cannot leave a part");
+        break;
     case OP_WHILE:
         has_type(checker, node->args[0], TYPE_BOOL, "this condition");
         break;
@@ -329,7 +371,7 @@ static void check_statement(Checker *checker)
         check_indices(checker, 2, "a value in a message");
         break;
     case OP_EVALUATE:
-        REQUIRE(node->args[0]->op == OP_CALL ||
+        REQUIRE(node->args[0]->op == OP_CALL || node->args[0]->op == OP_ATOMIC ||
                     (op_info(node->args[0]->op).signature &&
                      (op_info(node->args[0]->op).effects & (EFFECTS_KEEP | EFFECT_FAILS))),
                 node, "this does nothing, since its value is not used");
@@ -370,9 +412,11 @@ static void check_structure(Checker *checker)
     case OP_LOAD:
     case OP_STORE:
     case OP_ADDRESS:
+    case OP_ATOMIC:
         check_access(checker);
         break;
     case OP_CALL:
+    case OP_LAUNCH:
         check_call(checker);
         break;
     case OP_REDUCE:
@@ -383,6 +427,9 @@ static void check_structure(Checker *checker)
     case OP_LET_IN:
         has_type(checker, node->args[0], node->var->type, "the value");
         has_type(checker, node->args[1], node->type, "the result");
+        break;
+    case OP_GRID:
+        check_indices(checker, 0, "a size or an offset");
         break;
     case OP_RANGE:
         check_indices(checker, 0, "a bound or a step");

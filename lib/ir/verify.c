@@ -63,6 +63,8 @@ static bool is_low(const Node *node)
             if ((*argument)->op == OP_BUFFER)
                 return false;
         return true;
+    case OP_ALLOC:
+        return node->choice <= SPACE_STACK;
     case OP_FOR:
         return node->choice == LOOP_PLAIN;
     default:

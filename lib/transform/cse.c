@@ -24,7 +24,7 @@ typedef struct Numberer {
 static bool is_candidate(const Node *node)
 {
     return node->count > 0 && !type_is_void(node->type) && node->op != OP_RAMP &&
-           !node_has(node, EFFECTS_CALL | EFFECT_NESTS) &&
+           !node_has(node, EFFECTS_CALL | EFFECT_NESTS | EFFECT_ASKS) &&
            !(node->op == OP_BROADCAST && node->args[0]->count == 0);
 }
 

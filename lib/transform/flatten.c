@@ -62,6 +62,13 @@ static const Node *flatten_node(void *context, const Node *node)
         return ir_evaluate(ir, ir_make(ir, OP_FLAT_STORE, TYPE_VOID,
                                        NODES(node->args[0], offset, node_last(node))));
     }
+    case OP_ATOMIC: {
+        const Node *const *values = node->args + 1 + node->args[0]->var->rank;
+        const Node *args[] = {node->args[0], offset_of(flattener, node, 1), values[0],
+                              node_last(node)};
+        Node head = {.op = OP_FLAT_ATOMIC, .choice = node->choice, .type = node->type};
+        return ir_node(ir, &head, 3U + (node->choice == ATOMIC_CAS), args);
+    }
     case OP_CALL_PACKED:
         return rewrite_operands(ir, node, view_of, flattener);
     default:

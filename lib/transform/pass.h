@@ -32,6 +32,7 @@ typedef struct Pass {
     const char *summary;
     /* Returns the function's new body. Callees are run before their callers, recursion aside. */
     const Node *(*run)(const PassRun *run, const Function *function);
+    void (*finish)(const PassRun *run); /* NULL, or what to do to the module after that */
     PassOption options[MAX_PASS_OPTIONS];
 } Pass;
 

@@ -23,7 +23,7 @@ typedef struct CallOrder {
 static bool collect_call(void *context, const Node *node)
 {
     CallOrder *order = context;
-    if (node->op == OP_CALL)
+    if (node_calls(node))
         VEC_PUSH(order->arena, &order->calls, node);
     return node_has(node, EFFECT_OPAQUE);
 }
@@ -48,24 +48,26 @@ static double milliseconds_now(void)
 }
 
 /* Returns whether any function changed. */
-static bool run_step(const PipelineStep *step, PassRun run, const FunctionList *functions)
+static bool run_step(const PipelineStep *step, PassRun run)
 {
+    CallOrder order = {.arena = run.ir->arena};
+    VEC_EACH(function, &run.ir->functions)
+        add_after_callees(&order, *function, 0);
     bool changed = false;
     run.options = step->options;
-    VEC_EACH(function, functions) {
+    VEC_EACH(function, &order.functions) {
         run.ir->span = (*function)->span;
         const Node *body = step->pass->run(&run, *function);
         changed |= body != (*function)->body;
         (*function)->body = ir_block(run.ir, 1, &body);
     }
+    if (step->pass->finish)
+        step->pass->finish(&run);
     return changed;
 }
 
 bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnostics, Text *log)
 {
-    CallOrder order = {.arena = module->arena};
-    VEC_EACH(function, &module->functions)
-        add_after_callees(&order, *function, 0);
     size_t errors = diagnostics->errors;
     PassRun run = {module, pipeline->target, diagnostics, pipeline->options.remarks, NULL};
     Text times = {.arena = module->arena};
@@ -77,7 +79,7 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
             return false;
         const char *name = step->pass->name;
         double start = milliseconds_now();
-        bool changed = run_step(step, run, &order.functions);
+        bool changed = run_step(step, run);
         double elapsed = milliseconds_now() - start;
         in_passes += elapsed;
         text_printf(&times, "%10.3f ms  %s\n", elapsed, name);

@@ -17,7 +17,7 @@ static const Node *pin(Module *ir, NodeList *out, const Node *node)
 {
     if (!node_has(node, EFFECTS_GUARDED))
         return node;
-    if (node->op != OP_VIEW)
+    if (node->op != OP_VIEW && node->op != OP_GRID)
         return ir_bind(ir, out, "value", node);
     for (size_t i = 0; i < node->count; i++)
         node = ir_with_arg(ir, node, i, pin(ir, out, node->args[i]));
@@ -143,7 +143,7 @@ static const Node *sequence_assert(Module *ir, NodeList *out, const Node *statem
 
 static const Node *sequence_statement(Module *ir, NodeList *out, const Node *statement)
 {
-    if (!node_has(statement, NEEDS_STATEMENT))
+    if (!node_has(statement, NEEDS_STATEMENT) || statement->count == 0)
         return statement;
     const Node *first = statement->args[0];
     switch (statement->op) {
@@ -152,6 +152,7 @@ static const Node *sequence_statement(Module *ir, NodeList *out, const Node *sta
     case OP_ASSERT:
         return sequence_assert(ir, out, statement);
     case OP_FOR:
+    case OP_PART:
     case OP_IF:
         statement = ir_with_arg(ir, statement, 0, sequence_value(ir, out, first));
         for (size_t i = 1; i < statement->count && !type_is_vector(first->type); i++)

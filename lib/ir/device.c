@@ -1,0 +1,170 @@
+#include "ir/device.h"
+
+#include "ir/walk.h"
+
+static unsigned own_traits(const Node *node)
+{
+    enum {
+        GROUP = TRAIT_ASKS | TRAIT_SEES_GROUPS,
+        TEAM = GROUP | TRAIT_COOPERATES
+    };
+    if (node->op == OP_BARRIER || (node->op == OP_ALLOC && node->choice == SPACE_SHARED) ||
+        (node->op == OP_PART && node->choice == MAPPING_GROUPS))
+        return TEAM;
+    if (node->op >= OP_SUBGROUP_SIZE && node->op <= OP_SUBGROUP_ALL)
+        return TEAM | TRAIT_SUBGROUPS;
+    if (op_asks_dimension(node->op))
+        return node->op >= OP_LOCAL_ID ? GROUP : TRAIT_ASKS;
+    if (node->op == OP_PART || (node->op == OP_ALLOC && node->choice == SPACE_PRIVATE))
+        return TRAIT_ASKS;
+    return node->op == OP_LAUNCH ? TRAIT_LAUNCHES : 0;
+}
+
+unsigned traits_of(const Map *traits, const Node *code)
+{
+    unsigned found = own_traits(code);
+    if (code->op == OP_CALL)
+        found |= (unsigned)map_count(traits, code->callee);
+    if (node_has(code, EFFECT_ASKS | EFFECT_OPAQUE | EFFECT_FAILS))
+        EACH_OPERAND(operand, code)
+            found |= traits_of(traits, *operand);
+    return found;
+}
+
+typedef VEC(const Function *) Functions;
+
+typedef struct Callers {
+    Arena *arena;
+    Map of; /* a Functions for each callee */
+    const Function *caller;
+} Callers;
+
+static bool note_caller(void *context, const Node *node)
+{
+    Callers *callers = context;
+    if (node->op == OP_CALL) {
+        if (!map_get(&callers->of, node->callee))
+            map_put(callers->arena, &callers->of, node->callee,
+                    ARENA_NEW(callers->arena, Functions, 1));
+        Functions *list = map_get(&callers->of, node->callee);
+        VEC_PUSH(callers->arena, list, callers->caller);
+    }
+    return node_has(node, EFFECT_OPAQUE);
+}
+
+Map find_traits(const Module *module)
+{
+    Arena *arena = module->arena;
+    Map traits = {0};
+    Callers callers = {.arena = arena};
+    Functions pending = {0};
+    VEC_EACH(function, &module->functions) {
+        if (!(*function)->body)
+            continue;
+        callers.caller = *function;
+        walk((*function)->body, note_caller, &callers);
+        unsigned own = traits_of(&traits, (*function)->body);
+        *map_counter(arena, &traits, *function) = own;
+        if (own)
+            VEC_PUSH(arena, &pending, *function);
+    }
+    while (pending.count > 0) {
+        const Function *callee = pending.items[--pending.count];
+        const Functions *list = map_get(&callers.of, callee);
+        size_t passed = map_count(&traits, callee);
+        for (size_t i = 0; list && i < list->count; i++) {
+            size_t *known = map_counter(arena, &traits, list->items[i]);
+            if (passed & ~*known)
+                VEC_PUSH(arena, &pending, list->items[i]);
+            *known |= passed;
+        }
+    }
+    return traits;
+}
+
+typedef struct Search {
+    const Map *traits;
+    unsigned trait;
+} Search;
+
+static bool has_trait(const void *context, const Node *node)
+{
+    const Search *search = context;
+    return (own_traits(node) |
+            (node->op == OP_CALL ? map_count(search->traits, node->callee) : 0)) &
+           search->trait;
+}
+
+/* Points at where the trait comes from, through each call. */
+static void trace(Diagnostics *diagnostics, const Function *function, Search search,
+                  const char *complaint)
+{
+    enum {
+        LONGEST_TRACE = 8
+    };
+    for (int i = 0; i < LONGEST_TRACE; i++) {
+        const Node *node = node_find(function->body, has_trait, &search);
+        if (i == 0)
+            diagnose(diagnostics, SEVERITY_ERROR, node->span, "%s", complaint);
+        else
+            diagnose(diagnostics, SEVERITY_NOTE, node->span, "@%s does so here", function->name);
+        if (node->op != OP_CALL)
+            return;
+        function = node->callee;
+    }
+}
+
+static void check_parts(const Function *function, const Map *traits, Diagnostics *diagnostics,
+                        const Node *node, bool allowed)
+{
+    if (node->op == OP_PART && !allowed)
+        diagnose(diagnostics, SEVERITY_ERROR, node->span,
+                 "a part must stand directly in a kernel's body");
+    else if (node->op == OP_PART && node->choice == MAPPING_ITEMS &&
+             (traits_of(traits, node->args[2]) & TRAIT_COOPERATES))
+        diagnose(diagnostics, SEVERITY_ERROR, node->span,
+                 "a part whose work-items cooperate must be mapped 'in groups'");
+    if (node_has(node, EFFECT_OPAQUE))
+        EACH_OPERAND(operand, node)
+            check_parts(function, traits, diagnostics, *operand,
+                        node == function->body && function->kind == FUNCTION_KERNEL);
+}
+
+static bool note_callee(void *context, const Node *node)
+{
+    Callers *called = context;
+    if (node->op == OP_CALL)
+        map_put(called->arena, &called->of, node->callee, node);
+    return node_has(node, EFFECT_OPAQUE);
+}
+
+void check_device_rules(const Module *module, Diagnostics *diagnostics)
+{
+    Map traits = find_traits(module);
+    Callers called = {.arena = module->arena};
+    const Function *last = NULL;
+    VEC_EACH(function, &module->functions) {
+        if ((*function)->body)
+            walk((*function)->body, note_callee, &called);
+        last = (*function)->kind == FUNCTION_HOST ? *function : last;
+    }
+    VEC_EACH(each, &module->functions) {
+        const Function *function = *each;
+        size_t own = map_count(&traits, function);
+        /* A func that asks is device code, unless it can only be meant for the host. */
+        bool is_host =
+            (own & TRAIT_LAUNCHES) || (function == last && !map_get(&called.of, function));
+        if (function->kind == FUNCTION_KERNEL && (own & TRAIT_LAUNCHES))
+            trace(diagnostics, function, (Search){&traits, TRAIT_LAUNCHES},
+                  "a kernel cannot launch another");
+        else if (function->kind == FUNCTION_KERNEL)
+            check_convergence(function, diagnostics);
+        else if (is_host && (own & TRAIT_ASKS))
+            trace(diagnostics, function, (Search){&traits, TRAIT_ASKS},
+                  arena_printf(module->arena,
+                               "@%s runs on the host, and cannot use what only a kernel has",
+                               function->name));
+        if (own & TRAIT_ASKS)
+            check_parts(function, &traits, diagnostics, function->body, false);
+    }
+}
