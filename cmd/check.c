@@ -309,12 +309,13 @@ int command_check(const Options *options)
     Options strict = *options;
     strict.fp = FP_STRICT;
     options_quieten(&strict);
-    Round rounds[2] = {run_round(options, oracle, &file, &cases)};
+    Round rounds[2];
+    rounds[0] = run_round(options, oracle, &file, &cases);
     const Tally *tally = &rounds[0].tally;
     bool was_inexact = tally->approximate + tally->undecided > 0 || rounds[0].met_doubt;
-    size_t count = was_inexact && options->fp != FP_STRICT && !options->source ? 2 : 1;
-    if (count == 2)
-        rounds[1] = run_round(&strict, oracle, &file, &cases);
+    size_t count = 1;
+    if (was_inexact && options->fp != FP_STRICT && !options->source)
+        rounds[count++] = run_round(&strict, oracle, &file, &cases);
     if (!has_evidence(&rounds[0]) && !has_evidence(&rounds[count - 1]))
         refuse_vacuous(&rounds[count - 1]);
     for (size_t i = 0; i < count; i++)

@@ -53,7 +53,8 @@ static void run_stages(void *context)
     job->module = frontend_read(job->diagnostics.arena, &job->source, &job->diagnostics);
     if (!job->module || (job->entry && !module_entry(job->module, job->entry, &job->diagnostics)))
         return;
-    if (job->pipeline && !pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log))
+    if (!job->skips_passes &&
+        !pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log))
         return;
     if (job->emit == EMIT_TIR)
         print_module(job->module, &job->artifact);

@@ -17,8 +17,9 @@ typedef enum Emit {
 
 typedef struct Compilation {
     Source source;
-    const Pipeline *pipeline; /* NULL leaves the module as it was written */
-    const char *entry;        /* NULL for the last function */
+    const Pipeline *pipeline;
+    bool skips_passes; /* leaves the module as it was written, which no back end takes */
+    const char *entry; /* NULL for the last function */
     Emit emit;
 
     Diagnostics diagnostics;

@@ -74,9 +74,10 @@ static void start_reference(Arena *arena, Engine *engine, const Module *module)
 static void start_native(Engine *engine, Compilation *job)
 {
     engine->plugin = open_llvm_plugin(&job->diagnostics);
-    if (engine->plugin)
-        engine->jit = engine->plugin->jit_new(job->module, job->pipeline->target, services_find,
-                                              engine->services, &job->diagnostics);
+    if (!engine->plugin)
+        return;
+    engine->jit = engine->plugin->jit_new(job->module, job->pipeline->target, services_find,
+                                          engine->services, &job->diagnostics);
     if (engine->jit)
         engine->native = engine->plugin->jit_function(engine->jit, engine->function->name);
     if (engine->jit && !engine->native)
@@ -90,7 +91,8 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
     const Pipeline *pipeline =
         options_pipeline(options, on_vm ? TARGET_VM : TARGET_CPU, engine->kind != ENGINE_REF);
     Compilation job = {.source = engine->source,
-                       .pipeline = optimize || engine->kind != ENGINE_REF ? pipeline : NULL,
+                       .pipeline = pipeline,
+                       .skips_passes = !optimize && engine->kind == ENGINE_REF,
                        .entry = options->entry,
                        .emit = on_vm ? EMIT_SVM : EMIT_NOTHING};
     if (compile(options->arena, &job))

@@ -84,14 +84,13 @@ static bool compute_lanes(Machine *machine, const Node *node, const Mask *mask, 
 {
     unsigned lanes = node->type.lanes;
     for (unsigned lane = 0; lane < lanes; lane++) {
-        Value gathered[3];
+        Value gathered[3] = {{0}};
         const Value *operands = lanes > 1 ? gathered : values;
         for (unsigned i = 0; lanes > 1 && i < node->count; i++)
             gathered[i] = values[i * lanes + lane];
         if (node->op == OP_SELECT)
             values[lane] = pick(&operands[0], &operands[1], &operands[2]);
-        else if (node->op == OP_IS_NULL)
-            values[lane].bits = operands[0].bits == 0;
+
         else if (!op_is_scalar(node->op))
             values[lane] = convert(machine, node, operands);
         else if (!apply(machine, node, node->op, node->args[0]->type.kind, operands, node->count,
@@ -235,8 +234,7 @@ static bool evaluate_eagerly(Machine *machine, const Node *node, const Mask *mas
     bool takes_whole_operands = op == OP_CALL || (op >= OP_RAMP && op <= OP_REDUCE_ALL);
     if (!evaluate_operands(machine, node, takes_whole_operands ? NULL : mask, out))
         return false;
-    if (op_is_scalar(op) || op == OP_CAST || op == OP_REINTERPRET || op == OP_SELECT ||
-        op == OP_IS_NULL)
+    if (op_is_scalar(op) || op == OP_CAST || op == OP_REINTERPRET || op == OP_SELECT)
         return compute_lanes(machine, node, mask, out);
     if (op_is_horizontal(op))
         return reduce_lanes(machine, node, out);

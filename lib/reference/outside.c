@@ -33,12 +33,15 @@ static int allocate_records(Machine *machine, const Node *node, size_t count, Sc
     Records *records = machine->frame->records;
     while (records && records->node != node)
         records = records->older;
-    if (!records && (records = malloc(sizeof(Records)))) {
+    if (!records) {
+        records = malloc(sizeof(Records));
+        if (!records)
+            return error_printf(machine->error, "out of memory");
         *records = (Records){machine->frame->records, node,
                              calloc(count ? count : 1, record_bytes(node->choice))};
         machine->frame->records = records;
     }
-    if (!records || !records->memory)
+    if (!records->memory)
         return error_printf(machine->error, "out of memory");
     *handle = (uintptr_t)memset(records->memory, 0, count * record_bytes(node->choice));
     return 0;
@@ -139,6 +142,9 @@ static int use_device(const Machine *machine, const Node *node, const Value *ope
 bool reach_outside(Machine *machine, const Node *node, const Value *operands, Value *result)
 {
     switch (node->op) {
+    case OP_IS_NULL:
+        result->bits = operands[0].bits == 0;
+        return true;
     case OP_ADDRESS_ADD:
         result->bits = operands[0].bits + operands[1].bits;
         return true;
