@@ -44,6 +44,16 @@ static bool find_dead(void *context, const Node *node)
     return type_is_void(node->type);
 }
 
+/* Any other `alloc` checks its dimensions, and later checks may have been proved by that. */
+static bool has_valid_shape(const Node *alloc)
+{
+    int64_t extent;
+    EACH_OPERAND(dimension, alloc)
+        if (!node_is_int(*dimension, &extent) || extent < 0)
+            return false;
+    return true;
+}
+
 static bool is_dead(const Sweep *sweep, const Node *statement)
 {
     Module *ir = sweep->sweeper->ir;
@@ -52,9 +62,10 @@ static bool is_dead(const Sweep *sweep, const Node *statement)
         if (statement->var->role == ROLE_VALUE)
             return is_unread(sweep->sweeper, statement->var) && !node_has(statement, EFFECTS_CALL);
         /* fall through */
-    case OP_ALLOC:
     case OP_ASSIGN:
         return map_get(&sweep->dead, statement->var);
+    case OP_ALLOC:
+        return map_get(&sweep->dead, statement->var) && has_valid_shape(statement);
     case OP_STORE:
     case OP_FREE:
         return map_get(&sweep->dead, statement->args[0]->var);
