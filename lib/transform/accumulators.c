@@ -83,7 +83,7 @@ static void promote(Promotion *promotion, const Node *store, Promoted *promoted)
     ir->span = store->span;
     const Node *start =
         ir_const(ir, element->type, reduction_start(promotion->combiner, element->type.kind));
-    promotion->partial = ir_mutable(ir, &promoted->before, "partial", start);
+    promotion->partial = ir_mutable(ir, &promoted->before, store->args[0]->var->name, start);
     if (!is_certain(promoted->loop->args[1], store))
         promotion->touched = ir_mutable(ir, &promoted->before, "touched", ir_bool(ir, false));
     const Node *touched = promotion->touched ? ir_ref(ir, promotion->touched)

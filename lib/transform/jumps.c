@@ -1,5 +1,7 @@
 #include "transform/jumps.h"
 
+#include "ir/arith.h"
+
 typedef struct Remover {
     Module *ir;
     Op jump;
@@ -94,6 +96,57 @@ const Node *remove_jumps(Module *ir, const Node *block, Op jump, const Var *resu
     if (remover.going)
         block = ir_block(ir, NODES(ir_let(ir, remover.going, ir_bool(ir, true)), block));
     return remover.failed ? NULL : block;
+}
+
+static const Node *stop_instead(void *context, const Node *node)
+{
+    const Remover *remover = context;
+    Module *ir = remover->ir;
+    if (node->op == OP_BREAK)
+        return ir_block(ir, NODES(ir_assign(ir, remover->going, ir_bool(ir, false)),
+                                  ir_make(ir, OP_CONTINUE, TYPE_VOID, 0, NULL)));
+    return node_has(node, EFFECT_BREAKS) ? rewrite_operands(ir, node, stop_instead, context) : node;
+}
+
+static const Node *count_with_while(Module *ir, const Node *loop, NodeList *out)
+{
+    const Node *range = loop->args[0];
+    const Var *counter = ir_mutable(ir, out, "next", range->args[0]);
+    const Node *next = ir_ref(ir, counter);
+    const Node *end = ir_bind(ir, out, "end", range->args[1]);
+    const Node *step = ir_bind(ir, out, "step", range->args[2]);
+    if (range_check_step(ir, range))
+        ir_emit(ir, out,
+                ir_assert(ir, ir_binary(ir, OP_GT, step, ir_index(ir, 0)),
+                          "a loop's step must be 1 or more", 0, NULL));
+    const Node *body =
+        ir_block(ir, NODES(ir_let(ir, range->var, next),
+                           ir_assign(ir, counter, index_add(ir, next, step)), loop->args[1]));
+    return ir_make(ir, OP_WHILE, TYPE_VOID, NODES(ir_binary(ir, OP_LT, next, end), body));
+}
+
+static const Node *remove_from_loop(void *ir, const Node *loop)
+{
+    if ((loop->op != OP_FOR && loop->op != OP_WHILE) || !node_has(loop->args[1], EFFECT_BREAKS))
+        return loop;
+    Remover remover = {.ir = ir, .going = ir_var(ir, "going", TYPE_BOOL, ROLE_MUTABLE)};
+    const Node *body = remove_jumps(ir, stop_instead(&remover, loop->args[1]), OP_CONTINUE, NULL);
+    if (!body)
+        return loop;
+    loop = ir_with_arg(ir, loop, 1, body);
+    if (!node_uses(body, remover.going))
+        return loop;
+    NodeList out = {0};
+    loop = loop->op == OP_FOR ? count_with_while(ir, loop, &out) : loop;
+    ir_emit(ir, &out, ir_let(ir, remover.going, ir_bool(ir, true)));
+    ir_emit(ir, &out,
+            ir_with_arg(ir, loop, 0, logic_and(ir, ir_ref(ir, remover.going), loop->args[0])));
+    return ir_block_of(ir, &out);
+}
+
+const Node *remove_loop_jumps(Module *ir, const Node *block)
+{
+    return rewrite_upward(ir, block, remove_from_loop, ir);
 }
 
 const Node *find_exit(const Node *body)

@@ -11,4 +11,7 @@ const Node *remove_jumps(Module *ir, const Node *block, Op jump, const Var *resu
 /* A `break` or a `return` that leaves the loop whose body this is, or NULL. */
 const Node *find_exit(const Node *body);
 
+/* Gives the block's loops conditions in place of `break` and `continue`, where it can. */
+const Node *remove_loop_jumps(Module *ir, const Node *block);
+
 #endif

@@ -119,6 +119,14 @@ static void emit_tail(Job *job, const Node *start)
     }
 }
 
+/* An empty range's ends may be so far apart that their difference overflows. */
+static const Node *safe_count(Module *ir, const Node *range)
+{
+    if (!node_is(range->args[0], 0) || !node_is(range->args[2], 1))
+        range = ir_with_arg(ir, range, 1, ir_binary(ir, OP_MAX, range->args[0], range->args[1]));
+    return range_count(ir, range);
+}
+
 static bool is_unknown_on_entry(const void *parameters, const Node *node)
 {
     return node_refers(node) && !map_get(parameters, node->var);
@@ -127,10 +135,10 @@ static bool is_unknown_on_entry(const void *parameters, const Node *node)
 static void check_assumed_multiple(Vectorizer *vectorizer, Job *job, const Node *original)
 {
     Module *ir = job->ir;
-    const Node *count = range_count(ir, original->args[0]);
+    const Node *count = safe_count(ir, original->args[0]);
     bool on_entry =
         node_is_pure(count) && !node_find(count, is_unknown_on_entry, &vectorizer->parameters);
-    count = on_entry ? count : range_count(ir, job->loop->args[0]);
+    count = on_entry ? count : safe_count(ir, job->loop->args[0]);
     const Node *zero = ir_index(ir, 0);
     const Node *rest = ir_binary(ir, OP_MOD, count, ir_index(ir, job->plan.assumed_multiple));
     const char *message = arena_printf(
@@ -173,6 +181,10 @@ static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
                          .conflict = job->carried.conflict,
                          .is_ordered = job->carried.is_ordered};
     job->survey = survey_loop(vectorizer->facts, run->target, job->loop, &job->carried);
+    if (job->survey.refusal.place && node_has(job->survey.refusal.place, EFFECT_BREAKS)) {
+        job->loop = ir_with_arg(ir, job->loop, 1, remove_loop_jumps(ir, job->loop->args[1]));
+        job->survey = survey_loop(vectorizer->facts, run->target, job->loop, &job->carried);
+    }
     if (job->survey.refusal.reason)
         return job->survey.refusal;
     job->plan = plan_loop(run, vectorizer->facts, job->loop, &job->survey);
@@ -226,7 +238,7 @@ static const Node *vectorize_loop(Vectorizer *vectorizer, const Node *loop)
     ir->span = loop->span;
     if (job.plan.assumed_multiple)
         check_assumed_multiple(vectorizer, &job, loop);
-    const Node *count = ir_bind(ir, &job.out, "count", range_count(ir, job.loop->args[0]));
+    const Node *count = ir_bind(ir, &job.out, "count", safe_count(ir, job.loop->args[0]));
     const Node *start = job.loop->args[0]->args[0];
     for (size_t i = 0; i < job.plan.stage_count; i++)
         start = emit_stage(&job, job.plan.stages[i], start, count);

@@ -67,6 +67,7 @@ typedef struct Widener {
     Map values;       /* what stands for each variable: a scalar if all lanes agree */
     Map conditions;   /* what all_lanes_are gives for each named condition */
     const Node *mask; /* the active lanes; NULL for all */
+    unsigned copies;  /* the unguarded copies that the current place is in */
 } Widener;
 
 const Node *widen_block(Widener *widener, const Node *block);

@@ -65,6 +65,11 @@ static const Node *widen_access(Widener *widener, const Node *access)
     return ir_store(ir, buffer, subscripts, value);
 }
 
+static const Node *widen_operand(void *widener, const Node *node)
+{
+    return node->op == OP_BLOCK ? widen_block(widener, node) : widen_value(widener, node);
+}
+
 /* Widens `node` for just the lanes where `condition` is `holds`. */
 static const Node *widen_under(Widener *widener, const Node *condition, bool holds,
                                const Node *node)
@@ -75,7 +80,7 @@ static const Node *widen_under(Widener *widener, const Node *condition, bool hol
         condition = holds ? condition : ir_unary(ir, OP_NOT, condition);
         widener->mask = outer ? ir_binary(ir, OP_BIT_AND, outer, condition) : condition;
     }
-    node = node->op == OP_BLOCK ? widen_block(widener, node) : widen_value(widener, node);
+    node = widen_operand(widener, node);
     widener->mask = outer;
     return node;
 }
@@ -84,11 +89,24 @@ static const Node *widen_under(Widener *widener, const Node *condition, bool hol
 static const Node *unguarded_test(const Widener *widener, const Node *condition, bool holds,
                                   const Node *arm)
 {
-    if (widener->mask || !is_vector(condition) ||
+    /* Each copy holds copies of its own guards, so a long chain of them would grow as its square.
+     */
+    enum {
+        DEEPEST_COPY = 4
+    };
+    if (widener->mask || !is_vector(condition) || widener->copies == DEEPEST_COPY ||
         !node_has(arm, EFFECT_LOADS | EFFECT_STORES | EFFECT_LOOPS))
         return NULL;
     const Node *test = all_lanes_are(widener, condition, holds);
     return node_is(test, false) ? NULL : test;
+}
+
+static const Node *widen_unguarded(Widener *widener, const Node *arm)
+{
+    widener->copies++;
+    arm = widen_operand(widener, arm);
+    widener->copies--;
+    return arm;
 }
 
 static const Node *widen_choice(Widener *widener, const Node *node)
@@ -105,7 +123,8 @@ static const Node *widen_choice(Widener *widener, const Node *node)
     for (size_t i = 2; i > 0; i--) {
         const Node *test = unguarded_test(widener, condition, i == 1, node->args[i]);
         if (test)
-            result = ir_ternary(ir, OP_CHOOSE, test, widen_value(widener, node->args[i]), result);
+            result =
+                ir_ternary(ir, OP_CHOOSE, test, widen_unguarded(widener, node->args[i]), result);
     }
     return result;
 }
@@ -202,7 +221,7 @@ static void widen_if(Widener *widener, const Node *branch, NodeList *out)
         /* Where no lane takes an `if`, its masked copy is skipped too. */
         const Node *test = unguarded_test(widener, condition, arm == 1, branch);
         if (test)
-            result = ir_if(ir, test, widen_block(widener, branch->args[arm]), result);
+            result = ir_if(ir, test, widen_unguarded(widener, branch->args[arm]), result);
     }
     ir_emit(ir, out, result);
 }
@@ -280,11 +299,6 @@ static const Node *widen_alloc(Widener *widener, const Node *alloc)
     return ir_alloc(ir, buffer, alloc->choice, dimensions);
 }
 
-static const Node *widen_operand(void *widener, const Node *node)
-{
-    return node->op == OP_BLOCK ? widen_block(widener, node) : widen_value(widener, node);
-}
-
 static const Node *widen_assert(Widener *widener, const Node *statement)
 {
     Module *ir = widener->ir;
@@ -293,6 +307,18 @@ static const Node *widen_assert(Widener *widener, const Node *statement)
         return statement;
     return ir_if(ir, ir_unary(ir, OP_NOT, statement->args[0]),
                  ir_with_arg(ir, statement, 0, ir_bool(ir, false)), NULL);
+}
+
+/* A ramp's check is two, one inside the other. Each gets a statement, or proving the outer one
+ * would take the inner one with it. */
+static void widen_check(Widener *widener, const Node *check, NodeList *out)
+{
+    Module *ir = widener->ir;
+    const Node *wide = widen_value(widener, check);
+    const Node *outer = node_find_op(wide, OP_CHECKED);
+    if (wide->op == OP_RAMP)
+        ir_emit(ir, out, ir_evaluate(ir, node_find_op(outer->args[0], OP_CHECKED)));
+    ir_emit(ir, out, ir_evaluate(ir, outer));
 }
 
 static void widen_statement(Widener *widener, const Node *statement, NodeList *out)
@@ -311,8 +337,7 @@ static void widen_statement(Widener *widener, const Node *statement, NodeList *o
     } else if (statement->op == OP_EVALUATE && first->op == OP_CALL) {
         call_each_lane(widener, first, out);
     } else if (statement->op == OP_EVALUATE) {
-        const Node *check = widen_value(widener, first);
-        ir_emit(ir, out, ir_evaluate(ir, node_find_op(check, OP_CHECKED)));
+        widen_check(widener, first, out);
     } else if (statement->op == OP_ASSIGN) {
         const Node *target = map_get(&widener->values, statement->var);
         ir_emit(ir, out, ir_assign(ir, target->var, widen_value(widener, first)));
