@@ -4,9 +4,10 @@
 #include "ir/arith.h"
 #include "ir/print.h"
 
-/* A loop with more pairs of accesses than this is not worth the time. */
+/* A loop is not worth the time if it has more pairs of accesses, or more that need a close look. */
 enum {
-    MAX_PAIRS = 4096
+    MAX_PAIRS = 1 << 16,
+    MAX_HARD_PAIRS = 512
 };
 
 /* Two copies of the loop, whose variables stand for an earlier and a later iteration. */
@@ -160,10 +161,25 @@ static bool may_reorder(const Query *query, size_t earlier, size_t later)
            (all[earlier].loop && all[earlier].loop == all[later].loop);
 }
 
+/* Most pairs are apart whatever leads to them. */
+static bool plainly_apart(Facts *facts, const Access *earlier, const Access *later)
+{
+    unsigned rank = earlier->subscripts && later->subscripts ? earlier->buffer->rank : 0;
+    for (unsigned d = 0; d < rank; d++) {
+        const Node *first = earlier->subscripts[d];
+        const Node *second = later->subscripts[d];
+        if (!node_has(first, EFFECTS_VARY) && !node_has(second, EFFECTS_VARY) &&
+            prove_comparison(facts, OP_NE, first, second))
+            return true;
+    }
+    return false;
+}
+
 static void compare_all(Query *query)
 {
     size_t count = query->accesses[0].count;
     size_t pairs = 0;
+    size_t hard_pairs = 0;
     for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < count; k++) {
             const Access *earlier = &query->accesses[0].items[i];
@@ -171,7 +187,9 @@ static void compare_all(Query *query)
             if (earlier->buffer != later->buffer || !(earlier->writes || later->writes) ||
                 !may_reorder(query, i, k))
                 continue;
-            if (++pairs > MAX_PAIRS) {
+            if (++pairs <= MAX_PAIRS && plainly_apart(query->facts, earlier, later))
+                continue;
+            if (pairs > MAX_PAIRS || ++hard_pairs > MAX_HARD_PAIRS) {
                 report(query, earlier, later);
                 return;
             }
