@@ -17,8 +17,8 @@ const Syntax *parse_ranges(Parser *parser)
         parser_expect(parser, "..");
         syntax_add(parser, range, parse_expression(parser));
         syntax_add(parser, range, parser_accept(parser, "step") ? parse_expression(parser) : NULL);
-        /* Each range is a loop inside the one before. */
-        range->depth = (range->depth > ranges->depth ? range->depth : ranges->depth) + 1;
+        if (ranges->parts.count > 0)
+            parser_descend(parser);
         syntax_add(parser, ranges, range);
     } while (parser_accept(parser, ",") && parser_at_kind(parser, TOKEN_NAME));
     return ranges;
@@ -74,9 +74,11 @@ static const Syntax *parse_named(Parser *parser)
     Token opening = parser_take(parser);
     if (parser_at_kind(parser, TOKEN_NAME) && token_is(parser->next, "in")) {
         syntax->kind = SYNTAX_REDUCER;
+        unsigned nesting = parser->nesting;
         syntax_add(parser, syntax, parse_ranges(parser));
         parser_expect(parser, ":");
         syntax_add(parser, syntax, parse_expression(parser));
+        parser->nesting = nesting;
     } else {
         syntax->kind = SYNTAX_APPLY;
         parse_arguments(parser, syntax);

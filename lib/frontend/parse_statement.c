@@ -20,11 +20,13 @@ static const Syntax *parse_for(Parser *parser)
                    : parser_accept(parser, "unroll")    ? LOOP_UNROLL
                                                         : LOOP_PLAIN;
     parser_expect(parser, "for");
+    unsigned nesting = parser->nesting;
     syntax_add(parser, loop, parse_ranges(parser));
     syntax_add(parser, loop,
                parser_accept(parser, "with") ? parse_list(parser, NULL, "(", ")", parse_attribute)
                                              : NULL);
     syntax_add(parser, loop, parse_block(parser));
+    parser->nesting = nesting;
     return loop;
 }
 

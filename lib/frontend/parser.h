@@ -44,6 +44,8 @@ Syntax *parse_list(Parser *parser, Syntax *list, const char *opening, const char
 
 const Syntax *parse_expression(Parser *parser);
 const Syntax *parse_type(Parser *parser);
+
+/* Each range after the first is a level deeper; the caller lowers parser->nesting again. */
 const Syntax *parse_ranges(Parser *parser);
 
 /* `let` or `var`, up to the end of the value. */

@@ -167,7 +167,9 @@ const Node *resolve_range(Resolver *resolver, const Syntax *syntax)
     const Node *step =
         part(syntax, 2) ? resolve_index(resolver, part(syntax, 2), "a step") : ir_index(ir, 1);
     int64_t constant;
-    if (step && node_is_int(step, &constant) && constant < 1)
+    /* Passes may make any step a constant, which they print as a cast: that fails when it runs. */
+    if (step && node_is_int(step, &constant) && constant < 1 &&
+        part(syntax, 2)->kind == SYNTAX_NUMBER)
         step = resolver_error(resolver, step->span, "a step must be 1 or more");
     ir->span = syntax->span;
     const Var *var = ir_var(ir, syntax->text, TYPE_INDEX, ROLE_VALUE);

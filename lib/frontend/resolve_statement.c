@@ -89,7 +89,9 @@ static const Node *resolve_assignment(Resolver *resolver, const Syntax *syntax)
     Module *ir = resolver->ir;
     const Node *target = resolve_expression(resolver, part(syntax, 0), KIND_VOID);
     if (!target) {
-        resolve_expression(resolver, part(syntax, 1), KIND_F64);
+        /* Literals alone would get some other type than the target's, and errors for that. */
+        if (literal_kind(resolver, part(syntax, 1), KIND_VOID) == KIND_VOID)
+            resolve_expression(resolver, part(syntax, 1), KIND_VOID);
         return NULL;
     }
     const Node *value = resolve_as(resolver, part(syntax, 1), target->type);

@@ -174,7 +174,11 @@ static void print_range(Printer *printer, const Node *range)
     print_operand(printer, range->args[1], PRECEDENCE_OR, CONTEXT_TYPED);
     if (!node_is(range->args[2], 1)) {
         put(printer, " step ");
-        print_operand(printer, range->args[2], PRECEDENCE_OR, CONTEXT_TYPED);
+        int64_t step;
+        if (node_is_int(range->args[2], &step) && step < 1)
+            text_printf(printer->out, "index(%lld)", (long long)step);
+        else
+            print_operand(printer, range->args[2], PRECEDENCE_OR, CONTEXT_TYPED);
     }
 }
 
