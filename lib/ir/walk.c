@@ -160,3 +160,43 @@ const Node *ir_substitute(Module *ir, const Node *node, const Var *var, const No
     map_put(ir->arena, &replacements, var, value);
     return ir_clone(ir, node, &replacements);
 }
+
+Function *ir_clone_function(Module *ir, const Function *function, Map *replacements)
+{
+    Function *clone = arena_copy(ir->arena, function, 1, sizeof *function);
+    clone->params = (NodeList){0};
+    memset(&clone->sizes, 0, sizeof clone->sizes);
+    VEC_EACH(size, &function->sizes) {
+        const Var *copy = ir_var_like(ir, *size);
+        map_put(ir->arena, replacements, *size, ir_ref(ir, copy));
+        VEC_PUSH(ir->arena, &clone->sizes, copy);
+    }
+    /* A shape may use a parameter that comes after it, so all are renamed before any shape is. */
+    VEC_EACH(param, &function->params)
+        map_put(ir->arena, replacements, (*param)->var, ir_ref(ir, ir_var_like(ir, (*param)->var)));
+    VEC_EACH(param, &function->params) {
+        const Node *shape = rewrite_operands(ir, *param, clone_node, &(Cloner){ir, replacements});
+        const Node *name = map_get(replacements, (*param)->var);
+        Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = name->var};
+        VEC_PUSH(ir->arena, &clone->params, ir_node(ir, &head, shape->count, shape->args));
+    }
+    clone->body = ir_clone(ir, function->body, replacements);
+    return clone;
+}
+
+static void add_free_variables(Module *ir, const Node *node, Map *seen, NodeList *found)
+{
+    if (node_refers(node) && !map_get(seen, node->var))
+        VEC_PUSH(ir->arena, found, ir_ref(ir, node->var));
+    if (node_refers(node) || node_declares(node))
+        map_put(ir->arena, seen, node->var, node);
+    EACH_OPERAND(operand, node)
+        add_free_variables(ir, *operand, seen, found);
+}
+
+NodeList collect_free_variables(Module *ir, const Node *node)
+{
+    NodeList found = {0};
+    add_free_variables(ir, node, &(Map){0}, &found);
+    return found;
+}

@@ -36,6 +36,12 @@ Map collect_shapes(Arena *arena, const Function *function);
  * the nodes that stand for them, and gains the new ones. */
 const Node *ir_clone(Module *ir, const Node *node, Map *replacements);
 
+/* A copy with variables of its own, which is not yet in the module. */
+Function *ir_clone_function(Module *ir, const Function *function, Map *replacements);
+
+/* A reference to each variable that the tree uses and does not declare, in order of first use. */
+NodeList collect_free_variables(Module *ir, const Node *node);
+
 /* A copy with `value` for `var`. */
 const Node *ir_substitute(Module *ir, const Node *node, const Var *var, const Node *value);
 
