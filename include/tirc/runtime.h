@@ -61,7 +61,7 @@ void tirc_host_allow_raw(TircHost *host, bool allowed);
 
 /* Declares tirc_call_NAME, which an object file exports for its `func @NAME`. It checks `args`, one
  * for each parameter and none for sizes, and runs the function. `result` may be NULL. */
-#define TIRC_DECLARE(name)                                                          \
+#define TIRC_DECLARE(name)                                                           \
     int tirc_call_##name(const TircHost *host, const TircValue *args, int32_t count, \
                          TircValue *result, TircError *error)
 

@@ -1,4 +1,5 @@
-/* The LLVM back end. It is a library of its own, opened only when needed, that exports this table. */
+/* The LLVM back end. It is a library of its own, opened only when needed, that exports this table.
+ */
 #ifndef TIRC_BACKEND_LLVM_PLUGIN_H
 #define TIRC_BACKEND_LLVM_PLUGIN_H
 
