@@ -1,6 +1,6 @@
 /* Replaces calls with their callees' bodies. Callees are done first, so a body that still calls a
  * `func` is recursive or too large, and stays a call itself. */
-#include "transform/pass.h"
+#include "transform/inline.h"
 
 #include "transform/bind_call.h"
 #include "transform/jumps.h"
@@ -42,7 +42,7 @@ static const char *find_obstacle(const Inliner *inliner, const Node *body)
     return NULL;
 }
 
-/* The callee's body, ending in whatever gives `statement` its result. NULL if it cannot be had. */
+/* The callee's body, ending in whatever gives `statement` its result. */
 static const Node *expand_body(Module *ir, const Node *statement, const Node *body)
 {
     const Node *last = body->count ? node_last(body) : body;
@@ -56,34 +56,32 @@ static const Node *expand_body(Module *ir, const Node *statement, const Node *bo
         return remove_jumps(ir, body, OP_RETURN, NULL);
     NodeList out = {0};
     const Var *result = ir_mutable(ir, &out, "result", ir_const(ir, type, 0));
-    body = remove_jumps(ir, body, OP_RETURN, result);
-    if (!body)
-        return NULL;
-    ir_emit(ir, &out, body);
+    ir_emit(ir, &out, remove_jumps(ir, body, OP_RETURN, result));
     ir_emit(ir, &out, ir_let(ir, target, ir_ref(ir, result)));
+    return ir_block_of(ir, &out);
+}
+
+static const Node *expand_call(Module *ir, const Map *shapes, const Node *statement,
+                               const Node *body)
+{
+    NodeList out = {0};
+    Map values = {0};
+    bind_call(ir, shapes, statement->args[0], &out, &values);
+    ir_emit(ir, &out, ir_close_scope(ir, expand_body(ir, statement, ir_clone(ir, body, &values))));
     return ir_block_of(ir, &out);
 }
 
 static const Node *inline_call(Inliner *inliner, const Node *statement, const Node *call)
 {
-    Module *ir = inliner->run->ir;
     const Function *callee = call->callee;
     const char *obstacle = find_obstacle(inliner, callee->body);
-    NodeList out = {0};
-    if (!obstacle) {
-        Map values = {0};
-        bind_call(ir, &inliner->shapes, call, &out, &values);
-        const Node *body = expand_body(ir, statement, ir_clone(ir, callee->body, &values));
-        obstacle = body ? NULL : "it returns from inside a loop, or early with a 'free'";
-        ir_emit(ir, &out, body ? ir_close_scope(ir, body) : NULL);
-    }
     if (inliner->run->remarks && obstacle)
         diagnose(inliner->run->diagnostics, SEVERITY_REMARK, call->span, "did not inline @%s: %s",
                  callee->name, obstacle);
     if (obstacle)
         return statement;
     inliner->room -= callee->body->size;
-    return ir_block_of(ir, &out);
+    return expand_call(inliner->run->ir, &inliner->shapes, statement, callee->body);
 }
 
 static const Node *inline_node(void *context, const Node *node)
@@ -113,6 +111,69 @@ static const Node *run_inline(const PassRun *run, const Function *function)
     Inliner inliner = {.run = run, .shapes = collect_shapes(run->ir->arena, function)};
     inliner.room = (int64_t)GROWTH * body->size + REQUESTED_LIMIT;
     return inline_node(&inliner, body);
+}
+
+typedef struct Expander {
+    const PassRun *run;
+    Map bodies; /* of the callees that are done */
+    const Map *shapes;
+    int64_t room;
+} Expander;
+
+/* A call, a barrier or the like that a vector condition guards. */
+static bool is_masked_call(const void *context, const Node *node)
+{
+    (void)context;
+    return op_is_conditional(node->op) && type_is_vector(node->args[0]->type) &&
+           node_has(node, EFFECT_OPAQUE);
+}
+
+static const Node *expand_function(Expander *expander, Function function);
+
+static const Node *expand_statement(void *context, const Node *statement)
+{
+    Expander *expander = context;
+    Module *ir = expander->run->ir;
+    const Node *call = statement_call(statement);
+    if (!call || !call->callee->body || expander->room < 0)
+        return statement;
+    const Node *body = map_get(&expander->bodies, call->callee);
+    if (!body)
+        body = expand_function(expander, *call->callee);
+    map_put(ir->arena, &expander->bodies, call->callee, body);
+    expander->room -= body->size;
+    return expander->room < 0 ? statement : expand_call(ir, expander->shapes, statement, body);
+}
+
+static const Node *expand_function(Expander *expander, Function function)
+{
+    const PassRun *run = expander->run;
+    function.body = pass_sequence.run(run, &function);
+    if (node_find(function.body, is_masked_call, NULL)) {
+        const Pass *const unmask[] = {&pass_check_subscripts, &pass_predicate, &pass_sequence};
+        for (size_t i = 0; i < COUNT_OF(unmask); i++)
+            function.body = unmask[i]->run(run, &function);
+    }
+    const Map *outer = expander->shapes;
+    Map shapes = collect_shapes(run->ir->arena, &function);
+    expander->shapes = &shapes;
+    const Node *body = rewrite_upward(run->ir, function.body, expand_statement, expander);
+    expander->shapes = outer;
+    return body;
+}
+
+const Node *inline_all(const PassRun *run, const Function *function, const Node *body)
+{
+    Expander expander = {.run = run, .room = MAX_INLINED_SIZE};
+    Function whole = *function;
+    whole.body = body;
+    body = expand_function(&expander, whole);
+    if (expander.room >= 0)
+        return body;
+    diagnose(run->diagnostics, SEVERITY_ERROR, function->span,
+             "@%s is too large: inlining its calls takes more than %d nodes", function->name,
+             MAX_INLINED_SIZE);
+    return NULL;
 }
 
 const Pass pass_inline = {

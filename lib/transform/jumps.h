@@ -1,11 +1,11 @@
-/* Rewrites `return` or `continue` as plain branching, where it stands in nothing but `if`s. */
+/* Rewrites `return` or `continue` as plain branching. */
 #ifndef TIRC_TRANSFORM_JUMPS_H
 #define TIRC_TRANSFORM_JUMPS_H
 
 #include "ir/walk.h"
 
-/* The block without any `jump` that leaves it, or NULL if one is in a loop, or if the block also
- * frees a buffer. A returned value is assigned to `result`. */
+/* The block without any `jump` that leaves it. A returned value is assigned to `result`. For
+ * OP_RETURN it always succeeds; for OP_CONTINUE it gives NULL if dozens follow one another. */
 const Node *remove_jumps(Module *ir, const Node *block, Op jump, const Var *result);
 
 /* A `break` or a `return` that leaves the loop whose body this is, or NULL. */

@@ -1,0 +1,16 @@
+/* Inlining for the passes that must see all that a kernel does. */
+#ifndef TIRC_TRANSFORM_INLINE_H
+#define TIRC_TRANSFORM_INLINE_H
+
+#include "transform/pass.h"
+
+enum {
+    MAX_INLINED_SIZE = 250000 /* nodes */
+};
+
+/* `body`, sequenced, with every call to a `func` inlined, however deep and however large. It is
+ * device code, so it does not recurse, and it stands in the scope of `function`'s parameters. Gives
+ * NULL, after an error, if that takes more than MAX_INLINED_SIZE. */
+const Node *inline_all(const PassRun *run, const Function *function, const Node *body);
+
+#endif
