@@ -5,6 +5,7 @@ typedef struct Collector {
     AccessList accesses;
     Map private;
     const Node *loop;
+    const Node *part;
 } Collector;
 
 static const Path *extend(Collector *collector, Path step)
@@ -20,9 +21,9 @@ static void record(Collector *collector, const Node *node, size_t position, cons
     bool is_element = node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ATOMIC;
     bool writes = node_calls(node) ? var_is_writable(node->callee->params.items[position]->var)
                                    : node->op != OP_LOAD && node->op != OP_FLAT_LOAD;
-    VEC_PUSH(
-        collector->arena, &collector->accesses,
-        (Access){node, buffer, is_element ? node->args + 1 : NULL, writes, collector->loop, path});
+    VEC_PUSH(collector->arena, &collector->accesses,
+             (Access){node, buffer, is_element ? node->args + 1 : NULL, writes, collector->loop,
+                      collector->part, path});
 }
 
 static void collect(Collector *collector, const Node *node, const Path *path)
@@ -34,6 +35,9 @@ static void collect(Collector *collector, const Node *node, const Path *path)
     const Node *outer_loop = collector->loop;
     if (!outer_loop && (node->op == OP_FOR || node->op == OP_WHILE || node->op == OP_REDUCE))
         collector->loop = node;
+    const Node *outer_part = collector->part;
+    if (node->op == OP_PART)
+        collector->part = node;
     const Path *inner = path;
     for (size_t i = 0; i < node->count; i++) {
         const Node *operand = node->args[i];
@@ -48,6 +52,7 @@ static void collect(Collector *collector, const Node *node, const Path *path)
         if (node->args[i]->op == OP_BUFFER)
             record(collector, node, i, path);
     collector->loop = outer_loop;
+    collector->part = outer_part;
 }
 
 AccessList collect_accesses(Arena *arena, const Node *code)

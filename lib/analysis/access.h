@@ -21,6 +21,7 @@ typedef struct Access {
     const Node *const *subscripts; /* NULL if it may touch any element */
     bool writes;
     const Node *loop; /* the outermost loop around it, within the code */
+    const Node *part; /* the `part` around it, or NULL */
     const Path *path;
 } Access;
 

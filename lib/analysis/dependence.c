@@ -15,6 +15,8 @@ typedef struct Query {
     Facts *facts;
     unsigned lanes;
     bool wants_example;
+    const Var *only;
+    const Map *unknown_before;
     const Node *loops[2];
     AccessList accesses[2];
     Map inner;     /* the variables that the copies declare */
@@ -56,6 +58,7 @@ static void add_zero(Query *query, PolyList *zeros, const Poly *zero)
 static bool is_known_before(const Query *query, const Poly *poly)
 {
     return poly->valid && !poly_uses_any(poly, &query->inner) &&
+           !(query->unknown_before && poly_uses_any(poly, query->unknown_before)) &&
            !poly_has(poly, EFFECTS_GUARDED | EFFECTS_VARY);
 }
 
@@ -157,6 +160,9 @@ static bool compare_subscripts(Query *query, const Access *earlier, const Access
 static bool may_reorder(const Query *query, size_t earlier, size_t later)
 {
     const Access *all = query->accesses[0].items;
+    if ((query->only && all[earlier].buffer != query->only) ||
+        (all[earlier].part && all[earlier].part == all[later].part))
+        return false;
     return query->lanes == 0 || later < earlier ||
            (all[earlier].loop && all[earlier].loop == all[later].loop);
 }
@@ -250,16 +256,25 @@ static void copy_iterations(Query *query, const Node *loop)
         facts_assume_nonnegative(facts, &within);
 }
 
-Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool wants_example)
+static Dependence answer(Query query, const Node *loop)
 {
-    Query query = {.facts = facts, .lanes = lanes, .wants_example = wants_example};
     if (!node_has(loop->args[1], EFFECT_STORES | EFFECT_OPAQUE))
         return query.result;
-    FactsMark mark = facts_mark(facts);
+    FactsMark mark = facts_mark(query.facts);
     copy_iterations(&query, loop);
     compare_all(&query);
-    facts_forget(facts, mark);
+    facts_forget(query.facts, mark);
     return query.result;
+}
+
+Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool wants_example)
+{
+    return answer((Query){.facts = facts, .lanes = lanes, .wants_example = wants_example}, loop);
+}
+
+Dependence find_race(Facts *facts, const Node *loop, const Var *only, const Map *unknown_before)
+{
+    return answer((Query){.facts = facts, .only = only, .unknown_before = unknown_before}, loop);
 }
 
 static void explain_side(Diagnostics *diagnostics, const Conflict *conflict, bool is_later)

@@ -25,6 +25,11 @@ typedef struct Dependence {
  * Finding an example takes longer. */
 Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool wants_example);
 
+/* The same for any order, on `only` that buffer unless it is NULL, and with no guard that uses a
+ * key of `unknown_before`. Two accesses in one `part` are taken not to race, as a launch promises.
+ */
+Dependence find_race(Facts *facts, const Node *loop, const Var *only, const Map *unknown_before);
+
 /* Adds a note for each side of the conflict. */
 void explain_conflict(Diagnostics *diagnostics, const Conflict *conflict);
 

@@ -30,7 +30,32 @@ const Node *facts_definition(const Facts *facts, const Var *var)
 
 Poly facts_poly(const Facts *facts, const Node *node)
 {
-    return poly_of(node, defined_poly, facts);
+    Poly poly = poly_of(node, defined_poly, facts);
+    VEC_EACH(equation, &facts->equations) {
+        Poly coefficient;
+        Poly rest;
+        poly_split(&poly, equation->atom, &coefficient, &rest);
+        coefficient = poly_mul(&coefficient, &equation->value);
+        poly = poly_add(&rest, 1, &coefficient);
+    }
+    return poly;
+}
+
+void facts_equate(Facts *facts, const Poly *zero)
+{
+    Equation equation = {0};
+    for (const Term *term = zero->terms; term < zero->terms + zero->count; term++) {
+        const Node *atom = term->atoms[0];
+        Poly coefficient;
+        Poly rest;
+        int64_t unit;
+        poly_split(zero, atom, &coefficient, &rest);
+        if (poly_is_constant(&coefficient, &unit) && (unit == 1 || unit == -1) &&
+            (!equation.atom || atom == facts_lead(facts, zero)))
+            equation = (Equation){atom, poly_scale(&rest, -unit)};
+    }
+    if (equation.atom)
+        VEC_PUSH(facts->ir->arena, &facts->equations, equation);
 }
 
 Poly facts_difference(const Facts *facts, const Node *a, const Node *b)
@@ -106,12 +131,13 @@ static void assume_at_least(Facts *facts, const Node *a, const Node *b, int64_t 
 
 FactsMark facts_mark(const Facts *facts)
 {
-    return (FactsMark){facts->known.count, facts->conditions.count};
+    return (FactsMark){facts->known.count, facts->conditions.count, facts->equations.count};
 }
 
 void facts_forget(Facts *facts, FactsMark mark)
 {
     Arena *arena = facts->ir->arena;
+    facts->equations.count = mark.equations;
     while (facts->known.count > mark.known) {
         const Fact *fact = facts->known.items[--facts->known.count];
         node_map_put(arena, &facts->by_lead, fact->lead, fact->older);

@@ -16,6 +16,11 @@ struct Fact {
     const Fact *older; /* about the same atom */
 };
 
+typedef struct Equation {
+    const Node *atom;
+    Poly value;
+} Equation;
+
 typedef struct Facts {
     Module *ir;
     Map bindings; /* of variables */
@@ -24,11 +29,12 @@ typedef struct Facts {
     VEC(Fact *) known;   /* a stack; entries past `count` are kept for reuse */
     size_t allocated;    /* entries of `known` that have memory */
     NodeList conditions; /* the keys of `truths`, as a stack */
+    VEC(Equation) equations;
     size_t declared;
 } Facts;
 
 typedef struct FactsMark {
-    size_t known, conditions;
+    size_t known, conditions, equations;
 } FactsMark;
 
 /* What holds on entry to the function. */
@@ -39,6 +45,10 @@ void facts_forget(Facts *facts, FactsMark mark);
 
 void facts_assume(Facts *facts, const Node *condition, bool holds);
 void facts_assume_nonnegative(Facts *facts, const Poly *poly);
+
+/* Takes `zero` to be 0. If that can be solved for an atom, facts_poly replaces the atom from now
+ * on, which also works inside products, where bounds do not. */
+void facts_equate(Facts *facts, const Poly *zero);
 
 /* Learns what holds after a statement, or inside a range. */
 void facts_learn(Facts *facts, const Node *node);

@@ -1,6 +1,7 @@
 #include "ir/grid.h"
 
 #include "ir/arith.h"
+#include "ir/walk.h"
 
 const Node *ir_grid(Module *ir, unsigned rank, const Node *const *global, const Node *const *local,
                     const Node *const *offset)
@@ -49,17 +50,35 @@ const Node *place_answer(Module *ir, const Place *place, const Node *builtin)
     return ir_after_lets(ir, &lets, answer);
 }
 
+typedef struct Answerer {
+    Module *ir;
+    const Place *place;
+} Answerer;
+
+static const Node *answer_node(void *context, const Node *node)
+{
+    const Answerer *answerer = context;
+    return op_asks_dimension(node->op) ? place_answer(answerer->ir, answerer->place, node) : node;
+}
+
+const Node *place_answer_all(Module *ir, const Place *place, const Node *code)
+{
+    return rewrite_upward(ir, code, answer_node, &(Answerer){ir, place});
+}
+
+const Node *ir_ask(Module *ir, Op builtin, unsigned dimension)
+{
+    return ir_make(ir, builtin, TYPE_INDEX, NODES(ir_index(ir, dimension)));
+}
+
 const Node *launch_as_call(Module *ir, const Node *launch)
 {
     Node head = {.op = OP_CALL, .type = TYPE_VOID, .callee = launch->callee, .span = launch->span};
     return ir_with_args(ir, &head, launch->count - 1, launch->args);
 }
 
-const Node *grid_bind(Module *ir, const Node *grid, NodeList *out)
+void grid_check(Module *ir, const Node *grid, NodeList *out)
 {
-    static const char *const names[] = {"global", "local", "offset"};
-    for (size_t i = 0; i < grid->count; i++)
-        grid = ir_with_arg(ir, grid, i, ir_bind(ir, out, names[i / grid->choice], grid->args[i]));
     ir->span = grid->span;
     const Node *zero = ir_index(ir, 0);
     for (unsigned d = 0; d < grid->choice; d++) {
@@ -78,5 +97,13 @@ const Node *grid_bind(Module *ir, const Node *grid, NodeList *out)
                 ir_assert(ir, divides, "the local size {} does not divide the global size {}",
                           NODES(local, global)));
     }
+}
+
+const Node *grid_bind(Module *ir, const Node *grid, NodeList *out)
+{
+    static const char *const names[] = {"global", "local", "offset"};
+    for (size_t i = 0; i < grid->count; i++)
+        grid = ir_with_arg(ir, grid, i, ir_bind(ir, out, names[i / grid->choice], grid->args[i]));
+    grid_check(ir, grid, out);
     return grid;
 }

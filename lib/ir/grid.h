@@ -47,10 +47,18 @@ static inline const Node **place_row(Place *place, Op builtin)
 /* The value of a builtin that asks about a dimension, which need not be a constant. */
 const Node *place_answer(Module *ir, const Place *place, const Node *builtin);
 
+/* The code with each such builtin answered. */
+const Node *place_answer_all(Module *ir, const Place *place, const Node *code);
+
+const Node *ir_ask(Module *ir, Op builtin, unsigned dimension);
+
 /* The launch's kernel and arguments, as a call. It is for bind_call, and is not valid IR. */
 const Node *launch_as_call(Module *ir, const Node *launch);
 
-/* Emits the grid's values and the checks that they make a range. Gives a grid of names. */
+/* Emits the checks that the grid's values make a range. */
+void grid_check(Module *ir, const Node *grid, NodeList *out);
+
+/* Emits the values first, and gives a grid of their names. */
 const Node *grid_bind(Module *ir, const Node *grid, NodeList *out);
 
 #endif

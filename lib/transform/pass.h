@@ -40,6 +40,7 @@ typedef struct Pass {
 // clang-format off
 #define PASSES(X) \
     X(sequence) \
+    X(fuse) \
     X(remap) \
     X(check_subscripts) \
     X(inline) \

@@ -24,19 +24,14 @@ typedef struct Scope {
     NodeList prologue;
 } Scope;
 
-static const Node *ask(Module *ir, Op builtin, unsigned dimension)
-{
-    return ir_make(ir, builtin, TYPE_INDEX, NODES(ir_index(ir, dimension)));
-}
-
 static Scope enter(Module *ir, const Function *kernel, View *view, const Node *part,
                    const NodeList *inputs)
 {
     Scope scope = {ir, kernel, view, inputs, .whole = place_in(ir, part->args[1])};
     for (unsigned d = 0; d < scope.whole.rank; d++) {
-        place_row(&scope.whole, OP_GLOBAL_ID)[d] = ask(ir, OP_GLOBAL_ID, d);
-        place_row(&scope.whole, OP_LOCAL_ID)[d] = ask(ir, OP_LOCAL_ID, d);
-        place_row(&scope.whole, OP_GROUP_ID)[d] = ask(ir, OP_GROUP_ID, d);
+        place_row(&scope.whole, OP_GLOBAL_ID)[d] = ir_ask(ir, OP_GLOBAL_ID, d);
+        place_row(&scope.whole, OP_LOCAL_ID)[d] = ir_ask(ir, OP_LOCAL_ID, d);
+        place_row(&scope.whole, OP_GROUP_ID)[d] = ir_ask(ir, OP_GROUP_ID, d);
     }
     scope.mapped = map_part(ir, part, &scope.whole);
     return scope;
@@ -44,7 +39,7 @@ static Scope enter(Module *ir, const Function *kernel, View *view, const Node *p
 
 static bool changes(const Scope *scope, Op builtin, unsigned dimension)
 {
-    const Node *question = ask(scope->ir, builtin, dimension);
+    const Node *question = ir_ask(scope->ir, builtin, dimension);
     return !node_equal(place_answer(scope->ir, &scope->mapped.place, question),
                        place_answer(scope->ir, &scope->whole, question));
 }
