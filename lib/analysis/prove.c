@@ -193,6 +193,13 @@ bool prove_condition(Facts *facts, const Node *condition, bool holds)
         return condition->value == holds;
     if (facts_recall(facts, condition, holds))
         return true;
+    int64_t modulus;
+    if (condition->op == (holds ? OP_EQ : OP_NE) && condition->args[0]->op == OP_MOD &&
+        node_is(condition->args[1], 0) && node_is_int(condition->args[0]->args[1], &modulus)) {
+        Poly dividend = facts_poly(facts, condition->args[0]->args[0]);
+        if (prove_multiple(facts, &dividend, modulus))
+            return true;
+    }
     return op_is_comparison(condition->op) && poly_holds_type(condition->args[0]->type) &&
            prove_comparison(facts, holds ? condition->op : op_opposite(condition->op),
                             condition->args[0], condition->args[1]);

@@ -51,8 +51,9 @@ static const char *take_pass(Arena *arena, const char **at, const Pass **pass)
         *pass = all_passes[i];
         if (strcmp(all_passes[i]->name, suggestion.wrong) == 0)
             return NULL;
-        suggestion_offer(&suggestion, all_passes[i]->name);
     }
+    for (size_t i = 0; i < COUNT_OF(all_passes); i++)
+        suggestion_offer(&suggestion, all_passes[i]->name);
     return arena_printf(arena, "unknown pass '%s'%s", suggestion.wrong,
                         suggestion.best ? suggestion_text(arena, &suggestion)
                                         : "; --list-passes lists them");
