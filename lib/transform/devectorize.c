@@ -374,6 +374,8 @@ static void lower_simple(Serializer *self, const Node *node)
                           ? store(self, map_get(&self->buffers, node->var), this_lane(self),
                                   lower_expression(self, node->args[0]))
                           : lower_lanewise(self, node, lanes);
+    if (node->op == OP_FLAT_STORE)
+        one = ir_evaluate(self->ir, one);
     const Node *active = lane_is_active(self, lanes);
     emit_loop(self, lanes, active ? ir_if(self->ir, active, one, NULL) : one);
 }
@@ -398,6 +400,9 @@ static void lower_statement(Serializer *self, const Node *node)
         map_put(ir->arena, &self->buffers, node->var, spill(self, node->var->name, node->args[0]));
     else if (node->op == OP_EVALUATE && type_is_vector(node->args[0]->type))
         spill(self, "unused", node->args[0]);
+    else if (node->op == OP_EVALUATE && node->args[0]->op == OP_FLAT_STORE &&
+             type_is_vector(node->args[0]->args[1]->type))
+        lower_simple(self, node->args[0]);
     else if (node->op == OP_EVALUATE)
         emit(self, ir_with_arg(ir, node, 0, lower_expression(self, node->args[0])));
     else
