@@ -310,6 +310,7 @@ const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool l
 
     PipelineOptions wishes = options->pipeline;
     wishes.lower = lower;
+    wishes.runs = options->command != COMMAND_COMPILE;
     Pipeline *pipeline = ARENA_NEW(options->arena, Pipeline, 1);
     const char *problem = pipeline_build(options->arena, &wishes, target, pipeline);
     if (problem)

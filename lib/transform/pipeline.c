@@ -159,7 +159,8 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
             continue;
         /* Once subscripts are flat, it is too late to check each against its dimension. */
         bool flattens = step->pass == &pass_flatten || step->pass == &pass_predicate;
-        if (flattens && builder->pipeline->options.lower &&
+        const PipelineOptions *options = &builder->pipeline->options;
+        if (flattens && (options->lower || options->runs) &&
             !has_pass(steps, &pass_check_subscripts))
             VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_check_subscripts});
         VEC_PUSH(builder->arena, steps, *step);

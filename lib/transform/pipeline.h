@@ -12,6 +12,7 @@ typedef struct PipelineOptions {
     bool time_passes;
     bool remarks;
     bool lower; /* end in low IR, by adding the checks and the lowering that are missing */
+    bool runs;  /* the result will be run, lowered or not, so no check may be lost */
 } PipelineOptions;
 
 typedef struct PipelineStep {
