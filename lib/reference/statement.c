@@ -109,6 +109,18 @@ static int report_assertion(const Machine *machine, const Node *node, const Valu
     return -1;
 }
 
+/* The values in the message are evaluated only if it is needed. */
+static Flow execute_assert(Machine *machine, const Node *node, const Mask *mask, Value *scratch)
+{
+    for (size_t i = 0; i < node->count; i++) {
+        if (!evaluate(machine, node->args[i], mask, scratch + i))
+            return FLOW_FAILED;
+        if (scratch->bits)
+            return FLOW_NEXT;
+    }
+    return flow_of(succeeds(machine, node, report_assertion(machine, node, scratch)));
+}
+
 /* For the statements that act once their operands are known. */
 static Flow act(Machine *machine, const Node *node, const Mask *mask, const Value *operands)
 {
@@ -124,9 +136,6 @@ static Flow act(Machine *machine, const Node *node, const Mask *mask, const Valu
     case OP_FREE:
         release_buffer(machine, node->args[0]->var);
         return FLOW_NEXT;
-    case OP_ASSERT:
-        return flow_of(operands[0].bits ||
-                       succeeds(machine, node, report_assertion(machine, node, operands)));
     case OP_BREAK:
         return FLOW_BREAK;
     case OP_CONTINUE:
@@ -151,6 +160,8 @@ static Flow execute_node(Machine *machine, const Node *node, const Mask *mask, V
         return execute_while(machine, node, mask, scratch);
     case OP_IF:
         return execute_if(machine, node, mask, scratch);
+    case OP_ASSERT:
+        return execute_assert(machine, node, mask, scratch);
     default:
         if (node->op == OP_STORE || !op_is_statement(node->op))
             return flow_of(evaluate(machine, node, mask, scratch));
