@@ -74,7 +74,10 @@ static void release_shadows(Round *round)
 static bool consult_oracle(Round *round, const Recipe *recipe, int forgiveness)
 {
     Trial *trial = &round->expected;
+    Evaluation *evaluation = &round->oracle->evaluation;
     trial->outcome = (Outcome){.failed = true};
+    evaluation->ending = ENDING_UNDEFINED;
+    evaluation->fit = (Fit){0};
     if (arguments_make(trial->arguments, recipe, &trial->outcome.error) != 0)
         return false;
     release_shadows(round);
@@ -86,7 +89,6 @@ static bool consult_oracle(Round *round, const Recipe *recipe, int forgiveness)
         if (!round->tolerance.shadows[i].elements)
             fail("out of memory");
     }
-    Evaluation *evaluation = &round->oracle->evaluation;
     evaluation->tolerance = &round->tolerance;
     evaluation->step_limit = round->step_limit;
     evaluation->forgiveness = forgiveness;
@@ -182,9 +184,16 @@ static Verdict expect_results(Round *round, const Recipe *recipe)
 
 static Verdict try_case(Round *round, const Recipe *recipe)
 {
-    Verdict verdict = !consult_oracle(round, recipe, 0) ? VERDICT_SET_ASIDE
-                      : round->expected.outcome.failed  ? expect_failure(round, recipe)
-                                                        : expect_results(round, recipe);
+    bool tells = consult_oracle(round, recipe, 0);
+    if (round->oracle->evaluation.ending == ENDING_BROKE_PROMISE) {
+        engine_show_error(round->arena, round->oracle, SEVERITY_ERROR,
+                          &round->expected.outcome.error);
+        fail("@%s has no defined result%s", round->oracle->signature->name,
+             describe_case(round, recipe));
+    }
+    Verdict verdict = !tells                           ? VERDICT_SET_ASIDE
+                      : round->expected.outcome.failed ? expect_failure(round, recipe)
+                                                       : expect_results(round, recipe);
     if (verdict != VERDICT_RETURNED && !round->obstacle.message[0])
         round->obstacle = round->expected.outcome.error;
     round->verdicts[verdict]++;

@@ -1,5 +1,5 @@
 /* Allocates buffers, and checks each access to one. */
-#include "reference/machine.h"
+#include "reference/kernel.h"
 #include "runtime/memory.h"
 #include "runtime/value.h"
 
@@ -7,13 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One lane of a load, a store or an address. */
-typedef struct Access {
-    const Var *var;
-    Buffer *buffer;
-    int64_t offset;
-    bool is_unsure; /* rounding may have decided the place */
-} Access;
+/* The members of a work-group all hold a shared one. */
+struct Allocation {
+    size_t holders;
+    Shadow shadow;
+};
 
 static const Value *take_lane(const Node *operand, const Value **operands, unsigned lane)
 {
@@ -44,6 +42,7 @@ static int locate(const Machine *machine, const Node *node, const Value **operan
         access->is_unsure |= slack_exists(subscript->slack);
         if (subscript->bits >= (uint64_t)buffer->shape[d])
             return report_subscript(machine, access, d, (int64_t)subscript->bits, buffer->shape[d]);
+        access->subscripts[d] = (int64_t)subscript->bits;
         offset += subscript->bits * (uint64_t)buffer->strides[d];
     }
     access->offset = (int64_t)offset;
@@ -87,37 +86,62 @@ static void store(const Access *access, const Value *value)
         *slack_of(access) = value->slack;
 }
 
-static bool is_store(const Node *node)
+/* Whatever order the work-items ran in here, another could reach the element first. */
+static bool access_atomically(Machine *machine, const Node *node, const Access *access,
+                              Contention contention, const Value *operands, Value *result)
 {
-    return node->op == OP_STORE || node->op == OP_FLAT_STORE;
+    Value updated;
+    *result = load(access);
+    if (!update_atomically(machine, node, contention, *result, operands, &updated))
+        return false;
+    store(access, &updated);
+    if (machine->tolerance && access->buffer->history)
+        result->slack = SLACK_UNKNOWN;
+    return true;
+}
+
+/* `operands` are those after the subscripts. */
+static bool touch(Machine *machine, const Node *node, const Access *access, const Value *operands,
+                  unsigned lane, Value *result)
+{
+    Contention contention = CONTENTION_NONE;
+    if (node->op == OP_ADDRESS)
+        result->bits = (uintptr_t)address_of(access);
+    else if (access->buffer->history && !record_access(machine, node, access, &contention))
+        return false;
+    else if (is_atomic(node))
+        return access_atomically(machine, node, access, contention, operands, result);
+    else if (is_store(node))
+        store(access, &operands[lane]);
+    else
+        *result = load(access);
+    return true;
 }
 
 static bool access_lane(Machine *machine, const Node *node, const Value *operands, unsigned lanes,
                         unsigned lane, Value *result)
 {
-    Access access = {.var = node->args[0]->var, .buffer = buffer_of(machine, node->args[0]->var)};
+    const Var *var = node->args[0]->var;
+    int64_t subscripts[MAX_RANK];
+    Access access = {.var = var, .buffer = buffer_of(machine, var), .subscripts = subscripts};
     bool is_flat = op_info(node->op).level == LEVEL_LOW;
+    bool writes = is_store(node) || is_atomic(node);
     bool is_enabled = true;
-    if (is_flat && node->count == 3U + is_store(node)) {
+    if (is_flat && !is_atomic(node) && node->count == 3U + writes) {
         const Value *enabled = &operands[(node->count - 2) * lanes + lane];
         access.is_unsure = slack_exists(enabled->slack);
         is_enabled = enabled->bits;
     }
-    if (is_enabled) {
-        int status = (is_flat ? locate_flat : locate)(machine, node, &operands, lane, &access);
-        bool may_go = !is_store(node) || access.var->role == ROLE_LOCAL;
-        if (!succeeds(machine, node, status))
-            return may_go && forgive(machine, access.var->type.kind, result);
-        if (is_store(node))
-            store(&access, take_lane(node->args[is_flat ? 2 : node->count - 1], &operands, lane));
-        else if (node->op == OP_ADDRESS)
-            result->bits = (uintptr_t)address_of(&access);
-        else
-            *result = load(&access);
-    }
+    int status =
+        !is_enabled ? 0 : (is_flat ? locate_flat : locate)(machine, node, &operands, lane, &access);
+    if (!succeeds(machine, node, status))
+        return (!writes || var->role == ROLE_LOCAL) && forgive(machine, var->type.kind, result);
+    if (is_enabled && !touch(machine, node, &access, operands, lane, result))
+        return false;
     if (access.is_unsure)
         result->slack = SLACK_UNKNOWN;
-    machine->wavered |= access.is_unsure && is_store(node);
+    if (access.is_unsure && writes && access.buffer->shadow)
+        access.buffer->shadow->spoiled = true;
     return true;
 }
 
@@ -162,10 +186,10 @@ bool check_subscripts(Machine *machine, const Node *node, const Mask *mask, cons
 /* What has not been stored yet could be anything. */
 static bool start_shadow(Machine *machine, const Node *node, Buffer *buffer)
 {
-    buffer->shadow = &buffer->local_shadow;
+    buffer->shadow = &buffer->allocation->shadow;
     buffer->shadow->elements = calloc((size_t)buffer->reach.end + 1, sizeof(Slack));
     if (!buffer->shadow->elements)
-        return succeeds(machine, node, error_printf(machine->error, "out of memory"));
+        return lacks_memory(machine, node);
     for (int64_t i = 0; i < buffer->reach.end; i++)
         buffer->shadow->elements[i] = SLACK_UNKNOWN;
     return true;
@@ -184,6 +208,15 @@ bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions
         *buffer = (Buffer){0};
         return machine->evaluation->forgiveness != 0 || succeeds(machine, node, -1);
     }
+    buffer->allocation = malloc(sizeof(Allocation));
+    if (!buffer->allocation) {
+        buffer_release(buffer->origin);
+        return lacks_memory(machine, node);
+    }
+    *buffer->allocation = (Allocation){.holders = 1};
+    buffer->history = node->choice == SPACE_SHARED ? history_new(buffer->reach) : NULL;
+    if (node->choice == SPACE_SHARED && !buffer->history)
+        return lacks_memory(machine, node);
     DLTensor tensor = tensor_of_buffer(machine, var);
     for (int d = 0; d < var->rank; d++)
         buffer->strides[d] = tensor_compact_stride(&tensor, d);
@@ -191,11 +224,21 @@ bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions
                                    start_shadow(machine, node, buffer));
 }
 
-void release_buffer(Machine *machine, const Var *var)
+Buffer hold_buffer(const Buffer *buffer)
 {
-    Buffer *buffer = buffer_of(machine, var);
-    buffer_release(buffer->origin);
-    free(buffer->local_shadow.elements);
+    if (buffer->allocation)
+        buffer->allocation->holders++;
+    return *buffer;
+}
+
+void release_buffer(Buffer *buffer)
+{
+    if (buffer->allocation && --buffer->allocation->holders == 0) {
+        buffer_release(buffer->origin);
+        history_free(buffer->history);
+        free(buffer->allocation->shadow.elements);
+        free(buffer->allocation);
+    }
     *buffer = (Buffer){0};
 }
 

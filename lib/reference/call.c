@@ -15,14 +15,6 @@ enum {
     THREAD_STACK_BYTES = 32 * 1024 * 1024
 };
 
-typedef struct Call {
-    Machine *machine;
-    const Function *function;
-    const Plan *plan;
-    Frame frame;
-    Flow flow;
-} Call;
-
 static uintptr_t stack_position(void)
 {
     return (uintptr_t)__builtin_frame_address(0);
@@ -43,7 +35,17 @@ static int call_begin(Call *call, Machine *machine, const Function *function, Va
     return 0;
 }
 
-static void call_end(Call *call)
+/* The same function and arguments, in a frame of its own. */
+int call_copy(Call *copy, const Call *call)
+{
+    if (call_begin(copy, call->machine, call->function, call->frame.result) != 0)
+        return -1;
+    memcpy(copy->frame.buffers, call->frame.buffers, call->plan->buffers * sizeof(Buffer));
+    memcpy(copy->frame.variables, call->frame.variables, call->plan->variables * sizeof(Value));
+    return 0;
+}
+
+void call_end(Call *call)
 {
     release_records(&call->frame);
     free(call->frame.buffers);
@@ -52,11 +54,6 @@ static void call_end(Call *call)
 static Value *call_variable(const Call *call, const Var *var)
 {
     return &call->frame.variables[call->machine->reference->places[var->id]];
-}
-
-static Buffer *call_buffer(const Call *call, const Var *var)
-{
-    return &call->frame.buffers[call->machine->reference->places[var->id]];
 }
 
 static void set_sizes(const Call *call, const Scalar *slots)
@@ -95,7 +92,7 @@ static void run_body_on_new_stack(Call *call)
     pthread_attr_destroy(&attributes);
 }
 
-static bool call_run(Call *call)
+bool call_run(Call *call)
 {
     Machine *machine = call->machine;
     Machine caller = *machine;
@@ -108,10 +105,7 @@ static bool call_run(Call *call)
         run_body_on_new_stack(call);
     for (unsigned lane = 0; machine->wavered && lane < call->function->result.lanes; lane++)
         call->frame.result[lane].slack = SLACK_UNKNOWN;
-    machine->frame = caller.frame;
-    machine->depth = caller.depth;
-    machine->stack_floor = caller.stack_floor;
-    machine->wavered = caller.wavered;
+    return_to(machine, &caller);
     return call->flow != FLOW_FAILED;
 }
 
@@ -163,7 +157,7 @@ __attribute__((noinline)) static int bind_call(const Call *call, const Node *nod
     signature.result_lanes = 1;
     int32_t count = (int32_t)signature.parameter_count;
     if (signature_bind(&signature, args, count, slots, NULL, machine->error) != 0 ||
-        (node->count > signature.parameter_count &&
+        (node->count > signature.parameter_count + (node->op == OP_LAUNCH) &&
          take_passed_sizes(&signature, args, next, slots, machine->error) != 0))
         return -1;
     set_sizes(call, slots);
@@ -197,7 +191,9 @@ bool call_function(Machine *machine, const Node *node, const Value *operands, Va
                  succeeds(machine, node, bind_call(&call, node, operands, result));
     if (going && callee->body) {
         pass_arguments(&call, node, operands);
-        going = call_run(&call);
+        for (uint32_t i = 0; node->op == OP_LAUNCH && i + 1 < node->count; i++)
+            operands += width_of(node->args[i]);
+        going = node->op == OP_LAUNCH ? launch_kernel(&call, node, operands) : call_run(&call);
     }
     call_end(&call);
     return going;
@@ -249,6 +245,7 @@ int reference_call(const Reference *reference, const Function *function, Evaluat
                        .error = error,
                        .stack_floor = stack_position() - HOST_STACK_BYTES};
     evaluation->steps = 0;
+    evaluation->fit = (Fit){0};
     evaluation->ending = ENDING_FAILED;
     Value value = {0};
     Call call;

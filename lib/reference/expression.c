@@ -51,10 +51,26 @@ static bool apply(Machine *machine, const Node *node, Op op, Kind kind, const Va
     return succeeds(machine, node, error_of_status(machine->error, status));
 }
 
-static bool combine(Machine *machine, const Node *node, Op op, Value a, Value b, bool acts,
-                    Value *result)
+static bool combine_lane(Machine *machine, const Node *node, Op op, Value a, Value b, bool acts,
+                         Value *result)
 {
     return apply(machine, node, op, node->type.kind, (Value[]){a, b}, 2, acts, result);
+}
+
+bool combine(Machine *machine, const Node *node, Op op, Value a, Value b, Value *result)
+{
+    return combine_lane(machine, node, op, a, b, true, result);
+}
+
+/* For a step whose place in the order is free even under --fp=strict. */
+bool combine_in_any_order(Machine *machine, const Node *node, Op op, Value a, Value b,
+                          Value *result)
+{
+    bool going = combine(machine, node, op, a, b, result);
+    if (machine->tolerance)
+        result->slack =
+            slack_of_operation(op, node->type.kind, (Value[]){a, b}, result->bits, FP_CONTRACT);
+    return going;
 }
 
 static Value convert(const Machine *machine, const Node *node, const Value *operand)
@@ -106,8 +122,8 @@ static bool make_ramp(Machine *machine, const Node *node, const Mask *mask, cons
     for (unsigned lane = 0; lane < node->type.lanes; lane++) {
         Value offset = {.bits = scalar_cast(node->type.kind, KIND_INDEX, lane)};
         bool acts = is_active(mask, node->type.lanes, lane);
-        if (!combine(machine, node, OP_MUL, offset, operands[1], acts, &offset) ||
-            !combine(machine, node, OP_ADD, operands[0], offset, acts, &result[lane]))
+        if (!combine_lane(machine, node, OP_MUL, offset, operands[1], acts, &offset) ||
+            !combine_lane(machine, node, OP_ADD, operands[0], offset, acts, &result[lane]))
             return false;
     }
     return true;
@@ -118,7 +134,7 @@ static bool reduce_lanes(Machine *machine, const Node *node, Value *lanes)
     for (unsigned half = node->args[0]->type.lanes / 2; half > 0; half /= 2)
         for (unsigned lane = 0; lane < half; lane++)
             if (!combine(machine, node, op_combiner_of(node->op), lanes[lane], lanes[lane + half],
-                         true, &lanes[lane]))
+                         &lanes[lane]))
                 return false;
     return true;
 }
@@ -171,8 +187,8 @@ static bool reduce_ranges(Machine *machine, const Node *node, uint32_t position,
     if (position + 1 == node->count) {
         bool going = evaluate(machine, node_last(node), mask, scratch);
         for (unsigned lane = 0; going && lane < lanes; lane++)
-            going = combine(machine, node, node->choice, total[lane], scratch[lane],
-                            is_active(mask, lanes, lane), &total[lane]);
+            going = combine_lane(machine, node, node->choice, total[lane], scratch[lane],
+                                 is_active(mask, lanes, lane), &total[lane]);
         return going;
     }
     Range range;
@@ -204,6 +220,12 @@ bool evaluate_operands(Machine *machine, const Node *node, const Mask *mask, Val
 static bool compute_aside(Machine *machine, const Node *node, const Mask *mask,
                           const Value *operands, Value *result)
 {
+    if (node->op == OP_BARRIER || op_is_collective(node->op))
+        return meet(machine, node, operands, result);
+    if (op_info(node->op).effects == EFFECT_ASKS) {
+        *result = answer_builtin(machine->item, node->op, operands);
+        return true;
+    }
     switch (node->op) {
     case OP_RAMP:
         return make_ramp(machine, node, mask, operands, result);
@@ -215,6 +237,7 @@ static bool compute_aside(Machine *machine, const Node *node, const Mask *mask,
     case OP_CHECKED:
         return check_subscripts(machine, node, mask, operands, result);
     case OP_CALL:
+    case OP_LAUNCH:
         return call_function(machine, node, operands, result);
     case OP_LOAD:
     case OP_STORE:
@@ -222,6 +245,8 @@ static bool compute_aside(Machine *machine, const Node *node, const Mask *mask,
     case OP_FLAT_LOAD:
     case OP_FLAT_STORE:
     case OP_FLAT_ADDRESS:
+    case OP_ATOMIC:
+    case OP_FLAT_ATOMIC:
         return access_buffer(machine, node, mask, operands, result);
     default:
         return reach_outside(machine, node, operands, result);
@@ -238,7 +263,7 @@ static bool evaluate_eagerly(Machine *machine, const Node *node, const Mask *mas
         return compute_lanes(machine, node, mask, out);
     if (op_is_horizontal(op))
         return reduce_lanes(machine, node, out);
-    if (op == OP_VECTOR || op == OP_CONCAT || op == OP_VIEW)
+    if (op == OP_VECTOR || op == OP_CONCAT || op == OP_VIEW || op == OP_GRID)
         return true;
     Value *result = out;
     EACH_OPERAND(operand, node)
@@ -281,6 +306,12 @@ static bool evaluate_node(Machine *machine, const Node *node, const Mask *mask, 
     default:
         return evaluate_eagerly(machine, node, mask, out);
     }
+}
+
+/* A value that is dropped puts nothing in doubt. */
+bool evaluate_and_drop(Machine *machine, const Node *node, const Mask *mask, Value *scratch)
+{
+    return spend_steps(machine, 1) && evaluate_node(machine, node, mask, scratch);
 }
 
 bool evaluate(Machine *machine, const Node *node, const Mask *mask, Value *out)

@@ -10,6 +10,10 @@ typedef struct Plan {
     const Signature *signature;
     size_t variables, scratch; /* in Values */
     size_t buffers;
+
+    /* Of device code, with all that it calls. */
+    size_t depth; /* of its trees, one on top of the other */
+    bool waits;   /* for other work-items */
 } Plan;
 
 struct Reference {
@@ -17,13 +21,27 @@ struct Reference {
     uint32_t *places; /* by variable id: where in its frame it lies */
 };
 
+typedef struct Allocation Allocation;
+typedef struct History History;
+typedef struct Item Item;
+
 typedef struct Buffer {
     char *origin;
     int64_t shape[MAX_RANK], strides[MAX_RANK];
     Reach reach;
-    Shadow *shadow; /* NULL unless it is writable and a tolerance is wanted */
-    Shadow local_shadow;
+    Shadow *shadow;         /* NULL unless it is writable and a tolerance is wanted */
+    History *history;       /* NULL unless work-items could race on it */
+    Allocation *allocation; /* NULL unless it is from `alloc` */
 } Buffer;
+
+/* One lane of a load, a store, an atomic or an address. */
+typedef struct Access {
+    const Var *var;
+    Buffer *buffer;
+    int64_t *subscripts; /* of an access that is not flat */
+    int64_t offset;
+    bool is_unsure; /* rounding may have decided the place */
+} Access;
 
 typedef struct Records Records;
 
@@ -40,6 +58,7 @@ typedef struct Machine {
     Tolerance *tolerance;
     TircError *error;
     Frame *frame;
+    const Item *item; /* NULL on the host */
     unsigned depth;
     uintptr_t stack_floor; /* a call that starts below this needs a new stack */
 
@@ -64,6 +83,14 @@ typedef enum Flow {
     FLOW_FAILED
 } Flow;
 
+typedef struct Call {
+    Machine *machine;
+    const Function *function;
+    const Plan *plan;
+    Frame frame;
+    Flow flow;
+} Call;
+
 typedef struct Range {
     int64_t next, end, step;
     Value *variable;
@@ -79,10 +106,20 @@ static inline bool is_active(const Mask *mask, unsigned lanes, unsigned lane)
     return true;
 }
 
-/* How many Values a node leaves. A view leaves its operands. */
+/* How many Values a node leaves. A view or a grid leaves its operands. */
 static inline unsigned width_of(const Node *node)
 {
-    return node->op == OP_VIEW ? node->count : node->type.lanes;
+    return node->op == OP_VIEW || node->op == OP_GRID ? node->count : node->type.lanes;
+}
+
+static inline bool is_store(const Node *node)
+{
+    return node->op == OP_STORE || node->op == OP_FLAT_STORE;
+}
+
+static inline bool is_atomic(const Node *node)
+{
+    return node->op == OP_ATOMIC || node->op == OP_FLAT_ATOMIC;
 }
 
 /* `to` may lie below `from` and overlap it. */
@@ -102,6 +139,21 @@ static inline Buffer *buffer_of(const Machine *machine, const Var *var)
     return &machine->frame->buffers[machine->reference->places[var->id]];
 }
 
+static inline Buffer *call_buffer(const Call *call, const Var *var)
+{
+    return &call->frame.buffers[call->machine->reference->places[var->id]];
+}
+
+/* Puts the machine back where it was, before a call or another work-item ran. */
+static inline void return_to(Machine *machine, const Machine *before)
+{
+    machine->frame = before->frame;
+    machine->item = before->item;
+    machine->depth = before->depth;
+    machine->stack_floor = before->stack_floor;
+    machine->wavered = before->wavered;
+}
+
 /* Gives a run-time function's error the node's position. Returns whether there was none. */
 static inline bool succeeds(Machine *machine, const Node *node, int status)
 {
@@ -112,12 +164,21 @@ static inline bool succeeds(Machine *machine, const Node *node, int status)
     return status == 0;
 }
 
+static inline bool lacks_memory(Machine *machine, const Node *node)
+{
+    return succeeds(machine, node, error_printf(machine->error, "out of memory"));
+}
+
 /* Functions that return bool give false after an error. Those that take `out` or `scratch` may use
  * all that lies above it; `operands` are the lanes of each operand, end to end. */
 
 /* expression.c */
 bool evaluate(Machine *machine, const Node *node, const Mask *mask, Value *out);
 bool evaluate_operands(Machine *machine, const Node *node, const Mask *mask, Value *out);
+bool evaluate_and_drop(Machine *machine, const Node *node, const Mask *mask, Value *scratch);
+bool combine(Machine *machine, const Node *node, Op op, Value a, Value b, Value *result);
+bool combine_in_any_order(Machine *machine, const Node *node, Op op, Value a, Value b,
+                          Value *result);
 bool any_lane_active(const Mask *mask);
 bool spend_steps(Machine *machine, uint64_t steps);
 bool forgive(Machine *machine, Kind kind, Value *result);
@@ -133,12 +194,27 @@ bool access_buffer(Machine *machine, const Node *node, const Mask *mask, const V
 bool check_subscripts(Machine *machine, const Node *node, const Mask *mask, const Value *operands,
                       Value *result);
 bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions);
-void release_buffer(Machine *machine, const Var *var);
+Buffer hold_buffer(const Buffer *buffer); /* a copy, which must be released too */
+void release_buffer(Buffer *buffer);
 void share_buffer(Machine *machine, const Var *var);
 DLTensor tensor_of_buffer(const Machine *machine, const Var *var);
 
 /* call.c */
 bool call_function(Machine *machine, const Node *node, const Value *operands, Value *result);
+int call_copy(Call *copy, const Call *call);
+bool call_run(Call *call);
+void call_end(Call *call);
+
+/* launch.c */
+bool launch_kernel(Call *call, const Node *node, const Value *range);
+
+/* grid.c */
+Value answer_builtin(const Item *item, Op builtin, const Value *operands);
+bool execute_part(Machine *machine, const Node *part, Value *scratch);
+
+/* team.c. `meet` waits at a barrier or an operation of a sub-group. */
+bool meet(Machine *machine, const Node *node, const Value *operands, Value *result);
+bool allocate_shared(Machine *machine, const Node *node, const Value *dimensions);
 
 /* outside.c */
 bool reach_outside(Machine *machine, const Node *node, const Value *operands, Value *result);

@@ -24,6 +24,31 @@ static size_t plan_node(Reference *reference, Plan *plan, const Node *node)
     return operands + hungriest + node->type.lanes;
 }
 
+static const Plan *plan_device_code(const Reference *reference, const Function *function);
+
+static void follow_calls(const Reference *reference, Plan *plan, const Node *node, size_t level)
+{
+    plan->waits |= node->op == OP_BARRIER || op_is_collective(node->op) ||
+                   (node->op == OP_ALLOC && node->choice == SPACE_SHARED);
+    EACH_OPERAND(operand, node)
+        follow_calls(reference, plan, *operand, level + 1);
+    if (node->op == OP_CALL && node->callee->body) {
+        const Plan *callee = plan_device_code(reference, node->callee);
+        plan->waits |= callee->waits;
+        level += callee->depth;
+    }
+    plan->depth = level > plan->depth ? level : plan->depth;
+}
+
+/* Device code does not recurse. */
+static const Plan *plan_device_code(const Reference *reference, const Function *function)
+{
+    Plan *plan = map_get(&reference->plans, function);
+    if (plan->depth == 0)
+        follow_calls(reference, plan, function->body, 1);
+    return plan;
+}
+
 const Reference *reference_new(Arena *arena, const Module *module,
                                const Signature *const *signatures)
 {
@@ -40,5 +65,8 @@ const Reference *reference_new(Arena *arena, const Module *module,
         plan->scratch = function->body ? plan_node(reference, plan, function->body) : 0;
         map_put(arena, &reference->plans, function, plan);
     }
+    VEC_EACH(function, &module->functions)
+        if ((*function)->kind == FUNCTION_KERNEL)
+            plan_device_code(reference, *function);
     return reference;
 }

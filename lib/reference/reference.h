@@ -30,9 +30,16 @@ typedef struct Tolerance {
 typedef enum Ending {
     ENDING_RETURNED,
     ENDING_FAILED,
-    ENDING_UNDEFINED, /* an index overflowed, or calls went too deep: back ends may differ */
+    ENDING_UNDEFINED,     /* an index overflowed, or calls went too deep: back ends may differ */
+    ENDING_BROKE_PROMISE, /* a race, say: the program's error, which no back end looks for */
     ENDING_OUT_OF_STEPS
 } Ending;
+
+/* How the local sizes of launches suited their global ones. */
+typedef struct Fit {
+    uint64_t divided;      /* how many did */
+    int64_t local, global; /* the one that did not; else zeros */
+} Fit;
 
 /* One call's settings, where zeros mean the language's own rules, and how it went. */
 typedef struct Evaluation {
@@ -44,6 +51,7 @@ typedef struct Evaluation {
 
     uint64_t steps; /* about as many as the nodes evaluated */
     Ending ending;
+    Fit fit;
 } Evaluation;
 
 int reference_call(const Reference *reference, const Function *function, Evaluation *evaluation,

@@ -94,7 +94,7 @@ static Flow execute_block(Machine *machine, const Node *block, const Mask *mask,
         flow = execute(machine, block->args[done++], mask, scratch);
     for (uint32_t i = 0; i < done; i++)
         if (block->args[i]->op == OP_ALLOC)
-            release_buffer(machine, block->args[i]->var);
+            release_buffer(buffer_of(machine, block->args[i]->var));
     return flow;
 }
 
@@ -132,9 +132,10 @@ static Flow act(Machine *machine, const Node *node, const Mask *mask, const Valu
                 variable_of(machine, node->var)[lane] = operands[lane];
         return FLOW_NEXT;
     case OP_ALLOC:
-        return flow_of(allocate_buffer(machine, node, operands));
+        return flow_of((node->choice == SPACE_SHARED ? allocate_shared
+                                                     : allocate_buffer)(machine, node, operands));
     case OP_FREE:
-        release_buffer(machine, node->args[0]->var);
+        release_buffer(buffer_of(machine, node->args[0]->var));
         return FLOW_NEXT;
     case OP_BREAK:
         return FLOW_BREAK;
@@ -162,8 +163,16 @@ static Flow execute_node(Machine *machine, const Node *node, const Mask *mask, V
         return execute_if(machine, node, mask, scratch);
     case OP_ASSERT:
         return execute_assert(machine, node, mask, scratch);
+    case OP_PART:
+        return flow_of(execute_part(machine, node, scratch));
+    case OP_EVALUATE:
+        return flow_of(evaluate_and_drop(machine, node->args[0], mask, scratch));
+    case OP_STORE:
+    case OP_LAUNCH:
+    case OP_BARRIER:
+        return flow_of(evaluate_and_drop(machine, node, mask, scratch));
     default:
-        if (node->op == OP_STORE || !op_is_statement(node->op))
+        if (!op_is_statement(node->op))
             return flow_of(evaluate(machine, node, mask, scratch));
         return evaluate_operands(machine, node, mask, scratch) ? act(machine, node, mask, scratch)
                                                                : FLOW_FAILED;
