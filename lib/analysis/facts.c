@@ -270,6 +270,12 @@ void facts_learn(Facts *facts, const Node *node)
     case OP_ASSERT:
         facts_assume(facts, node->args[0], true);
         break;
+    case OP_EVALUATE:
+        if (node->args[0]->op == OP_CHECKED) {
+            assume_at_least(facts, node->args[0]->args[0], ir_index(facts->ir, 0), 0);
+            assume_at_least(facts, node->args[0]->args[1], node->args[0]->args[0], 1);
+        }
+        break;
     case OP_IF:
         if (statement_always_jumps(node->args[1]))
             facts_assume(facts, node->args[0], false);

@@ -5,6 +5,7 @@
 typedef enum Family {
     FAMILY_SSE,
     FAMILY_AVX,
+    FAMILY_ZEN1,      /* as the next, with 128-bit units */
     FAMILY_EARLY_AMD, /* AVX2, but masked stores and gathers are microcoded, up to Zen 3 */
     FAMILY_HASWELL,
     FAMILY_SKYLAKE,
@@ -27,7 +28,8 @@ static const FamilyInfo families[FAMILY_COUNT] = {
                     "silvermont goldmont goldmont-plus tremont k8 opteron amdfam10 btver1 btver2 "
                     "bdver1 bdver2 bdver3 "},
     [FAMILY_AVX] = {256, 0, false, false, "sandybridge ivybridge "},
-    [FAMILY_EARLY_AMD] = {256, 0, true, false, "x86-64-v3 bdver4 znver1 znver2 znver3 "},
+    [FAMILY_ZEN1] = {256, 0, true, false, "bdver4 znver1 "},
+    [FAMILY_EARLY_AMD] = {256, 0, true, false, "x86-64-v3 znver2 znver3 "},
     [FAMILY_HASWELL] = {256, 4, true, false,
                         "haswell core-avx2 broadwell gracemont sierraforest grandridge "
                         "clearwaterforest "},
@@ -55,6 +57,8 @@ static Family host_family(void)
         return FAMILY_AVX512;
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return __builtin_cpu_supports("avx") ? FAMILY_AVX : FAMILY_SSE;
+    if (__builtin_cpu_is("znver1") || __builtin_cpu_is("bdver4"))
+        return FAMILY_ZEN1;
     if (!__builtin_cpu_is("intel"))
         return FAMILY_EARLY_AMD;
     return __builtin_cpu_is("haswell") || __builtin_cpu_is("broadwell") ? FAMILY_HASWELL
@@ -114,6 +118,7 @@ Target target_for_cpu(const char *triple, const char *cpu)
     const FamilyInfo *family = &families[family_of(&target)];
     target.vector_bits = family->vector_bits;
     target.masked_bytes = family->masked_bytes;
+    target.has_half_width_units = family == &families[FAMILY_ZEN1];
     target.has_fma = family->has_fma;
     target.has_fast_gather = family->has_fast_gather;
     return target;

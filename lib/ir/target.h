@@ -17,13 +17,14 @@ typedef enum FpMode {
 
 typedef struct Target {
     TargetKind kind;
-    const char *triple;    /* NULL for the host */
-    const char *cpu;       /* NULL for the host's, or for the triple's baseline */
-    unsigned vector_bits;  /* of one register */
-    unsigned interleave;   /* registers that a main loop fills per value and step */
-    unsigned masked_bytes; /* the smallest element with fast masked loads and stores; 0: none */
-    bool has_fma;          /* whether `fma` costs no more than a multiply and an add */
-    bool has_fast_gather;  /* whether a gather beats scalar loads */
+    const char *triple;        /* NULL for the host */
+    const char *cpu;           /* NULL for the host's, or for the triple's baseline */
+    unsigned vector_bits;      /* of one register */
+    unsigned interleave;       /* registers that a main loop fills per value and step */
+    unsigned masked_bytes;     /* the smallest element with fast masked loads and stores; 0: none */
+    bool has_fma;              /* whether `fma` costs no more than a multiply and an add */
+    bool has_fast_gather;      /* whether a gather beats scalar loads */
+    bool has_half_width_units; /* whether it works on a register one half after the other */
     FpMode fp;
     unsigned optimization; /* 0 to 3 */
     bool unchecked;        /* leave subscripts unchecked; the VM ignores this */

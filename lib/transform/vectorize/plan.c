@@ -38,12 +38,21 @@ static unsigned register_lanes(const Planner *planner)
     return lanes < 2 ? 2 : lanes > MAX_LANES ? MAX_LANES : lanes;
 }
 
+/* LLVM extends the narrow lanes of a wide vector a whole register at a time. Where that is slow,
+ * vectors of one register each keep it to halves. */
+static bool extends_slowly(const Planner *planner)
+{
+    const Survey *survey = planner->survey;
+    return planner->run->target->has_half_width_units &&
+           survey->widest_bytes >= 4 * survey->narrowest_bytes;
+}
+
 static unsigned main_lanes(const Planner *planner, unsigned lanes)
 {
     const Target *target = planner->run->target;
     unsigned registers = (unsigned)planner->run->options[OPTION_INTERLEAVE];
     if (registers == 0) {
-        registers = target->interleave;
+        registers = target->interleave * (extends_slowly(planner) ? 2 : 1);
         while (target->kind != TARGET_VM && registers > 1 &&
                registers * (planner->survey->work + planner->survey->scattered) > REGISTER_PRESSURE)
             registers /= 2;
@@ -64,7 +73,10 @@ static unsigned add_stage(Planner *planner, unsigned lanes, unsigned least)
         if (!is_settled)
             dependence = find_dependence(planner->facts, planner->loop, lanes, false);
         if (!dependence.conflict.earlier) {
-            plan->stages[plan->stage_count++] = (Stage){lanes, dependence.guard};
+            unsigned register_wide = register_lanes(planner);
+            unsigned copies =
+                extends_slowly(planner) && lanes > register_wide ? lanes / register_wide : 1;
+            plan->stages[plan->stage_count++] = (Stage){lanes, copies, dependence.guard};
             return lanes;
         }
     }

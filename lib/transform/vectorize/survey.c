@@ -8,7 +8,7 @@ enum {
     COST_SHUFFLED = 1,
     COST_FAST_GATHER = 2,
     COST_STRIDED = 4,
-    COST_GATHER = 8,
+    COST_GATHER = 12,
     SHUFFLED_STRIDE = 4
 };
 

@@ -35,28 +35,55 @@ static const Node *combine_lanes(Module *ir, Op combiner, const Node *vector, No
     return vector;
 }
 
-/* The body for the lanes from `first` on. Each reduction gets a vector of partial results, which
- * `before` declares and `after` folds in. */
+/* The code around one loop or tail: each reduction's partial results, and their combination. */
+typedef struct Partials {
+    NodeList before;
+    const Node **totals; /* for each reduction, a vector */
+} Partials;
+
+static Partials partials_new(const Job *job)
+{
+    return (Partials){.totals =
+                          ARENA_NEW(job->ir->arena, const Node *, job->carried.reductions.count)};
+}
+
+/* The body for the lanes from `first` on. */
 static const Node *widen_body(const Job *job, const Node *first, unsigned lanes, const Node *mask,
-                              NodeList *before, NodeList *after)
+                              Partials *partials)
 {
     Module *ir = job->ir;
     const Node *range = job->loop->args[0];
     Widener widener = {.ir = ir, .lanes = lanes, .varying = &job->survey.varying, .mask = mask};
     map_put(ir->arena, &widener.values, range->var, ir_ramp(ir, first, range->args[2], lanes));
+    const Node **total = partials->totals;
     VEC_EACH(reduction, &job->carried.reductions) {
-        const Var *var = reduction->var;
-        Op combiner = reduction->combiner;
+        Kind kind = reduction->var->type.kind;
         const Node *start =
-            ir_const(ir, type_of(var->type.kind, lanes), reduction_start(combiner, var->type.kind));
-        const Node *partial = ir_ref(ir, ir_mutable(ir, before, "partial", start));
-        map_put(ir->arena, &widener.values, var, partial);
-        const Node *total = combine_lanes(ir, combiner, partial, after);
-        ir_emit(ir, after, ir_assign(ir, var, ir_binary(ir, combiner, ir_ref(ir, var), total)));
+            ir_const(ir, type_of(kind, lanes), reduction_start(reduction->combiner, kind));
+        const Node *partial = ir_ref(ir, ir_mutable(ir, &partials->before, "partial", start));
+        map_put(ir->arena, &widener.values, reduction->var, partial);
+        *total = *total ? ir_binary(ir, reduction->combiner, *total, partial) : partial;
+        total++;
     }
     const Node *body = widen_block(&widener, job->loop->args[1]);
     ir->span = job->loop->span;
     return body;
+}
+
+/* The code, between the partial results' declarations and their folding into the variables. */
+static const Node *with_partials(const Job *job, Partials *partials, const Node *code)
+{
+    Module *ir = job->ir;
+    NodeList *out = &partials->before;
+    ir_emit(ir, out, code);
+    const Node **total = partials->totals;
+    VEC_EACH(reduction, &job->carried.reductions) {
+        const Node *scalar = combine_lanes(ir, reduction->combiner, *total++, out);
+        ir_emit(ir, out,
+                ir_assign(ir, reduction->var,
+                          ir_binary(ir, reduction->combiner, ir_ref(ir, reduction->var), scalar)));
+    }
+    return ir_block_of(ir, out);
 }
 
 static const Node *plain_loop(const Job *job, const Node *range, const Node *body)
@@ -77,14 +104,18 @@ static const Node *emit_stage(Job *job, Stage stage, const Node *start, const No
         end = ir_ternary(ir, OP_CHOOSE, stage.guard, end, start);
     end = ir_bind(ir, &job->out, "end", end);
     const Var *var = ir_var_like(ir, range->var);
-    NodeList steps = {0};
-    NodeList after = {0};
-    const Node *body = widen_body(job, ir_ref(ir, var), stage.lanes, NULL, &steps, &after);
-    ir_emit(ir, &steps, plain_loop(job, ir_range(ir, var, start, end, stride), body));
-    ir_emit(ir, &steps, ir_block_of(ir, &after));
-    const Node *whole = ir_block_of(ir, &steps);
+    Partials partials = partials_new(job);
+    NodeList body = {0};
+    unsigned lanes = stage.lanes / stage.copies;
+    for (unsigned lane = 0; lane < stage.lanes; lane += lanes) {
+        const Node *first = index_add(ir, ir_ref(ir, var), index_scale(ir, range->args[2], lane));
+        ir_emit(ir, &body, widen_body(job, first, lanes, NULL, &partials));
+    }
+    const Node *loop =
+        plain_loop(job, ir_range(ir, var, start, end, stride), ir_block_of(ir, &body));
+    const Node *whole = with_partials(job, &partials, loop);
     ir_emit(ir, &job->out,
-            after.count ? ir_if(ir, ir_binary(ir, OP_LT, start, end), whole, NULL) : whole);
+            whole->count > 1 ? ir_if(ir, ir_binary(ir, OP_LT, start, end), whole, NULL) : whole);
     return end;
 }
 
@@ -107,15 +138,11 @@ static void emit_tail(Job *job, const Node *start)
         const Node *loop = plain_loop(job, ir_with_arg(ir, range, 0, start), job->loop->args[1]);
         ir_emit(ir, &job->out, ir_loop_with(ir, loop, "serial", ir_bool(ir, true)));
     } else if (job->plan.tail == TAIL_MASK) {
-        NodeList steps = {0};
-        NodeList after = {0};
-        const Node *mask = ir_bind(ir, &steps, "inside", tail_mask(job, start));
-        const Node *body = widen_body(job, start, job->plan.tail_lanes, mask, &steps, &after);
-        ir_emit(ir, &steps, ir_if(ir, mask, body, NULL));
-        ir_emit(ir, &steps, ir_block_of(ir, &after));
-        ir_emit(
-            ir, &job->out,
-            ir_if(ir, ir_binary(ir, OP_LT, start, range->args[1]), ir_block_of(ir, &steps), NULL));
+        Partials partials = partials_new(job);
+        const Node *mask = ir_bind(ir, &partials.before, "inside", tail_mask(job, start));
+        const Node *body = widen_body(job, start, job->plan.tail_lanes, mask, &partials);
+        const Node *whole = with_partials(job, &partials, ir_if(ir, mask, body, NULL));
+        ir_emit(ir, &job->out, ir_if(ir, ir_binary(ir, OP_LT, start, range->args[1]), whole, NULL));
     }
 }
 

@@ -45,6 +45,7 @@ Survey survey_loop(Facts *facts, const Target *target, const Node *loop, const C
 
 typedef struct Stage {
     unsigned lanes;
+    unsigned copies;   /* of the body, which share the lanes; 1 makes one wide vector of them */
     const Node *guard; /* NULL, or what must hold for this many lanes to be safe */
 } Stage;
 
