@@ -178,7 +178,7 @@ OpInfo op_info(Op op);
 
 static inline bool op_is_scalar(Op op)
 {
-    return (int)op < (int)SCALAR_OP_COUNT;
+    return op < OP_CONST;
 }
 
 static inline bool op_is_statement(Op op)

@@ -8,7 +8,8 @@ enum {
     /* A main loop is only as many registers wide as keeps its work under this. */
     REGISTER_PRESSURE = 64,
     /* A last stage may be this many times narrower than a register, if that leaves no tail. */
-    NARROWING = 4
+    NARROWING = 4,
+    HEAVY_WORK = 12
 };
 
 typedef struct Planner {
@@ -38,13 +39,33 @@ static unsigned register_lanes(const Planner *planner)
     return lanes < 2 ? 2 : lanes > MAX_LANES ? MAX_LANES : lanes;
 }
 
-/* LLVM extends the narrow lanes of a wide vector a whole register at a time. Where that is slow,
- * vectors of one register each keep it to halves. */
-static bool extends_slowly(const Planner *planner)
+static bool widens(const Planner *planner)
 {
-    const Survey *survey = planner->survey;
-    return planner->run->target->has_half_width_units &&
-           survey->widest_bytes >= 4 * survey->narrowest_bytes;
+    return planner->survey->widest_bytes >= 4 * planner->survey->narrowest_bytes;
+}
+
+/* LLVM loads the pieces of a vector wider than a register in falling order, which slows
+ * prefetching, so a light body gets a copy for each register. A heavy one stays wide, so that its
+ * chains of operations overlap; so does one that extends narrow lanes, unless the units are half as
+ * wide. */
+static bool keeps_registers_apart(const Planner *planner)
+{
+    const Target *target = planner->run->target;
+    return target->kind != TARGET_VM && planner->survey->work < HEAVY_WORK &&
+           (!widens(planner) || target->has_half_width_units);
+}
+
+/* Whether running some iterations again changes nothing. */
+static bool is_repeatable(const Planner *planner)
+{
+    const Node *loop = planner->loop;
+    Arena *arena = planner->run->ir->arena;
+    AccessList accesses = collect_accesses(arena, loop->args[1]);
+    Changes changes = collect_changes(arena, loop);
+    VEC_EACH(access, &accesses)
+        if (!access->writes && map_get(&changes.changed, access->buffer))
+            return false;
+    return node_is(loop->args[0]->args[2], 1) && !node_has(loop, EFFECT_OPAQUE | EFFECT_ASSIGNS);
 }
 
 static unsigned main_lanes(const Planner *planner, unsigned lanes)
@@ -52,7 +73,8 @@ static unsigned main_lanes(const Planner *planner, unsigned lanes)
     const Target *target = planner->run->target;
     unsigned registers = (unsigned)planner->run->options[OPTION_INTERLEAVE];
     if (registers == 0) {
-        registers = target->interleave * (extends_slowly(planner) ? 2 : 1);
+        registers =
+            target->interleave * (widens(planner) && keeps_registers_apart(planner) ? 2 : 1);
         while (target->kind != TARGET_VM && registers > 1 &&
                registers * (planner->survey->work + planner->survey->scattered) > REGISTER_PRESSURE)
             registers /= 2;
@@ -75,7 +97,7 @@ static unsigned add_stage(Planner *planner, unsigned lanes, unsigned least)
         if (!dependence.conflict.earlier) {
             unsigned register_wide = register_lanes(planner);
             unsigned copies =
-                extends_slowly(planner) && lanes > register_wide ? lanes / register_wide : 1;
+                keeps_registers_apart(planner) && lanes > register_wide ? lanes / register_wide : 1;
             plan->stages[plan->stage_count++] = (Stage){lanes, copies, dependence.guard};
             return lanes;
         }
@@ -110,7 +132,9 @@ static Tail choose_tail(const Planner *planner, unsigned lanes, unsigned dividin
     if (asked == TAIL_MASK || asked == TAIL_SCALAR)
         return asked;
     bool masks_are_fast = masked_bytes && masked_bytes <= planner->survey->narrowest_bytes;
-    return masks_are_fast && !planner->survey->call ? TAIL_MASK : TAIL_SCALAR;
+    if (masks_are_fast && !planner->survey->call)
+        return TAIL_MASK;
+    return asked == TAIL_AUTO && is_repeatable(planner) ? TAIL_OVERLAP : TAIL_SCALAR;
 }
 
 static const char *find_loss(Planner *planner)

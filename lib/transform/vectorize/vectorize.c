@@ -130,19 +130,38 @@ static const Node *tail_mask(const Job *job, const Node *start)
     return ir_binary(ir, OP_LT, lanes, ir_cast(ir, KIND_I32, left));
 }
 
-static void emit_tail(Job *job, const Node *start)
+static const Node *scalar_tail(const Job *job, const Node *start)
+{
+    const Node *range = ir_with_arg(job->ir, job->loop->args[0], 0, start);
+    return ir_loop_with(job->ir, plain_loop(job, range, job->loop->args[1]), "serial",
+                        ir_bool(job->ir, true));
+}
+
+static const Node *vector_tail(const Job *job, const Node *start)
 {
     Module *ir = job->ir;
     const Node *range = job->loop->args[0];
+    unsigned lanes = job->plan.tail_lanes;
+    Partials partials = partials_new(job);
+    if (job->plan.tail == TAIL_OVERLAP) {
+        const Node *first = index_offset(ir, range->args[1], -(int64_t)lanes);
+        const Node *fits = ir_binary(ir, OP_GE, first, range->args[0]);
+        const Node *body = widen_body(job, first, lanes, NULL, &partials);
+        return ir_if(ir, fits, body, scalar_tail(job, start));
+    }
+    const Node *mask = ir_bind(ir, &partials.before, "inside", tail_mask(job, start));
+    const Node *body = widen_body(job, start, lanes, mask, &partials);
+    return with_partials(job, &partials, ir_if(ir, mask, body, NULL));
+}
+
+static void emit_tail(Job *job, const Node *start)
+{
+    Module *ir = job->ir;
     if (job->plan.tail == TAIL_SCALAR) {
-        const Node *loop = plain_loop(job, ir_with_arg(ir, range, 0, start), job->loop->args[1]);
-        ir_emit(ir, &job->out, ir_loop_with(ir, loop, "serial", ir_bool(ir, true)));
-    } else if (job->plan.tail == TAIL_MASK) {
-        Partials partials = partials_new(job);
-        const Node *mask = ir_bind(ir, &partials.before, "inside", tail_mask(job, start));
-        const Node *body = widen_body(job, start, job->plan.tail_lanes, mask, &partials);
-        const Node *whole = with_partials(job, &partials, ir_if(ir, mask, body, NULL));
-        ir_emit(ir, &job->out, ir_if(ir, ir_binary(ir, OP_LT, start, range->args[1]), whole, NULL));
+        ir_emit(ir, &job->out, scalar_tail(job, start));
+    } else if (job->plan.tail != TAIL_NONE) {
+        const Node *remains = ir_binary(ir, OP_LT, start, job->loop->args[0]->args[1]);
+        ir_emit(ir, &job->out, ir_if(ir, remains, vector_tail(job, start), NULL));
     }
 }
 
@@ -236,7 +255,8 @@ static void report_refusal(const PassRun *run, const Node *loop, const Refusal *
 
 static void report_plan(const PassRun *run, const Job *job)
 {
-    static const char *const tails[] = {"", "a masked tail", "a scalar tail", "no tail"};
+    static const char *const tails[] = {"", "a masked tail", "a scalar tail", "no tail",
+                                        "an overlapping tail"};
     const Plan *plan = &job->plan;
     Text text = {.arena = run->ir->arena};
     for (size_t i = 0; i < plan->stage_count; i++)

@@ -19,7 +19,8 @@ typedef enum Tail {
     TAIL_AUTO,
     TAIL_MASK,
     TAIL_SCALAR,
-    TAIL_NONE
+    TAIL_NONE,
+    TAIL_OVERLAP /* one more vector, which ends where the loop does; scalar if none fits */
 } Tail;
 
 /* Why a loop stays as it is. */
