@@ -128,6 +128,18 @@ static bool is_masked_call(const void *context, const Node *node)
            node_has(node, EFFECT_OPAQUE);
 }
 
+const Node *expose_calls(const PassRun *run, const Function *function)
+{
+    Function exposed = *function;
+    exposed.body = pass_sequence.run(run, function);
+    if (!node_find(exposed.body, is_masked_call, NULL))
+        return exposed.body;
+    const Pass *const unmask[] = {&pass_check_subscripts, &pass_predicate, &pass_sequence};
+    for (size_t i = 0; i < COUNT_OF(unmask); i++)
+        exposed.body = unmask[i]->run(run, &exposed);
+    return exposed.body;
+}
+
 static const Node *expand_function(Expander *expander, Function function);
 
 static const Node *expand_statement(void *context, const Node *statement)
@@ -148,12 +160,7 @@ static const Node *expand_statement(void *context, const Node *statement)
 static const Node *expand_function(Expander *expander, Function function)
 {
     const PassRun *run = expander->run;
-    function.body = pass_sequence.run(run, &function);
-    if (node_find(function.body, is_masked_call, NULL)) {
-        const Pass *const unmask[] = {&pass_check_subscripts, &pass_predicate, &pass_sequence};
-        for (size_t i = 0; i < COUNT_OF(unmask); i++)
-            function.body = unmask[i]->run(run, &function);
-    }
+    function.body = expose_calls(run, &function);
     const Map *outer = expander->shapes;
     Map shapes = collect_shapes(run->ir->arena, &function);
     expander->shapes = &shapes;

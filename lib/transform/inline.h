@@ -8,6 +8,9 @@ enum {
     MAX_INLINED_SIZE = 250000 /* nodes */
 };
 
+/* The function's body, sequenced, and with no call, launch or barrier under a vector condition. */
+const Node *expose_calls(const PassRun *run, const Function *function);
+
 /* `body`, sequenced, with every call to a `func` inlined, however deep and however large. It is
  * device code, so it does not recurse, and it stands in the scope of `function`'s parameters. Gives
  * NULL, after an error, if that takes more than MAX_INLINED_SIZE. */

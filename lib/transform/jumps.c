@@ -158,7 +158,7 @@ static const Node *stop_instead(void *context, const Node *node)
     return node_has(node, EFFECT_BREAKS) ? rewrite_operands(ir, node, stop_instead, context) : node;
 }
 
-static const Node *count_with_while(Module *ir, const Node *loop, NodeList *out)
+const Node *count_with_while(Module *ir, const Node *loop, NodeList *out)
 {
     const Node *range = loop->args[0];
     const Var *counter = ir_mutable(ir, out, "next", range->args[0]);

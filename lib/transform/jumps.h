@@ -14,4 +14,7 @@ const Node *find_exit(const Node *body);
 /* Gives the block's loops conditions in place of `break` and `continue`, where it can. */
 const Node *remove_loop_jumps(Module *ir, const Node *block);
 
+/* The `while` that does what a `for` does, after the statements that it emits. */
+const Node *count_with_while(Module *ir, const Node *loop, NodeList *out);
+
 #endif

@@ -44,6 +44,7 @@ typedef struct Pass {
     X(remap) \
     X(check_subscripts) \
     X(inline) \
+    X(lower_launches) \
     X(simplify) \
     X(bounds) \
     X(cse) \

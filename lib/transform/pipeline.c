@@ -18,20 +18,25 @@ typedef struct OptimizationLevel {
 
 /* Every level takes up the loops' requests. */
 static const OptimizationLevel levels[] = {
-    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},vectorize{auto=0}", ""},
-    {"sequence,check-subscripts,inline{limit=40},simplify,parallel,unroll{auto=0},bounds,"
+    {"sequence,check-subscripts,inline{limit=0},lower-launches,parallel,unroll{auto=0},vectorize{"
+     "auto=0}",
+     ""},
+    {"sequence,check-subscripts,inline{limit=40},lower-launches,simplify,parallel,unroll{auto=0},"
+     "bounds,"
      "vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline,simplify,parallel,unroll,simplify,bounds,dce,vectorize,"
+    {"sequence,check-subscripts,inline,lower-launches,simplify,parallel,unroll,simplify,bounds,dce,"
+     "vectorize,"
      "simplify,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline{limit=4000},simplify,parallel,unroll,simplify,bounds,dce,"
+    {"sequence,check-subscripts,inline{limit=4000},lower-launches,simplify,parallel,unroll,"
+     "simplify,bounds,dce,"
      "vectorize,simplify,bounds,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };
 
 static const char lowering[] =
-    "sequence,predicate,legalize,widen-halves,expand-math,expand-division,sequence";
+    "lower-launches,sequence,predicate,legalize,widen-halves,expand-math,expand-division,sequence";
 
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)

@@ -100,11 +100,25 @@ def mandelbrot(h, w):
     return {"h": h, "w": w, "limit": 60}, {"Steps": Steps}
 
 
+def group_sum(m, n):
+    X = floats(m, n)
+    return {"X": X}, {"Y": X.sum(1, np.float64)}
+
+
+def launch_chain(m, n):
+    X, Bias, Skip = floats(m, n), floats(n), floats(m, n)
+    return {"a": 1.5, "X": X, "Bias": Bias, "Skip": Skip}, {
+        "Y": 1.5 * np.maximum(X + Bias, 0) + Skip
+    }
+
+
 SHAPES = {
     attention: [(2, 5, 37, 19), (2, 3, 0, 4)],
     blur: [(7, 333), (2, 9)],
     conv2d: [(2, 4, 5, 3, 19), (1, 2, 3, 0, 2)],
     gelu_residual: [(3, 331), (4, 0)],
+    group_sum: [(5, 331), (3, 7), (2, 0), (0, 9)],
+    launch_chain: [(7, 139), (1, 1), (3, 0), (0, 5)],
     layernorm: [(3, 331), (0, 5)],
     mandelbrot: [(21, 37), (3, 0)],
     matmul: [(5, 37, 139), (3, 0, 4)],

@@ -1,0 +1,141 @@
+/* The loops over work-groups. For native code they are cut into chunks, boxes that each hold about
+ * as much work as makes a thread worth waking, whatever the range's shape. */
+#include "transform/launch/launch.h"
+
+#include "transform/fold.h"
+
+enum {
+    CHUNK_WORK = 1 << 20, /* in nodes evaluated */
+    GUESSED_TRIPS = 256,
+    /* Work-items that may become lanes come in multiples of these. */
+    WIDE_GRAIN = 64,
+    NARROW_GRAIN = 8
+};
+
+typedef struct Chunker {
+    Launch *launch;
+    Module *ir;
+    Map inner; /* what is not known before the loops */
+    NodeList out;
+} Chunker;
+
+static const Node *limit(Module *ir, Op extreme, const Node *value, int64_t bound)
+{
+    return fold(ir, ir_binary(ir, extreme, value, ir_index(ir, bound)));
+}
+
+static const Node *known_or(const Chunker *chunker, const Node *value, const Node *guess)
+{
+    return node_is_pure(value) && !node_uses_any(value, &chunker->inner) ? value : guess;
+}
+
+static const Node *estimate_trips(const Chunker *chunker, const Node *loop)
+{
+    Module *ir = chunker->ir;
+    const Node *range = loop->args[0];
+    const Node *end = loop->op == OP_FOR ? known_or(chunker, range->args[1], NULL) : NULL;
+    if (!end)
+        return ir_index(ir, GUESSED_TRIPS);
+    const Node *extent = index_sub(ir, end, known_or(chunker, range->args[0], ir_index(ir, 0)));
+    const Node *step = limit(ir, OP_MAX, known_or(chunker, range->args[2], ir_index(ir, 1)), 1);
+    return limit(ir, OP_MIN, limit(ir, OP_MAX, index_div(ir, extent, step), 1), CHUNK_WORK);
+}
+
+/* From 1 to CHUNK_WORK. */
+static const Node *estimate_work(Chunker *chunker, const Node *code)
+{
+    Module *ir = chunker->ir;
+    const Node *work = ir_index(ir, 0);
+    int64_t straight = 1;
+    EACH_OPERAND(operand, code) {
+        if (!node_has(*operand, EFFECT_LOOPS))
+            straight += (*operand)->size;
+        else
+            work = ir_bind(ir, &chunker->out, "work",
+                           index_add(ir, work, estimate_work(chunker, *operand)));
+    }
+    work = index_offset(ir, work, straight);
+    if (code->op == OP_FOR || code->op == OP_WHILE)
+        work = index_mul(ir, work, estimate_trips(chunker, code));
+    return limit(ir, OP_MIN, work, CHUNK_WORK);
+}
+
+static const Node *groups_in_chunk(Chunker *chunker, const Node *body)
+{
+    Module *ir = chunker->ir;
+    Launch *launch = chunker->launch;
+    const Node *items = index_div(ir, ir_index(ir, CHUNK_WORK), estimate_work(chunker, body));
+    if (!node_is(launch->items, 1))
+        return limit(ir, OP_MAX, index_div(ir, items, launch->items), 1);
+    items = limit(ir, OP_BIT_AND, items, -WIDE_GRAIN);
+    if (items->op == OP_CONST && items->value > 0)
+        return items;
+    const Node *total =
+        index_product(ir, launch->place.rank, place_row(&launch->place, OP_NUM_GROUPS));
+    const Node *are_few = limit(ir, OP_LT, total, (int64_t)WIDE_GRAIN * NARROW_GRAIN);
+    return ir_binary(
+        ir, OP_MAX, items,
+        ir_ternary(ir, OP_SELECT, are_few, ir_index(ir, NARROW_GRAIN), ir_index(ir, WIDE_GRAIN)));
+}
+
+/* The last dimension takes all it can of a chunk. A size is NULL where a dimension is not cut. */
+static void shape_chunks(Chunker *chunker, const Node *room, const Node **sizes,
+                         const Node **counts)
+{
+    Module *ir = chunker->ir;
+    Place *place = &chunker->launch->place;
+    for (unsigned d = place->rank; d-- > 0;) {
+        const Node *extent = place_row(place, OP_NUM_GROUPS)[d];
+        room = ir_bind(ir, &chunker->out, "size", room);
+        const Node *count = index_offset(ir, index_div(ir, index_offset(ir, extent, -1), room), 1);
+        counts[d] = ir_bind(ir, &chunker->out, "chunks", count);
+        sizes[d] = node_is(count, 1) ? NULL : room;
+        room = limit(ir, OP_MAX, index_div(ir, room, extent), 1);
+    }
+}
+
+const Node *loop_over_groups(Launch *launch, const Node *body, const Node *group)
+{
+    Module *ir = launch->ir;
+    Span span = ir->span;
+    unsigned rank = launch->place.rank;
+    NodeList each = {0};
+    group = lift_buffers(launch, choose_spaces(ir, group), OP_GROUP_ID, &each);
+    bool is_lanes = each.count == 0 && node_is(launch->items, 1);
+    ir->span = span;
+
+    Chunker chunker = {launch, ir, .inner = collect_inner_names(launch, body, OP_GROUP_ID)};
+    const Node *one = ir_index(ir, 1);
+    const Node *sizes[MAX_GRID_RANK] = {0};
+    const Node *counts[MAX_GRID_RANK] = {one, one, one};
+    if (launch->run->target->kind != TARGET_VM)
+        shape_chunks(&chunker, groups_in_chunk(&chunker, body), sizes, counts);
+    const Var *chunk = ir_var(ir, "chunk", TYPE_INDEX, ROLE_VALUE);
+    const Node *position[MAX_GRID_RANK];
+    index_delinearize(ir, rank, ir_ref(ir, chunk), counts, position);
+
+    for (unsigned d = rank; d-- > 0;) {
+        const Node *start = ir_index(ir, 0);
+        const Node *end = place_row(&launch->place, OP_NUM_GROUPS)[d];
+        if (sizes[d]) {
+            /* The `max` changes nothing, but shows that ids are not negative. */
+            start = limit(ir, OP_MAX, index_mul(ir, position[d], sizes[d]), 0);
+            start = ir_bind(ir, &each, "first", start);
+            end = ir_bind(ir, &each, "stop",
+                          ir_binary(ir, OP_MIN, index_add(ir, start, sizes[d]), end));
+        }
+        const Var *id = place_row(&launch->place, OP_GROUP_ID)[d]->var;
+        group = ir_for(ir, ir_range(ir, id, start, end, NULL), group);
+        if (is_lanes && d + 1 == rank)
+            group = ir_loop_with(ir, group, "independent", ir_bool(ir, true));
+    }
+    ir_emit(ir, &each, group);
+    const Node *all = ir_block_of(ir, &each);
+    if (sizes[0] || sizes[1] || sizes[2]) {
+        const Node *range =
+            ir_range(ir, chunk, ir_index(ir, 0), index_product(ir, rank, counts), NULL);
+        all = ir_loop_with(ir, ir_for(ir, range, all), "threads", one);
+    }
+    ir_emit(ir, &chunker.out, all);
+    return ir_block_of(ir, &chunker.out);
+}
