@@ -173,7 +173,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 3); break;
     case OPTION_FP: options->fp = choose(arena, name, value, fp_modes, 3); break;
     case OPTION_DEVICE: choose(arena, name, value, devices, 1); break;
-    case OPTION_THREADS: number(name, value, 1, 4096); break; /* the most to use; loops use one */
+    case OPTION_THREADS: options->threads = number(name, value, 1, 4096); break;
     case OPTION_SEED: options->seed = number(name, value, 0, UINT64_MAX); break;
     case OPTION_RUNS: options->runs = number(name, value, 1, 10000000); break;
     // clang-format on

@@ -46,7 +46,8 @@ typedef struct Options {
     const char *save;
     const char *source; /* what a .svm file is checked against */
     uint64_t seed;
-    size_t runs; /* 0 lets bench choose */
+    unsigned threads; /* 0 for one on each CPU */
+    size_t runs;      /* 0 lets bench choose */
     bool json, allow_raw;
 } Options;
 

@@ -59,6 +59,10 @@ int tirc_host_register(TircHost *host, const char *name, TircPackedFunction func
 /* Lets bytecode use raw addresses, which can reach any memory of the process. */
 void tirc_host_allow_raw(TircHost *host, bool allowed);
 
+/* The most threads that one call of native code may use. With 0, the default, it is the number of
+ * CPUs that the calling thread may run on. */
+void tirc_host_set_threads(TircHost *host, unsigned threads);
+
 /* Declares tirc_call_NAME, which an object file exports for its `func @NAME`. It checks `args`, one
  * for each parameter and none for sizes, and runs the function. `result` may be NULL. */
 #define TIRC_DECLARE(name)                                                           \

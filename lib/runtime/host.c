@@ -22,6 +22,7 @@ struct TircHost {
     Packed *newest;
     ExternCaller extern_caller;
     void *extern_context;
+    unsigned threads;
     bool allows_raw;
 };
 
@@ -60,6 +61,16 @@ void tirc_host_allow_raw(TircHost *host, bool allowed)
 bool host_allows_raw(const TircHost *host)
 {
     return host && host->allows_raw;
+}
+
+void tirc_host_set_threads(TircHost *host, unsigned threads)
+{
+    host->threads = threads;
+}
+
+unsigned host_threads(const TircHost *host)
+{
+    return host ? host->threads : 0;
 }
 
 int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,

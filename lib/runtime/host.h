@@ -5,6 +5,7 @@
 #include "runtime/signature.h"
 
 bool host_allows_raw(const TircHost *host);
+unsigned host_threads(const TircHost *host);
 
 /* Calls a registered function, and passes on its error. An unknown name is an error. */
 int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,

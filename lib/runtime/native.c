@@ -3,12 +3,14 @@
 #include "runtime/error.h"
 #include "runtime/host.h"
 #include "runtime/memory.h"
+#include "runtime/pool.h"
 #include "runtime/value.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 
 enum {
+    MAX_CHUNKS = 1024,
     STACK_RESERVE = 32 * 1024 /* for libc, externs and packed functions below the deepest frame */
 };
 
@@ -42,6 +44,55 @@ int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count,
     if (result)
         *result = value_from_scalar(entry->signature->result_kind, slots[0]);
     return 0;
+}
+
+typedef struct Spread {
+    NativeCall *call;
+    NativeSpan span;
+    const void *captures;
+    uint64_t size, longer; /* the first `longer` chunks have one iteration more than `size` */
+    pthread_mutex_t lock;  /* for what follows, and for the call's error */
+    size_t failed;         /* the lowest chunk that did; SIZE_MAX if none */
+} Spread;
+
+static uint64_t chunk_start(const Spread *spread, uint64_t chunk)
+{
+    return chunk * spread->size + (chunk < spread->longer ? chunk : spread->longer);
+}
+
+/* Chunks start in order, so all that lie below a failed one run to their own end. */
+static bool run_chunk(void *context, size_t chunk, bool on_caller)
+{
+    Spread *spread = context;
+    NativeCall *outer = spread->call;
+    TircError error;
+    NativeCall call = {0, 0, on_caller ? outer->stack_floor : find_stack_floor(), outer->host,
+                       &error};
+    if (spread->span(&call, chunk_start(spread, chunk), chunk_start(spread, chunk + 1),
+                     spread->captures) == 0)
+        return true;
+    pthread_mutex_lock(&spread->lock);
+    if (chunk < spread->failed) {
+        spread->failed = chunk;
+        outer->line = call.line;
+        outer->column = call.column;
+        error_printf(outer->error, "%s", error.message);
+    }
+    pthread_mutex_unlock(&spread->lock);
+    return false;
+}
+
+int tirc_native_spread(NativeCall *call, uint64_t count, uint64_t chunks, NativeSpan span,
+                       const void *captures)
+{
+    unsigned threads = host_threads(call->host);
+    if (threads == 1)
+        return span(call, 0, count, captures);
+    chunks = chunks < MAX_CHUNKS ? chunks : MAX_CHUNKS;
+    Spread spread = {
+        call, span, captures, count / chunks, count % chunks, PTHREAD_MUTEX_INITIALIZER, SIZE_MAX};
+    pool_run(threads, chunks, run_chunk, &spread);
+    return spread.failed == SIZE_MAX ? 0 : -1;
 }
 
 void tirc_native_fail_assertion(NativeCall *call, const char *message, const int64_t *values,

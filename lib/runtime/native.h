@@ -22,6 +22,14 @@ typedef struct NativeEntry {
 int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
                      TircError *error, const NativeEntry *entry);
 
+/* Runs the iterations of a loop from number `first` up to `end`, which is greater. */
+typedef int (*NativeSpan)(NativeCall *call, uint64_t first, uint64_t end, const void *captures);
+
+/* Runs `count` iterations on the pool, in at most `chunks` even spans. If several fail, the error
+ * is that of the lowest. */
+int tirc_native_spread(NativeCall *call, uint64_t count, uint64_t chunks, NativeSpan span,
+                       const void *captures);
+
 /* These only write the message. */
 void tirc_native_fail_assertion(NativeCall *call, const char *message, const int64_t *values,
                                 size_t count);
@@ -54,7 +62,7 @@ int tirc_native_device_free(NativeCall *call, int32_t type, int32_t id, void *me
 #define NATIVE_FUNCTIONS(X)                                                                       \
     X(call) X(fail_assertion) X(fail_subscript) X(fail_division) X(fail_depth) X(allocate)        \
     X(release) X(pack_scalar) X(pack_string) X(pack_view) X(packed) X(packed_raw) X(device_alloc) \
-    X(device_free)
+    X(device_free) X(spread)
 // clang-format on
 
 #endif

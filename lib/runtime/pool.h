@@ -1,0 +1,16 @@
+/* The one thread pool. Any thread may use it at any time, and so may the child of a fork. */
+#ifndef TIRC_RUNTIME_POOL_H
+#define TIRC_RUNTIME_POOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Returns false to keep any more tasks from starting. */
+typedef bool (*PoolTask)(void *context, size_t number, bool on_caller);
+
+/* Hands out the tasks from 0 to `count` in order, and returns when all that it handed out have
+ * ended. It uses up to `threads` threads, counting the caller's; 0 stands for one for each CPU that
+ * the caller may use. While the pool is serving another call, the caller works alone. */
+void pool_run(size_t threads, size_t count, PoolTask task, void *context);
+
+#endif
