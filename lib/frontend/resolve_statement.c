@@ -130,8 +130,13 @@ static const Node *add_attribute(Resolver *resolver, const Node *loop, const Syn
         !(type_is_index(value->type) && lanes_are_valid((int64_t)value->value) && value->value > 1))
         return resolver_error(resolver, written->span, "'lanes' is a power of two from 2 to %d",
                               MAX_LANES);
-    if (strcmp(attribute->text, "serial") == 0 && written->kind != SYNTAX_BOOL)
-        return resolver_error(resolver, written->span, "'serial' is true or false");
+    if (strcmp(attribute->text, "threads") == 0 &&
+        !(type_is_index(value->type) && (int64_t)value->value > 0))
+        return resolver_error(resolver, written->span, "'threads' is a positive integer");
+    bool is_flag =
+        strcmp(attribute->text, "serial") == 0 || strcmp(attribute->text, "independent") == 0;
+    if (is_flag && written->kind != SYNTAX_BOOL)
+        return resolver_error(resolver, written->span, "'%s' is true or false", attribute->text);
     return loop ? ir_loop_with(resolver->ir, loop, attribute->text, value) : NULL;
 }
 

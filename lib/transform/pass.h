@@ -60,6 +60,7 @@ typedef struct Pass {
     X(widen_halves) \
     X(expand_math) \
     X(expand_division) \
+    X(expand_atomics) \
     X(legalize)
 // clang-format on
 

@@ -35,8 +35,8 @@ static const OptimizationLevel levels[] = {
      "simplify,contract,cse,hoist,cse,dce"},
 };
 
-static const char lowering[] =
-    "lower-launches,sequence,predicate,legalize,widen-halves,expand-math,expand-division,sequence";
+static const char lowering[] = "lower-launches,sequence,predicate,legalize,expand-atomics,"
+                               "widen-halves,expand-math,expand-division,sequence";
 
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)

@@ -37,6 +37,43 @@ uint64_t stack_bytes_of(const Node *node)
     return bytes;
 }
 
+unsigned contact_of(const CallGraph *graph, const Node *node)
+{
+    if (node->op == OP_CALL && node->callee->kind != FUNCTION_EXTERN)
+        return ((const FunctionFacts *)map_get(&graph->facts, node->callee))->contact;
+    if (node->op == OP_FLAT_ATOMIC)
+        return CONTACT_ATOMICS;
+    if (node->op >= OP_DEVICE_ALLOC && node->op <= OP_CALL_PACKED_RAW)
+        return CONTACT_OUTSIDE | CONTACT_HOST;
+    return op_info(node->op).effects & EFFECT_OPAQUE ? CONTACT_OUTSIDE : 0;
+}
+
+typedef struct AtomicSearch {
+    const CallGraph *graph;
+    const Var *buffer;
+} AtomicSearch;
+
+static bool may_update_atomically(const void *context, const Node *node)
+{
+    const AtomicSearch *search = context;
+    if (contact_of(search->graph, node) & CONTACT_ATOMICS)
+        EACH_OPERAND(operand, node)
+            if ((*operand)->op == OP_BUFFER && (*operand)->var == search->buffer)
+                return true;
+    return false;
+}
+
+/* Callers check that a writable buffer overlaps no other. But a handle may point anywhere, and
+ * other threads may update the very elements that atomics do. */
+bool is_unaliased(const CallGraph *graph, const FunctionFacts *function, const Node *code,
+                  const Var *buffer)
+{
+    if (function->contact & CONTACT_OUTSIDE)
+        return false;
+    return !(function->contact & CONTACT_ATOMICS) ||
+           !node_find(code, may_update_atomically, &(AtomicSearch){graph, buffer});
+}
+
 static bool survey_node(void *context, const Node *node)
 {
     Survey *survey = context;
@@ -47,8 +84,7 @@ static bool survey_node(void *context, const Node *node)
     }
     if (node->op == OP_CALL && node->callee->kind != FUNCTION_EXTERN)
         facts->unsettled_calls++;
-    else if (op_info(node->op).effects & EFFECT_OPAQUE)
-        facts->reaches_outside = true;
+    facts->contact |= contact_of(survey->graph, node);
     if (node->op == OP_STACK_ALLOC)
         facts->frame_bytes += stack_bytes_of(node) + PADDING;
     if (node->op == OP_ALLOC && node->choice == SPACE_STACK &&
@@ -86,14 +122,14 @@ static void add_up_stacks(Arena *arena, FactsList *settled)
     }
 }
 
-static void spread_outside(Arena *arena, FactsList *reaching)
+static void spread_contact(Arena *arena, FactsList *reaching)
 {
     while (reaching->count > 0) {
         const FunctionFacts *callee = reaching->items[--reaching->count];
         VEC_EACH(caller, &callee->callers) {
-            if (!(*caller)->reaches_outside)
+            if (callee->contact & ~(*caller)->contact)
                 VEC_PUSH(arena, reaching, *caller);
-            (*caller)->reaches_outside = true;
+            (*caller)->contact |= callee->contact;
         }
     }
 }
@@ -112,11 +148,11 @@ void call_graph_build(const Module *module, CallGraph *graph)
         FunctionFacts *facts = map_get(&graph->facts, *function);
         if (facts->unsettled_calls == 0)
             VEC_PUSH(arena, &leaves, facts);
-        if (facts->reaches_outside)
+        if (facts->contact)
             VEC_PUSH(arena, &reaching, facts);
     }
     add_up_stacks(arena, &leaves);
-    spread_outside(arena, &reaching);
+    spread_contact(arena, &reaching);
 }
 
 uint64_t stack_to_check(const FunctionFacts *callee)

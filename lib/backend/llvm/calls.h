@@ -4,12 +4,19 @@
 
 #include "ir/ir.h"
 
+/* What code does, itself or through calls, besides plain accesses to its buffers. */
+typedef enum Contact {
+    CONTACT_OUTSIDE = 1 << 0, /* may touch memory other than through a buffer's name */
+    CONTACT_HOST = 1 << 1,    /* may call a packed function */
+    CONTACT_ATOMICS = 1 << 2
+} Contact;
+
 typedef struct FunctionFacts {
     VEC(struct FunctionFacts *) callers; /* once for each call */
     size_t unsettled_calls;              /* stays above 0 if it can lead to recursion */
     uint64_t frame_bytes;                /* a generous estimate */
     uint64_t callee_bytes;               /* the most that calls without a check add to that */
-    bool reaches_outside; /* it or a callee may touch memory other than through a buffer's name */
+    unsigned contact;
 } FunctionFacts;
 
 typedef struct CallGraph {
@@ -18,6 +25,13 @@ typedef struct CallGraph {
 } CallGraph;
 
 void call_graph_build(const Module *module, CallGraph *graph);
+
+/* The Contact of the node itself, without its operands. */
+unsigned contact_of(const CallGraph *graph, const Node *node);
+
+/* Whether, while `code` of that function runs, the buffer changes only through its own address. */
+bool is_unaliased(const CallGraph *graph, const FunctionFacts *function, const Node *code,
+                  const Var *buffer);
 
 /* The size of a `stack_alloc`, or of an `alloc` that goes on the stack. */
 uint64_t stack_bytes_of(const Node *node);

@@ -35,6 +35,7 @@ typedef struct Loop {
 /* The function being emitted. */
 typedef struct Frame {
     LLVMValueRef function;
+    const FunctionFacts *facts;
     LLVMValueRef call;  /* the NativeCall */
     LLVMValueRef depth; /* of calls, counting this one */
     LLVMValueRef scratch;
@@ -108,6 +109,9 @@ LLVMValueRef load_from(Emitter *emitter, Type type, LLVMValueRef address);
 void store_to(Emitter *emitter, Type type, LLVMValueRef address, LLVMValueRef value);
 LLVMValueRef emit_flat_access(Emitter *emitter, const Node *node);
 
+/* atomic.c */
+LLVMValueRef emit_atomic(Emitter *emitter, const Node *node, LLVMValueRef *operands);
+
 /* outside.c: raw memory, packed functions and externs. */
 LLVMValueRef emit_outside(Emitter *emitter, const Node *node, LLVMValueRef *operands);
 LLVMValueRef emit_packed_call(Emitter *emitter, const Node *node);
@@ -133,14 +137,23 @@ LLVMBasicBlockRef unwind_block(Emitter *emitter);
 LLVMValueRef emit_expression(Emitter *emitter, const Node *node);
 LLVMValueRef *emit_operands(Emitter *emitter, const Node *node);
 
-/* statement.c */
+/* statement.c. emit_iterations runs a loop's body at least once, until its counter is `final`. */
+void bind_variable(Emitter *emitter, const Var *var, LLVMValueRef value);
+void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLVMValueRef final,
+                     LLVMValueRef step);
 void emit_statement(Emitter *emitter, const Node *node);
+
+/* threads.c. `count` is unsigned, and not 0. */
+bool runs_on_threads(Emitter *emitter, const Node *loop);
+void emit_on_threads(Emitter *emitter, const Node *loop, LLVMValueRef start, LLVMValueRef count,
+                     LLVMValueRef step);
 
 /* function.c. Slots are the parameters, then the sizes; a buffer's holds its address. */
 size_t slot_count(const Function *function);
 Type slot_type(const Function *function, size_t slot);
 LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type);
 void begin_function(Emitter *emitter, LLVMValueRef function);
+LLVMValueRef take_parameter(Emitter *emitter, unsigned position, const Var *var, const Node *code);
 void emit_return(Emitter *emitter, int status, LLVMValueRef value);
 LLVMValueRef emit_call(Emitter *emitter, const Function *callee, Span span, LLVMValueRef *operands);
 void emit_module(Emitter *emitter, const Module *module);

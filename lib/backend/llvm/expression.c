@@ -58,6 +58,8 @@ static LLVMValueRef apply(Emitter *emitter, const Node *node, LLVMValueRef *oper
         if (!emitter->target->unchecked)
             check_subscript(emitter, node, operands);
         return operands[0];
+    case OP_FLAT_ATOMIC:
+        return emit_atomic(emitter, node, operands);
     case OP_CALL:
         if (node->callee->kind == FUNCTION_EXTERN)
             return emit_extern_call(emitter, node->callee, operands);

@@ -120,22 +120,27 @@ static void declare_function(Emitter *emitter, const Function *function)
     map_put(emitter->arena, &emitter->values, function, declared);
 }
 
+/* The parameter through which `code` gets the variable. */
+LLVMValueRef take_parameter(Emitter *emitter, unsigned position, const Var *var, const Node *code)
+{
+    const Frame *frame = &emitter->frame;
+    if (var_is_buffer(var) && is_unaliased(&emitter->calls, frame->facts, code, var))
+        LLVMAddAttributeAtIndex(frame->function, position + 1, attribute(emitter, "noalias", 0));
+    LLVMValueRef parameter = LLVMGetParam(frame->function, position);
+    LLVMSetValueName2(parameter, var->name, strlen(var->name));
+    return parameter;
+}
+
 static void define_function(Emitter *emitter, const Function *function)
 {
     LLVMValueRef defined = map_get(&emitter->values, function);
-    const FunctionFacts *facts = map_get(&emitter->calls.facts, function);
     begin_function(emitter, defined);
+    emitter->frame.facts = map_get(&emitter->calls.facts, function);
     emitter->frame.depth = LLVMGetParam(defined, 1);
     for (unsigned slot = 0; slot < slot_count(function); slot++) {
         const Var *var = slot_var(function, slot);
-        LLVMValueRef parameter = LLVMGetParam(defined, HIDDEN_PARAMETERS + slot);
-        LLVMSetValueName2(parameter, var->name, strlen(var->name));
-        map_put(emitter->arena, &emitter->values, var, parameter);
-        /* Callers check that a writable buffer overlaps no other, but a handle may point anywhere.
-         */
-        if (var_is_buffer(var) && !facts->reaches_outside)
-            LLVMAddAttributeAtIndex(defined, HIDDEN_PARAMETERS + slot + 1,
-                                    attribute(emitter, "noalias", 0));
+        bind_variable(emitter, var,
+                      take_parameter(emitter, HIDDEN_PARAMETERS + slot, var, function->body));
     }
     emit_statement(emitter, function->body);
     if (type_is_void(function->result))

@@ -12,17 +12,22 @@ static void emit_block(Emitter *emitter, const Node *block)
     emitter->frame.live = outside;
 }
 
-static void emit_let(Emitter *emitter, const Var *var, const Node *initial)
+void bind_variable(Emitter *emitter, const Var *var, LLVMValueRef value)
 {
-    LLVMValueRef value = emit_expression(emitter, initial);
     if (var->role == ROLE_MUTABLE) {
         LLVMValueRef address = reserve_stack(emitter, LLVMTypeOf(value), var->name);
         LLVMBuildStore(emitter->builder, value, address);
         value = address;
-    } else if (LLVMIsAInstruction(value) && initial->count > 0) {
-        LLVMSetValueName2(value, var->name, strlen(var->name));
     }
     map_put(emitter->arena, &emitter->values, var, value);
+}
+
+static void emit_let(Emitter *emitter, const Var *var, const Node *initial)
+{
+    LLVMValueRef value = emit_expression(emitter, initial);
+    if (var->role != ROLE_MUTABLE && LLVMIsAInstruction(value) && initial->count > 0)
+        LLVMSetValueName2(value, var->name, strlen(var->name));
+    bind_variable(emitter, var, value);
 }
 
 static void emit_arm(Emitter *emitter, LLVMBasicBlockRef start, const Node *block,
@@ -68,6 +73,16 @@ static void emit_while(Emitter *emitter, const Node *node)
     enter_block(emitter, loop.done);
 }
 
+/* Of a loop that runs, and unsigned. */
+static LLVMValueRef count_iterations(Emitter *emitter, LLVMValueRef start, LLVMValueRef end,
+                                     LLVMValueRef step)
+{
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef reach = LLVMBuildAdd(builder, end, LLVMBuildNot(builder, start, ""), "");
+    return LLVMBuildAdd(builder, LLVMBuildUDiv(builder, reach, step, ""), constant_i64(emitter, 1),
+                        "");
+}
+
 /* The counter's value after the last step of a loop that runs. It may have wrapped, but it equals
  * no earlier value, so testing for it is exact where `< end` would not be. */
 static LLVMValueRef final_counter(Emitter *emitter, LLVMValueRef start, LLVMValueRef end,
@@ -76,38 +91,49 @@ static LLVMValueRef final_counter(Emitter *emitter, LLVMValueRef start, LLVMValu
     LLVMBuilderRef builder = emitter->builder;
     if (step == constant_i64(emitter, 1))
         return end;
-    LLVMValueRef reach = LLVMBuildAdd(builder, end, LLVMBuildNot(builder, start, ""), "");
-    LLVMValueRef travel = LLVMBuildMul(builder, LLVMBuildUDiv(builder, reach, step, ""), step, "");
-    return LLVMBuildAdd(builder, LLVMBuildAdd(builder, start, step, ""), travel, "");
+    LLVMValueRef count = count_iterations(emitter, start, end, step);
+    return LLVMBuildAdd(builder, start, LLVMBuildMul(builder, count, step, ""), "");
+}
+
+void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLVMValueRef final,
+                     LLVMValueRef step)
+{
+    LLVMBuilderRef builder = emitter->builder;
+    const Var *var = node->args[0]->var;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+    LLVMBasicBlockRef body = new_block(emitter, "for.body");
+    Loop loop = {new_block(emitter, "for.next"), new_block(emitter, "for.exit"),
+                 emitter->frame.live};
+    LLVMBuildBr(builder, body);
+
+    enter_block(emitter, body);
+    LLVMValueRef counter = LLVMBuildPhi(builder, emitter->i64, var->name);
+    bind_variable(emitter, var, counter);
+    emit_loop_body(emitter, &loop, node->args[1]);
+
+    enter_block(emitter, loop.next);
+    LLVMValueRef next = LLVMBuildAdd(builder, counter, step, "");
+    LLVMAddIncoming(counter, (LLVMValueRef[]){first, next},
+                    (LLVMBasicBlockRef[]){before, loop.next}, 2);
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, final, ""), body, loop.done);
+    enter_block(emitter, loop.done);
 }
 
 static void emit_for(Emitter *emitter, const Node *node)
 {
     LLVMBuilderRef builder = emitter->builder;
-    const Var *var = node->args[0]->var;
     LLVMValueRef *range = emit_operands(emitter, node->args[0]);
     LLVMValueRef start = range[0], end = range[1], step = range[2];
-    LLVMBasicBlockRef before = new_block(emitter, "for");
-    LLVMBasicBlockRef body = new_block(emitter, "for.body");
-    Loop loop = {new_block(emitter, "for.next"), new_block(emitter, "for.done"),
-                 emitter->frame.live};
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, start, end, ""), before, loop.done);
-
-    enter_block(emitter, before);
-    LLVMValueRef final = final_counter(emitter, start, end, step);
-    LLVMBuildBr(builder, body);
-
-    enter_block(emitter, body);
-    LLVMValueRef counter = LLVMBuildPhi(builder, emitter->i64, var->name);
-    map_put(emitter->arena, &emitter->values, var, counter);
-    emit_loop_body(emitter, &loop, node->args[1]);
-
-    enter_block(emitter, loop.next);
-    LLVMValueRef next = LLVMBuildAdd(builder, counter, step, "");
-    LLVMAddIncoming(counter, (LLVMValueRef[]){start, next},
-                    (LLVMBasicBlockRef[]){before, loop.next}, 2);
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, final, ""), body, loop.done);
-    enter_block(emitter, loop.done);
+    LLVMBasicBlockRef runs = new_block(emitter, "for");
+    LLVMBasicBlockRef done = new_block(emitter, "for.done");
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, start, end, ""), runs, done);
+    enter_block(emitter, runs);
+    if (runs_on_threads(emitter, node))
+        emit_on_threads(emitter, node, start, count_iterations(emitter, start, end, step), step);
+    else
+        emit_iterations(emitter, node, start, final_counter(emitter, start, end, step), step);
+    LLVMBuildBr(builder, done);
+    enter_block(emitter, done);
 }
 
 /* Whatever follows a jump goes in a block that nothing reaches. */

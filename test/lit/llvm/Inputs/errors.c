@@ -1,27 +1,8 @@
 /* Calls the functions of errors.tir, and counts the blocks that they leave allocated. */
+#include "blocks.h"
 #include "harness.h"
 
 #include <pthread.h>
-
-static int live_blocks;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap sets these names. */
-void *__real_malloc(size_t bytes);
-void __real_free(void *block);
-
-void *__wrap_malloc(size_t bytes)
-{
-    void *block = __real_malloc(bytes);
-    live_blocks += block != NULL;
-    return block;
-}
-
-void __wrap_free(void *block)
-{
-    live_blocks -= block != NULL;
-    __real_free(block);
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static int report_live(void *context, const TircValue *args, int32_t count, TircValue *result,
                        TircError *error)
