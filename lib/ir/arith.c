@@ -119,6 +119,24 @@ const Node *range_count(Module *ir, const Node *range)
     return index_offset(ir, gaps, 1);
 }
 
+const Node *range_safe_count(Module *ir, const Node *range)
+{
+    if (!node_is(range->args[0], 0) || !node_is(range->args[2], 1))
+        range =
+            ir_with_arg(ir, range, 1, fold_or_build(ir, OP_MAX, range->args[0], range->args[1]));
+    return range_count(ir, range);
+}
+
+const Node *range_settle(Module *ir, NodeList *statements, const Node *range)
+{
+    static const char *const names[] = {"start", "stop", "step"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!node_is_pure(range->args[i]))
+            range = ir_with_arg(ir, range, i, ir_bind(ir, statements, names[i], range->args[i]));
+    ir_emit(ir, statements, range_check_step(ir, range));
+    return range;
+}
+
 const Node *range_check_step(Module *ir, const Node *range)
 {
     const Node *step = range->args[2];

@@ -28,6 +28,12 @@ const Node *logic_not(Module *ir, const Node *a);
 /* How often a range runs; 0 or less if never. */
 const Node *range_count(Module *ir, const Node *range);
 
+/* The same, even where an empty range's ends are so far apart that their difference overflows. */
+const Node *range_safe_count(Module *ir, const Node *range);
+
+/* Emits a `let` for each operand that is not pure, and checks the step. */
+const Node *range_settle(Module *ir, NodeList *statements, const Node *range);
+
 /* The assert that a range's step is positive, or NULL if it plainly is. */
 const Node *range_check_step(Module *ir, const Node *range);
 

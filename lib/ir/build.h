@@ -74,7 +74,7 @@ const Node *ir_evaluate(Module *ir, const Node *value);
 const Node *ir_assert(Module *ir, const Node *condition, const char *message, size_t count,
                       const Node *const *values);
 
-/* The loop with another kind, and with an attribute set. */
+/* The loop with another kind, and with an attribute set, or with NULL removed. */
 const Node *ir_loop_as(Module *ir, const Node *loop, LoopKind kind);
 const Node *ir_loop_with(Module *ir, const Node *loop, const char *key, const Node *value);
 

@@ -105,7 +105,8 @@ const Node *ir_loop_with(Module *ir, const Node *loop, const char *key, const No
         if ((*arg)->op != OP_ATTRIBUTE || strcmp((*arg)->text, key) != 0)
             VEC_PUSH(ir->arena, &args, *arg);
     Node head = {.op = OP_ATTRIBUTE, .type = TYPE_VOID, .text = key};
-    VEC_PUSH(ir->arena, &args, ir_node(ir, &head, NODES(value)));
+    if (value)
+        VEC_PUSH(ir->arena, &args, ir_node(ir, &head, NODES(value)));
     return ir_with_args(ir, loop, args.count, args.items);
 }
 

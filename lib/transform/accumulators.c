@@ -130,8 +130,9 @@ Promoted promote_accumulators(Facts *facts, const Node *loop)
         MOST_ELEMENTS = 32
     };
     Promoted promoted = {.loop = loop};
+    /* A loop that assigned an outer `var` would lose its threads. */
     if (!node_has(loop, EFFECT_STORES) || node_has(loop, EFFECT_RETURNS) ||
-        find_unknown_effect(facts->ir->arena, loop))
+        loop_attribute(loop, "threads") || find_unknown_effect(facts->ir->arena, loop))
         return promoted;
     FactsMark mark = facts_mark(facts);
     facts_learn(facts, loop->args[0]);

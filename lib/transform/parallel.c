@@ -1,65 +1,257 @@
-/* Proves that the iterations of each `parallel for` can run in any order. */
+/* Proves that the iterations of each `parallel for` can run in any order, and for native code cuts
+ * the loop into chunks for threads. The chunks depend on the loop alone, and so does the result. */
 #include "transform/pass.h"
 
 #include "analysis/reduction.h"
+#include "ir/arith.h"
 #include "transform/accumulators.h"
+#include "transform/fold.h"
 #include "transform/jumps.h"
 
-typedef struct Prover {
+/* Work is counted in nodes evaluated. */
+enum {
+    CHUNK_WORK = 1 << 19, /* the least that is worth waking a thread for */
+    TRANSCENDENTAL_WORK = 32,
+    MAX_CHUNKS = 256,
+    WHOLE_VECTORS = 64 /* iterations */
+};
+
+typedef struct Spreader {
     const PassRun *run;
     Facts *facts;
-} Prover;
+    bool only_proves;
+} Spreader;
 
-static void refuse(const Prover *prover, const Node *loop)
+/* One loop, on its way. */
+typedef struct Job {
+    Module *ir;
+    NodeList out;
+    Promoted promoted;
+    Carried carried;
+    const Node *guard;
+} Job;
+
+static void refuse(const PassRun *run, const Node *loop)
 {
-    diagnose(prover->run->diagnostics, SEVERITY_ERROR, loop->span,
+    diagnose(run->diagnostics, SEVERITY_ERROR, loop->span,
              "cannot run the loop over '%s' in parallel", loop->args[0]->var->name);
 }
 
-static void prove_parallel(const Prover *prover, const Node *loop)
+static bool prove_parallel(const Spreader *spreader, const Node *loop, Job *job)
 {
-    const PassRun *run = prover->run;
+    const PassRun *run = spreader->run;
+    Module *ir = run->ir;
     const Node *exit = find_exit(loop->args[1]);
-    const Node *unknown = find_unknown_effect(run->ir->arena, loop->args[1]);
+    const Node *unknown = find_unknown_effect(ir->arena, loop->args[1]);
     if (exit || unknown) {
-        refuse(prover, loop);
+        refuse(run, loop);
         diagnose(run->diagnostics, SEVERITY_NOTE, (exit ? exit : unknown)->span, "%s",
                  exit ? "this stops the later iterations from running"
                       : "the effects of this are unknown, so its order must be kept");
-        return;
+        return false;
     }
-    loop = promote_accumulators(prover->facts, loop).loop;
-    Carried carried = find_carried(run->ir, loop, run->target->fp == FP_STRICT);
-    Dependence dependence = {carried.conflict, NULL};
-    if (!carried.conflict.earlier)
-        dependence = find_dependence(prover->facts, loop, 0, true);
+    ir->span = loop->span;
+    loop = ir_with_arg(ir, loop, 0, range_settle(ir, &job->out, loop->args[0]));
+    facts_learn(spreader->facts, ir_block_of(ir, &job->out));
+    job->promoted = promote_accumulators(spreader->facts, ir_loop_with(ir, loop, "threads", NULL));
+    job->carried = find_carried(ir, job->promoted.loop, run->target->fp == FP_STRICT);
+    Dependence dependence = {job->carried.conflict, NULL};
+    if (!dependence.conflict.earlier)
+        dependence = find_dependence(spreader->facts, job->promoted.loop, 0, true);
+    job->guard = dependence.guard;
     if (dependence.conflict.earlier) {
-        refuse(prover, loop);
+        refuse(run, loop);
         explain_conflict(run->diagnostics, &dependence.conflict);
     } else if (run->remarks) {
         diagnose(run->diagnostics, SEVERITY_REMARK, loop->span,
                  "the iterations of the loop over '%s' are independent%s", loop->args[0]->var->name,
                  dependence.guard ? ", given a test at run time" : "");
     }
+    return !dependence.conflict.earlier;
+}
+
+static const Node *with_constant(Module *ir, Op op, const Node *value, int64_t constant)
+{
+    return fold(ir, ir_binary(ir, op, value, ir_index(ir, constant)));
+}
+
+/* For a count that is 0 or more. */
+static const Node *divide_up(Module *ir, const Node *count, const Node *by)
+{
+    return fold(ir, ir_binary(ir, OP_DIV, index_add(ir, count, index_offset(ir, by, -1)), by));
+}
+
+/* What cannot be known before the loop is taken to be long. */
+static const Node *estimate_trips(Module *ir, const Changes *changes, const Node *range)
+{
+    Poly poly = poly_of(range_count(ir, range), NULL, NULL);
+    const Node *count = poly.valid ? poly_build(ir, &poly) : NULL;
+    if (!count || node_has(count, EFFECTS_GUARDED) || !is_invariant(changes, count))
+        return ir_index(ir, CHUNK_WORK);
+    return with_constant(ir, OP_MIN, with_constant(ir, OP_MAX, count, 0), CHUNK_WORK);
+}
+
+/* From 1 to CHUNK_WORK. */
+static const Node *estimate_work(Module *ir, const Changes *changes, const Node *node)
+{
+    enum {
+        LARGEST_ESTIMATE = 100
+    };
+    const Node *most = ir_index(ir, CHUNK_WORK);
+    if (node->op == OP_WHILE || node->op == OP_REDUCE || node_calls(node))
+        return most;
+    int64_t fixed = op_is_transcendental(node->op) ? TRANSCENDENTAL_WORK : 1;
+    const Node *varying = ir_index(ir, 0);
+    EACH_OPERAND(operand, node) {
+        const Node *work = estimate_work(ir, changes, *operand);
+        if (node->op == OP_FOR && (*operand)->op == OP_BLOCK)
+            work = index_mul(ir, work, estimate_trips(ir, changes, node->args[0]));
+        if (work->op == OP_CONST)
+            fixed += (int64_t)work->value;
+        else
+            varying = index_add(ir, varying, work);
+        if (fixed >= CHUNK_WORK || varying->size > LARGEST_ESTIMATE)
+            return most;
+    }
+    return with_constant(ir, OP_MIN, index_offset(ir, varying, fixed), CHUNK_WORK);
+}
+
+/* The iterations in each chunk but the last. Where the guard fails, there is one chunk. */
+static const Node *chunk_size(const Job *job, const Node *asked, const Node *count)
+{
+    Module *ir = job->ir;
+    const Node *loop = job->promoted.loop;
+    Changes changes = collect_changes(ir->arena, loop);
+    const Node *least =
+        asked ? asked
+              : divide_up(ir, ir_index(ir, CHUNK_WORK), estimate_work(ir, &changes, loop->args[1]));
+    const Node *share = index_offset(ir, with_constant(ir, OP_DIV, count, MAX_CHUNKS), 1);
+    const Node *size = fold(ir, ir_binary(ir, OP_MAX, share, least));
+    if (job->guard)
+        size = ir_ternary(ir, OP_CHOOSE, job->guard, size, count);
+    size = with_constant(ir, OP_MAX, fold(ir, ir_binary(ir, OP_MIN, size, count)), 1);
+    if (least->op != OP_CONST || (int64_t)least->value < WHOLE_VECTORS)
+        return size;
+    return index_scale(ir, divide_up(ir, size, ir_index(ir, WHOLE_VECTORS)), WHOLE_VECTORS);
+}
+
+/* Each chunk reduces into a `var` of its own and stores it, and `combine` then folds that in. */
+typedef struct Partials {
+    Map stand_ins;
+    NodeList begin, end, combine;
+} Partials;
+
+static void add_partial(Job *job, const Reduction *reduction, const Var *chunk, Partials *partials)
+{
+    Module *ir = job->ir;
+    const Var *var = reduction->var;
+    Type type = var->type;
+    const Var *buffer = ir_buffer(ir, "partials", type.kind, ROLE_LOCAL, 1);
+    const Node *extent = ir_index(ir, (int64_t)MAX_CHUNKS * type.lanes);
+    ir_emit(ir, &job->out, ir_alloc(ir, buffer, SPACE_STACK, &extent));
+    const Node *place = index_scale(ir, ir_ref(ir, chunk), type.lanes);
+    if (type_is_vector(type))
+        place = ir_ramp(ir, place, ir_index(ir, 1), type.lanes);
+
+    const Node *start = ir_const(ir, type, reduction_start(reduction->combiner, type.kind));
+    const Node *partial = ir_ref(ir, ir_mutable(ir, &partials->begin, var->name, start));
+    map_put(ir->arena, &partials->stand_ins, var, partial);
+    ir_emit(ir, &partials->end, ir_store(ir, buffer, &place, partial));
+    const Node *total =
+        ir_binary(ir, reduction->combiner, ir_ref(ir, var), ir_load(ir, buffer, &place));
+    ir_emit(ir, &partials->combine, ir_assign(ir, var, total));
+}
+
+/* Nothing here passes the last iteration, so nothing overflows. The `min` with the loop's own end
+ * changes no value, but keeps what was known of the variable. */
+static const Node *chunk_range(Module *ir, NodeList *out, const Node *range, const Node *chunk,
+                               const Node *size, const Node *count)
+{
+    const Node *step = range->args[2];
+    const Node *done = index_mul(ir, chunk, size);
+    const Node *first =
+        ir_bind(ir, out, "first", index_add(ir, range->args[0], index_mul(ir, done, step)));
+    const Node *trips = ir_binary(ir, OP_MIN, size, index_sub(ir, count, done));
+    const Node *last = index_add(ir, first, index_mul(ir, index_offset(ir, trips, -1), step));
+    const Node *end = ir_binary(ir, OP_MIN, index_offset(ir, last, 1), range->args[1]);
+    return ir_with_args(ir, range, NODES(first, end, step));
+}
+
+static void emit_chunks(Job *job, const Node *size, const Node *count)
+{
+    Module *ir = job->ir;
+    const Node *loop = ir_loop_as(ir, job->promoted.loop, LOOP_PLAIN);
+    const Node *range = loop->args[0];
+    const Node *chunks = ir_bind(ir, &job->out, "chunks", divide_up(ir, count, size));
+    const Var *chunk = ir_var(ir, "chunk", TYPE_INDEX, ROLE_VALUE);
+    const Node *each_chunk = ir_range(ir, chunk, ir_index(ir, 0), chunks, NULL);
+    Partials partials = {0};
+    VEC_EACH(reduction, &job->carried.reductions)
+        add_partial(job, reduction, chunk, &partials);
+
+    NodeList *body = &partials.begin;
+    loop = ir_with_arg(ir, loop, 0, chunk_range(ir, body, range, ir_ref(ir, chunk), size, count));
+    ir_emit(ir, body, ir_clone(ir, loop, &partials.stand_ins));
+    ir_emit(ir, body, ir_block_of(ir, &partials.end));
+    const Node *threaded = ir_for(ir, each_chunk, ir_block_of(ir, body));
+    ir_emit(ir, &job->out, ir_loop_with(ir, threaded, "threads", ir_index(ir, 1)));
+    if (partials.combine.count == 0)
+        return;
+    const Node *combine =
+        ir_clone(ir, ir_for(ir, each_chunk, ir_block_of(ir, &partials.combine)), &(Map){0});
+    ir_emit(ir, &job->out, ir_loop_with(ir, combine, "serial", ir_bool(ir, true)));
+}
+
+/* A loop that is known to make one chunk stays as it is. */
+static const Node *spread(Job *job, const Node *loop)
+{
+    Module *ir = job->ir;
+    ir->span = loop->span;
+    const Node *count = range_safe_count(ir, job->promoted.loop->args[0]);
+    count = ir_bind(ir, &job->out, "count", with_constant(ir, OP_MAX, count, 0));
+    const Node *size = chunk_size(job, loop_attribute(loop, "threads"), count);
+    if (size->op == OP_CONST && count->op == OP_CONST && count->value <= size->value)
+        return loop;
+    ir_emit(ir, &job->out, ir_block_of(ir, &job->promoted.before));
+    emit_chunks(job, ir_bind(ir, &job->out, "size", size), count);
+    ir_emit(ir, &job->out, ir_block_of(ir, &job->promoted.after));
+    return ir_close_scope(ir, ir_block_of(ir, &job->out));
+}
+
+/* Whether what it holds already runs on threads or in vector lanes. */
+static bool is_spread(const Node *node)
+{
+    if (node->op != OP_FOR)
+        return node->op == OP_IF && type_is_vector(node->args[0]->type);
+    return node->choice == LOOP_PARALLEL || node->choice == LOOP_VECTORIZE ||
+           loop_attribute(node, "lanes") || loop_attribute(node, "independent") ||
+           loop_attribute(node, "threads");
 }
 
 static const Node *visit(void *context, const Node *node)
 {
-    const Prover *prover = context;
+    const Spreader *spreader = context;
     if (!node_has(node, EFFECT_LOOPS))
         return node;
-    if (node->op == OP_FOR && node->choice == LOOP_PARALLEL)
-        prove_parallel(prover, node);
-    return rewrite_with_facts(prover->facts, node, visit, context);
+    Spreader inner = *spreader;
+    inner.only_proves |= is_spread(node);
+    Job job = {.ir = spreader->run->ir};
+    FactsMark mark = facts_mark(spreader->facts);
+    bool is_proved =
+        node->op == OP_FOR && node->choice == LOOP_PARALLEL && prove_parallel(spreader, node, &job);
+    facts_forget(spreader->facts, mark);
+    node = rewrite_with_facts(spreader->facts, node, visit, &inner);
+    return is_proved && !spreader->only_proves ? spread(&job, node) : node;
 }
 
 static const Node *run_parallel(const PassRun *run, const Function *function)
 {
-    return visit(&(Prover){run, facts_new(run->ir, function)}, function->body);
+    bool only_proves = run->target->kind == TARGET_VM || function->kind == FUNCTION_KERNEL;
+    return visit(&(Spreader){run, facts_new(run->ir, function), only_proves}, function->body);
 }
 
 const Pass pass_parallel = {
     .name = "parallel",
-    .summary = "prove that each `parallel for` may run in any order",
+    .summary = "prove each `parallel for` safe, and cut it into chunks for threads",
     .run = run_parallel,
 };

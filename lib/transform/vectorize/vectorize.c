@@ -89,30 +89,42 @@ static const Node *with_partials(const Job *job, Partials *partials, const Node 
 static const Node *plain_loop(const Job *job, const Node *range, const Node *body)
 {
     const Node *loop = ir_with_arg(job->ir, ir_with_arg(job->ir, job->loop, 0, range), 1, body);
-    return ir_loop_as(job->ir, loop, LOOP_PLAIN);
+    return ir_loop_as(job->ir, ir_loop_with(job->ir, loop, "threads", NULL), LOOP_PLAIN);
+}
+
+/* Only the first stage is long enough for threads, and each of its iterations does `lanes`. */
+static const Node *stage_loop(const Job *job, const Stage *stage, const Node *range,
+                              const Node *body)
+{
+    const Node *loop = plain_loop(job, range, body);
+    const Node *threads = loop_attribute(job->loop, "threads");
+    if (!threads || stage != job->plan.stages)
+        return loop;
+    int64_t least = ((int64_t)threads->value - 1) / stage->lanes + 1;
+    return ir_loop_with(job->ir, loop, "threads", ir_index(job->ir, least));
 }
 
 /* Returns where the stage stops. */
-static const Node *emit_stage(Job *job, Stage stage, const Node *start, const Node *count)
+static const Node *emit_stage(Job *job, const Stage *stage, const Node *start, const Node *count)
 {
     Module *ir = job->ir;
     const Node *range = job->loop->args[0];
-    const Node *stride = index_scale(ir, range->args[2], stage.lanes);
-    const Node *vectors = ir_binary(ir, OP_DIV, count, ir_index(ir, stage.lanes));
+    const Node *stride = index_scale(ir, range->args[2], stage->lanes);
+    const Node *vectors = ir_binary(ir, OP_DIV, count, ir_index(ir, stage->lanes));
     const Node *end = index_add(ir, range->args[0], index_mul(ir, vectors, stride));
-    if (stage.guard)
-        end = ir_ternary(ir, OP_CHOOSE, stage.guard, end, start);
+    if (stage->guard)
+        end = ir_ternary(ir, OP_CHOOSE, stage->guard, end, start);
     end = ir_bind(ir, &job->out, "end", end);
     const Var *var = ir_var_like(ir, range->var);
     Partials partials = partials_new(job);
     NodeList body = {0};
-    unsigned lanes = stage.lanes / stage.copies;
-    for (unsigned lane = 0; lane < stage.lanes; lane += lanes) {
+    unsigned lanes = stage->lanes / stage->copies;
+    for (unsigned lane = 0; lane < stage->lanes; lane += lanes) {
         const Node *first = index_add(ir, ir_ref(ir, var), index_scale(ir, range->args[2], lane));
         ir_emit(ir, &body, widen_body(job, first, lanes, NULL, &partials));
     }
     const Node *loop =
-        plain_loop(job, ir_range(ir, var, start, end, stride), ir_block_of(ir, &body));
+        stage_loop(job, stage, ir_range(ir, var, start, end, stride), ir_block_of(ir, &body));
     const Node *whole = with_partials(job, &partials, loop);
     ir_emit(ir, &job->out,
             whole->count > 1 ? ir_if(ir, ir_binary(ir, OP_LT, start, end), whole, NULL) : whole);
@@ -165,14 +177,6 @@ static void emit_tail(Job *job, const Node *start)
     }
 }
 
-/* An empty range's ends may be so far apart that their difference overflows. */
-static const Node *safe_count(Module *ir, const Node *range)
-{
-    if (!node_is(range->args[0], 0) || !node_is(range->args[2], 1))
-        range = ir_with_arg(ir, range, 1, ir_binary(ir, OP_MAX, range->args[0], range->args[1]));
-    return range_count(ir, range);
-}
-
 static bool is_unknown_on_entry(const void *parameters, const Node *node)
 {
     return node_refers(node) && !map_get(parameters, node->var);
@@ -181,10 +185,10 @@ static bool is_unknown_on_entry(const void *parameters, const Node *node)
 static void check_assumed_multiple(Vectorizer *vectorizer, Job *job, const Node *original)
 {
     Module *ir = job->ir;
-    const Node *count = safe_count(ir, original->args[0]);
+    const Node *count = range_safe_count(ir, original->args[0]);
     bool on_entry =
         node_is_pure(count) && !node_find(count, is_unknown_on_entry, &vectorizer->parameters);
-    count = on_entry ? count : safe_count(ir, job->loop->args[0]);
+    count = on_entry ? count : range_safe_count(ir, job->loop->args[0]);
     const Node *zero = ir_index(ir, 0);
     const Node *rest = ir_binary(ir, OP_MOD, count, ir_index(ir, job->plan.assumed_multiple));
     const char *message = arena_printf(
@@ -206,12 +210,8 @@ static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
     if (!body)
         return (Refusal){.reason = "this jump cannot be taken by one lane alone",
                          .place = exit ? exit : node_find_op(job->loop, OP_CONTINUE)};
-    static const char *const names[] = {"start", "stop", "step"};
     ir->span = job->loop->span;
-    for (size_t i = 0; i < 3; i++)
-        if (!node_is_pure(range->args[i]))
-            range = ir_with_arg(ir, range, i, ir_bind(ir, &job->out, names[i], range->args[i]));
-    ir_emit(ir, &job->out, range_check_step(ir, range));
+    range = range_settle(ir, &job->out, range);
     facts_learn(vectorizer->facts, ir_block_of(ir, &job->out));
 
     Promoted promoted = promote_accumulators(
@@ -285,10 +285,10 @@ static const Node *vectorize_loop(Vectorizer *vectorizer, const Node *loop)
     ir->span = loop->span;
     if (job.plan.assumed_multiple)
         check_assumed_multiple(vectorizer, &job, loop);
-    const Node *count = ir_bind(ir, &job.out, "count", safe_count(ir, job.loop->args[0]));
+    const Node *count = ir_bind(ir, &job.out, "count", range_safe_count(ir, job.loop->args[0]));
     const Node *start = job.loop->args[0]->args[0];
     for (size_t i = 0; i < job.plan.stage_count; i++)
-        start = emit_stage(&job, job.plan.stages[i], start, count);
+        start = emit_stage(&job, &job.plan.stages[i], start, count);
     emit_tail(&job, start);
     ir_emit(ir, &job.out, ir_block_of(ir, &after));
     return ir_block_of(ir, &job.out);
