@@ -140,6 +140,21 @@ def mandelbrot(_: Generator, h: int, w: int) -> Case:
     return Case(inputs, "Steps", steps, (), wrong_share=0.002)
 
 
+def mandelbrot_launch(random: Generator, h: int, w: int) -> Case:
+    return mandelbrot(random, h, w)
+
+
+def launch_chain(random: Generator, m: int, n: int) -> Case:
+    a, x, bias, skip = (
+        np.float32(1.5),
+        floats(random, m, n),
+        floats(random, n),
+        floats(random, m, n),
+    )
+    inputs = {"a": a, "X": x, "Bias": bias, "Skip": skip}
+    return Case(inputs, "Y", a * np.maximum(x + bias, 0) + skip, (m, n))
+
+
 def fib(_: Generator, n: int) -> Case:
     value = np.linalg.matrix_power(np.array([[1, 1], [1, 0]]), n)[0, 1:]
     return Case({"n": np.int64(n)}, "Y", value, ())

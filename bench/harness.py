@@ -76,7 +76,9 @@ class Context:
                     case = maker(np.random.default_rng(1), *shape)
                     yield replace(case, kernel=maker.__name__, name=name)
 
-    def tirc(self, case: Case, on: str, program: Path | None = None) -> Contender:
+    def tirc(
+        self, case: Case, on: str, program: Path | None = None, *, flags: Iterable[str] = ()
+    ) -> Contender:
         arguments = []
         for name, value in case.inputs.items():
             if value.ndim > 0:
@@ -87,7 +89,7 @@ class Context:
 
         def contender(runs: int) -> tuple[float, Array]:
             options = ["--json", "--threads=1", f"--on={on}", f"--save={saved}", f"--runs={runs}"]
-            seconds = json.loads(output_of(*command, *options))["min_s"]
+            seconds = json.loads(output_of(*command, *options, *flags))["min_s"]
             return seconds, take(saved / f"{case.output}.npy", np.load)
 
         return contender

@@ -24,7 +24,8 @@ def print_setting() -> None:
     clang = output_of(CLANG[0], "-dumpversion").strip()
     lua = output_of("lua5.4", "-v").split()[1]
     print(f"clang {clang}, Lua {lua}, NumPy {np.__version__}")
-    print("Times are minima on one thread. A ratio above 1 means that tirc is ahead.")
+    print("Times are minima, on one thread unless a row says otherwise.")
+    print("A ratio above 1 means that tirc is ahead.")
 
 
 def amount(value: float, unit: str) -> str:
