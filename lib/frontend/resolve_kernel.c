@@ -33,8 +33,8 @@ static const Node *resolve_grid(Resolver *resolver, const Syntax *syntax)
         const Syntax *list = part(syntax, i);
         if (list && list->parts.count != rank)
             return resolver_error(resolver, list->span,
-                                  "this has %zu dimensions, but 'global' has %zu",
-                                  list->parts.count, rank);
+                                  "this has rank %zu, but 'global' has rank %zu", list->parts.count,
+                                  rank);
         if (list && !resolve_shape(resolver, list, &lists[i]))
             return NULL;
     }

@@ -20,14 +20,22 @@ typedef struct Control {
     const Node *cause;
 } Control;
 
+/* What following a call found. */
+typedef struct Summary {
+    Agreement result;
+    unsigned nesting; /* of calls, with this one */
+} Summary;
+
 typedef struct Tracker {
     Diagnostics *diagnostics;
-    Map *results; /* of the calls already followed, by callee and arguments */
+    Map *summaries; /* of the calls already followed, by callee and arguments */
     const struct Tracker *caller;
     const Function *function;
-    unsigned depth;
-    Map vars;  /* an Agreement for each variable, and for what a buffer holds */
-    Map loops; /* the Control that jumps give each loop's body */
+    unsigned depth;   /* of the calls that led here */
+    unsigned nesting; /* of the calls from here */
+    Map vars;         /* an Agreement for each variable, and for what a buffer holds */
+    Map shapes;       /* an Agreement for each buffer's dimensions */
+    Map loops;        /* the Control that jumps give each loop's body */
     Control returned;
     Agreement result;
     const Node *loop;
@@ -95,50 +103,71 @@ static Agreement track_function(Tracker *tracker, Control control)
     return tracker->result;
 }
 
-static bool refuse_recursion(const Tracker *tracker, const Node *call)
+static bool refuse_call(const Tracker *tracker, const Node *call, unsigned nesting)
 {
     const Tracker *active = tracker;
     while (active && active->function != call->callee)
         active = active->caller;
+    bool is_too_deep = tracker->depth + nesting > DEEPEST_CALL;
     if (tracker->reports && active)
         diagnose(tracker->diagnostics, SEVERITY_ERROR, call->span,
                  "@%s is recursive, so a kernel cannot call it", call->callee->name);
-    else if (tracker->reports && tracker->depth == DEEPEST_CALL)
+    else if (tracker->reports && is_too_deep)
         diagnose(tracker->diagnostics, SEVERITY_ERROR, call->span,
                  "a kernel's calls nest at most %d deep", DEEPEST_CALL);
-    return active || tracker->depth == DEEPEST_CALL;
+    return active || is_too_deep;
+}
+
+/* Gives the callee's parameters their agreements, adds those to `key`, and returns the worst. */
+static Agreement pass_arguments(Tracker *tracker, const Node *call, Control control, Tracker *inner,
+                                Text *key)
+{
+    const Function *callee = call->callee;
+    Agreement arguments = SAME_IN_GROUP;
+    Agreement shapes = SAME_IN_GROUP;
+    for (size_t i = 0; i < call->count; i++) {
+        const Node *node = call->args[i];
+        Agreement argument = track(tracker, node, control);
+        Agreement shape = SAME_IN_GROUP;
+        if (i < callee->params.count)
+            raise_var(inner, callee->params.items[i]->var, argument);
+        else
+            shape = argument;
+        if (node->op == OP_BUFFER) {
+            shape = (Agreement)map_count(&tracker->shapes, node->var);
+            *map_counter(key->arena, &inner->shapes, callee->params.items[i]->var) = shape;
+        }
+        arguments = worse(arguments, argument);
+        shapes = worse(shapes, shape);
+        text_printf(key, "%d%d", argument, shape);
+    }
+    VEC_EACH(size, &callee->sizes)
+        raise_var(inner, *size, shapes);
+    return arguments;
 }
 
 static Agreement track_call(Tracker *tracker, const Node *call, Control control)
 {
     Arena *arena = tracker->diagnostics->arena;
     const Function *callee = call->callee;
-    Tracker inner = {tracker->diagnostics, tracker->results,           tracker, callee,
+    Tracker inner = {tracker->diagnostics, tracker->summaries,         tracker, callee,
                      tracker->depth + 1,   .reports = tracker->reports};
     Text key = {.arena = arena};
     text_printf(&key, "%s %d %d ", callee->name, tracker->reports, control.agreement);
-    Agreement arguments = SAME_IN_GROUP;
-    Agreement buffers = SAME_IN_GROUP;
-    for (size_t i = 0; i < call->count; i++) {
-        Agreement argument = track(tracker, call->args[i], control);
-        arguments = worse(arguments, argument);
-        if (call->args[i]->op == OP_BUFFER)
-            buffers = worse(buffers, argument);
-        if (i < callee->params.count)
-            raise_var(&inner, callee->params.items[i]->var, argument);
-        text_printf(&key, "%d", argument);
-    }
+    Agreement arguments = pass_arguments(tracker, call, control, &inner, &key);
     if (!callee->body)
         return callee->is_pure ? arguments : DIFFERS;
-    const Agreement *known = map_get_name(tracker->results, text_string(&key));
-    if (known || refuse_recursion(tracker, call))
-        return known ? *known : DIFFERS;
-    VEC_EACH(size, &callee->sizes)
-        raise_var(&inner, *size, buffers);
-    Agreement result = track_function(&inner, control);
-    map_put_name(arena, tracker->results, text_string(&key),
-                 arena_copy(arena, &result, 1, sizeof result));
-    return result;
+    Summary *summary = map_get_name(tracker->summaries, text_string(&key));
+    if (refuse_call(tracker, call, summary ? summary->nesting : 1))
+        return DIFFERS;
+    if (!summary) {
+        summary = ARENA_NEW(arena, Summary, 1);
+        summary->result = track_function(&inner, control);
+        summary->nesting = inner.nesting + 1;
+        map_put_name(arena, tracker->summaries, text_string(&key), summary);
+    }
+    tracker->nesting = summary->nesting > tracker->nesting ? summary->nesting : tracker->nesting;
+    return summary->result;
 }
 
 static void track_loop(Tracker *tracker, const Node *loop, Control control)
@@ -180,6 +209,7 @@ static void track_effect(Tracker *tracker, const Node *node, Agreement operands,
         raise_var(tracker, node->var, worse(operands, control.agreement));
         break;
     case OP_ALLOC:
+        *map_counter(tracker->diagnostics->arena, &tracker->shapes, node->var) = operands;
         if (node->choice == SPACE_SHARED)
             require(tracker, node, under(control, (Control){operands, node}), SAME_IN_GROUP);
         else
@@ -201,6 +231,12 @@ static void track_effect(Tracker *tracker, const Node *node, Agreement operands,
     }
 }
 
+static bool decides_what_follows(const Node *node, size_t operand)
+{
+    return (operand == 0 && (op_is_conditional(node->op) || node->op == OP_ASSERT)) ||
+           node->args[operand]->op == OP_RANGE || node->args[operand]->op == OP_GRID;
+}
+
 static Agreement track(Tracker *tracker, const Node *node, Control control)
 {
     control = under(control, tracker->returned);
@@ -217,9 +253,11 @@ static Agreement track(Tracker *tracker, const Node *node, Control control)
     for (size_t i = 0; i < node->count; i++) {
         last = track(tracker, node->args[i], inner);
         operands = worse(operands, last);
-        if ((op_is_conditional(node->op) && i == 0) || node->args[i]->op == OP_RANGE ||
-            node->args[i]->op == OP_GRID)
+        if (decides_what_follows(node, i))
             inner = under(inner, (Control){last, node->args[i]});
+        /* Some of a work-group may have no place in the part. */
+        if (node->op == OP_PART && node->choice == MAPPING_ITEMS)
+            inner = under(inner, (Control){DIFFERS, node});
         if (node->op == OP_LET_IN && i == 0)
             raise_var(tracker, node->var, last);
     }
@@ -235,6 +273,6 @@ static Agreement track(Tracker *tracker, const Node *node, Control control)
 void check_convergence(const Function *kernel, Diagnostics *diagnostics)
 {
     Tracker tracker = {
-        .diagnostics = diagnostics, .results = &(Map){0}, .function = kernel, .reports = true};
+        .diagnostics = diagnostics, .summaries = &(Map){0}, .function = kernel, .reports = true};
     track_function(&tracker, (Control){SAME_IN_GROUP, kernel->body});
 }
