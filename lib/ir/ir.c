@@ -127,17 +127,18 @@ const Function *module_entry(const Module *module, const char *name, Diagnostics
 {
     if (name && name[0] == '@')
         name++;
+    Map traits = find_traits(module);
     const Function *entry = NULL;
     Suggestion suggestion = {.wrong = name};
     VEC_EACH(function, &module->functions) {
         if ((*function)->kind != FUNCTION_HOST)
             continue;
-        if (!name || strcmp((*function)->name, name) == 0)
+        if (name ? strcmp((*function)->name, name) == 0
+                 : !(map_count(&traits, *function) & TRAIT_ASKS))
             entry = *function;
-        else
+        else if (name)
             suggestion_offer(&suggestion, (*function)->name);
     }
-    Map traits = find_traits(module);
     if (entry && (map_count(&traits, entry) & TRAIT_ASKS)) {
         diagnose(diagnostics, SEVERITY_ERROR, entry->span,
                  "@%s uses what only a kernel has, so the host cannot call it", entry->name);
@@ -147,6 +148,7 @@ const Function *module_entry(const Module *module, const char *name, Diagnostics
         diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "there is no func named '%s'%s", name,
                  suggestion_text(module->arena, &suggestion));
     else if (!entry)
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "the file defines no func");
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
+                 "the file defines no func that the host can call");
     return entry;
 }

@@ -193,8 +193,8 @@ void module_insert(Module *module, Function *function, const Function *next);
 
 Function *module_find(const Module *module, const char *name);
 
-/* The function that `name` asks for, or the last `func` if `name` is NULL. Gives NULL, after a
- * diagnostic, if there is none. */
+/* The function that `name` asks for, or if that is NULL the last `func` that the host can call.
+ * Gives NULL, after a diagnostic, if there is none. */
 const Function *module_entry(const Module *module, const char *name, Diagnostics *diagnostics);
 
 #endif
