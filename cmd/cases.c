@@ -112,3 +112,36 @@ Recipes choose_cases(const Options *options, const Given *given, const Function 
     }
     return chooser.cases;
 }
+
+/* Adds `gap` to the open slot `single`, or to all of them, and rounds it up. */
+static Recipe raised(Arena *arena, const Given *given, Recipe recipe, int single, int64_t gap,
+                     int64_t multiple)
+{
+    Given *chosen = arena_copy(arena, recipe.given, 1, sizeof(Given));
+    for (uint32_t i = 0; i < given->count; i++) {
+        GivenSlot *slot = &chosen->slots[i];
+        if (!is_open(given, i) || (single != NONE && single != (int)i))
+            continue;
+        int64_t value = (int64_t)slot->value + gap + multiple - 1;
+        slot->value = scalar_from_double(slot->kind, (double)(value - value % multiple));
+    }
+    recipe.given = chosen;
+    return recipe;
+}
+
+/* A global size may be `n * m`, `n - 1` or `n / 4`. Every other case raises all sizes first, for a
+ * kernel whose own loops go by whole tiles too. */
+Recipes raise_sizes(Arena *arena, const Given *given, const Recipe *recipe, Fit fit,
+                    int64_t multiple)
+{
+    Recipes cases = {0};
+    for (int i = recipe->seed % 2 ? NONE : 0; i < (int)given->count; i++) {
+        if (i != NONE && !is_open(given, (uint32_t)i))
+            continue;
+        int64_t gap = fit.local - fit.global % fit.local;
+        VEC_PUSH(arena, &cases, raised(arena, given, *recipe, i, 0, multiple));
+        VEC_PUSH(arena, &cases, raised(arena, given, *recipe, i, gap, 1));
+        VEC_PUSH(arena, &cases, raised(arena, given, *recipe, i, 0, 8 * multiple));
+    }
+    return cases;
+}

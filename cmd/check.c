@@ -17,6 +17,11 @@ enum {
     OPTIMIZED_STEPS = 32 * STEPS_IN_ALL
 };
 
+enum {
+    MOST_REFITS = 8,
+    LARGEST_MULTIPLE = 1 << 16
+};
+
 typedef enum Verdict {
     VERDICT_RETURNED,
     VERDICT_FAILED, /* on every engine */
@@ -28,6 +33,7 @@ typedef enum Verdict {
 typedef struct Round {
     Arena *arena;
     const Options *options;
+    const Given *given;
     Engine *oracle;
     VEC(Engine *) engines;
     Trial expected, actual;
@@ -201,13 +207,51 @@ static Verdict try_case(Round *round, const Recipe *recipe)
 }
 
 /* Integers that are subscripts, bounds or divisors stop a case early, so tamer data follows. */
+static void try_data(Round *round, Recipe recipe)
+{
+    while (try_case(round, &recipe) != VERDICT_RETURNED && has_random_inputs(recipe.given) &&
+           recipe.style != STYLE_POSITIVE && round->steps < STEPS_IN_ALL)
+        recipe.style = recipe.style < STYLE_SUBSCRIPTS ? STYLE_SUBSCRIPTS : STYLE_POSITIVE;
+}
+
+/* Takes the first of the cases in which more local sizes divide than `fit` counts. */
+static bool find_better_fit(Round *round, const Recipes *cases, Fit fit, Recipe *found)
+{
+    VEC_EACH(recipe, cases) {
+        consult_oracle(round, recipe, 0);
+        if (round->oracle->evaluation.fit.divided > fit.divided) {
+            *found = *recipe;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* If a local size stopped the last case, raises its sizes until they suit each launch. */
+static bool fit_launches(Round *round, Recipe *recipe)
+{
+    const Fit *fit = &round->oracle->evaluation.fit;
+    int64_t multiple = 1;
+    for (int i = 0; i < MOST_REFITS && fit->local > 0; i++) {
+        for (int64_t step = multiple; multiple % fit->local != 0; multiple += step)
+            if (multiple > LARGEST_MULTIPLE)
+                return false;
+        Recipes cases = raise_sizes(round->arena, round->given, recipe, *fit, multiple);
+        if (!find_better_fit(round, &cases, *fit, recipe))
+            return false;
+        if (fit->local == 0)
+            return true;
+    }
+    return false;
+}
+
 static void try_cases(Round *round, const Recipes *cases)
 {
     VEC_EACH(first, cases) {
         Recipe recipe = *first;
-        while (try_case(round, &recipe) != VERDICT_RETURNED && has_random_inputs(recipe.given) &&
-               recipe.style != STYLE_POSITIVE && round->steps < STEPS_IN_ALL)
-            recipe.style = recipe.style < STYLE_SUBSCRIPTS ? STYLE_SUBSCRIPTS : STYLE_POSITIVE;
+        try_data(round, recipe);
+        if (fit_launches(round, &recipe))
+            try_data(round, recipe);
         if (round->steps >= STEPS_IN_ALL)
             round->step_limit = STEPS_PER_CASE / 10;
     }
@@ -241,13 +285,14 @@ static void print_summary(const Round *round)
 }
 
 static Round run_round(const Options *options, Engine *oracle, const Source *file,
-                       const Recipes *cases)
+                       const Given *given, const Recipes *cases)
 {
     Arena *arena = options->arena;
     const Signature *signature = oracle->signature;
     bool user_chose_sizes = options->arguments.count > 0 && cases->count == 1;
     Round round = {.arena = arena,
                    .options = options,
+                   .given = given,
                    .oracle = oracle,
                    .expected.arguments = arguments_new(arena, signature),
                    .actual.arguments = arguments_new(arena, signature),
@@ -319,12 +364,12 @@ int command_check(const Options *options)
     strict.fp = FP_STRICT;
     options_quieten(&strict);
     Round rounds[2];
-    rounds[0] = run_round(options, oracle, &file, &cases);
+    rounds[0] = run_round(options, oracle, &file, given, &cases);
     const Tally *tally = &rounds[0].tally;
     bool was_inexact = tally->approximate + tally->undecided > 0 || rounds[0].met_doubt;
     size_t count = 1;
     if (was_inexact && options->fp != FP_STRICT && !options->source)
-        rounds[count++] = run_round(&strict, oracle, &file, &cases);
+        rounds[count++] = run_round(&strict, oracle, &file, given, &cases);
     if (!has_evidence(&rounds[0]) && !has_evidence(&rounds[count - 1]))
         refuse_vacuous(&rounds[count - 1]);
     for (size_t i = 0; i < count; i++)
