@@ -45,13 +45,14 @@ static bool widens(const Planner *planner)
 }
 
 /* LLVM loads the pieces of a vector wider than a register in falling order, which slows
- * prefetching, so a light body gets a copy for each register. A heavy one stays wide, so that its
- * chains of operations overlap; so does one that extends narrow lanes, unless the units are half as
- * wide. */
+ * prefetching, so a light body gets a copy for each register. A heavy one, or one with a loop,
+ * stays wide, so that its chains of operations overlap; so does one that extends narrow lanes,
+ * unless the units are half as wide. */
 static bool keeps_registers_apart(const Planner *planner)
 {
     const Target *target = planner->run->target;
     return target->kind != TARGET_VM && planner->survey->work < HEAVY_WORK &&
+           !node_has(planner->loop->args[1], EFFECT_LOOPS) &&
            (!widens(planner) || target->has_half_width_units);
 }
 
@@ -92,7 +93,7 @@ static unsigned add_stage(Planner *planner, unsigned lanes, unsigned least)
         /* What is safe outright stays so with fewer lanes. */
         bool is_settled = plan->stage_count > 0 && !plan->stages[0].guard;
         Dependence dependence = {0};
-        if (!is_settled)
+        if (!is_settled && !loop_is_independent(planner->loop))
             dependence = find_dependence(planner->facts, planner->loop, lanes, false);
         if (!dependence.conflict.earlier) {
             unsigned register_wide = register_lanes(planner);
@@ -142,6 +143,8 @@ static const char *find_loss(Planner *planner)
     const Survey *survey = planner->survey;
     if (survey->call)
         return "its call would have to be made lane by lane";
+    if (survey->row && loop_is_independent(planner->loop))
+        return "a loop inside it makes better use of the lanes";
     if (planner->run->target->kind != TARGET_VM && survey->scattered > survey->work)
         return "its accesses are not contiguous, and it computes too little to make up for that";
     return count_is_under(planner, 2) ? "it runs once at most" : NULL;

@@ -17,8 +17,8 @@ typedef struct Surveyor {
     const Target *target;
     const Node *loop;
     Survey survey;
-    bool diverges; /* the current place may be reached by only some lanes */
-    unsigned inner_loops;
+    bool diverges;          /* the current place may be reached by only some lanes */
+    const Node *inner_loop; /* the innermost one around the current place, or NULL */
 } Surveyor;
 
 static void refuse(Surveyor *surveyor, const Node *place, const char *reason)
@@ -66,6 +66,21 @@ static unsigned scatter_cost(Surveyor *surveyor, const Node *access)
     return cost;
 }
 
+/* Whether the inner loop takes the access from one element to the next. */
+static bool walks_row(const Surveyor *surveyor, const Node *access)
+{
+    const Node *loop = surveyor->inner_loop;
+    unsigned rank = access->args[0]->var->rank;
+    if (!loop || loop->op != OP_FOR || !node_is(loop->args[0]->args[2], 1))
+        return false;
+    Poly subscript = facts_poly(surveyor->facts, access->args[rank]);
+    Poly slope;
+    Poly rest;
+    poly_split(&subscript, ir_ref(surveyor->facts->ir, loop->args[0]->var), &slope, &rest);
+    int64_t stride;
+    return poly_is_constant(&slope, &stride) && stride == 1;
+}
+
 static void survey_access(Surveyor *surveyor, const Node *access)
 {
     Survey *survey = &surveyor->survey;
@@ -76,7 +91,11 @@ static void survey_access(Surveyor *surveyor, const Node *access)
     if (bytes > survey->widest_bytes)
         survey->widest_bytes = bytes;
     unsigned cost = scatter_cost(surveyor, access);
-    survey->scattered += cost;
+    if (cost > COST_SHUFFLED && walks_row(surveyor, access))
+        survey->row = access;
+    /* Beside a loop, what is done just once hardly counts. */
+    if (surveyor->inner_loop || !node_has(surveyor->loop->args[1], EFFECT_LOOPS))
+        survey->scattered += cost;
     survey->work += cost == 0;
     if (buffer->rank == 0 && !map_get(&survey->varying, buffer))
         refuse(surveyor, access, "every lane would store to this one element");
@@ -93,7 +112,7 @@ static void survey_call(Surveyor *surveyor, const Node *call)
             (*argument)->type.kind == KIND_HANDLE)
             refuse(surveyor, call, "this call may reach memory that the loop uses");
     }
-    if (is_unknown && (surveyor->inner_loops || (earlier && find_unknown_effect(arena, earlier))))
+    if (is_unknown && (surveyor->inner_loop || (earlier && find_unknown_effect(arena, earlier))))
         refuse(surveyor, call, "this call may have effects, and would be made in another order");
     if (!earlier || is_unknown)
         surveyor->survey.call = call;
@@ -132,6 +151,12 @@ static void survey_statement(Surveyor *surveyor, const Node *node)
         if (varies(surveyor, node->args[0]))
             set_varying(surveyor, node->args[0]->var);
         break;
+    case OP_IF:
+        /* Most likely one lane alone runs the loop. */
+        if (node->args[0]->op == OP_EQ && node_has(node->args[1], EFFECT_LOOPS) &&
+            varies(surveyor, node->args[0]))
+            surveyor->survey.row = node;
+        break;
     case OP_ASSERT:
         for (size_t i = 2; i < node->count; i++)
             if (varies(surveyor, node->args[i]))
@@ -165,9 +190,10 @@ static const Node *survey_node(void *context, const Node *node)
     bool repeats = node->op == OP_FOR || node->op == OP_WHILE;
     if (repeats || node->op == OP_IF)
         surveyor->diverges = (diverged && !repeats) || varies(surveyor, node->args[0]);
-    surveyor->inner_loops += repeats;
+    const Node *outer = surveyor->inner_loop;
+    surveyor->inner_loop = repeats ? node : outer;
     rewrite_with_facts(surveyor->facts, node, survey_node, surveyor);
-    surveyor->inner_loops -= repeats;
+    surveyor->inner_loop = outer;
     surveyor->diverges = diverged;
 
     if ((node->op == OP_LOAD || node->op == OP_STORE) && varies(surveyor, node))

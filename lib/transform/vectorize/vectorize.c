@@ -233,6 +233,10 @@ static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
     }
     if (job->survey.refusal.reason)
         return job->survey.refusal;
+    const Node *shared = share_inner_counters(vectorizer->facts, job->loop, &job->survey.varying);
+    if (shared != job->loop)
+        job->survey = survey_loop(vectorizer->facts, run->target, shared, &job->carried);
+    job->loop = shared;
     job->plan = plan_loop(run, vectorizer->facts, job->loop, &job->survey);
     return job->plan.refusal;
 }
@@ -294,6 +298,13 @@ static const Node *vectorize_loop(Vectorizer *vectorizer, const Node *loop)
     return ir_block_of(ir, &job.out);
 }
 
+static bool has_own_plans(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_FOR && (node->choice == LOOP_VECTORIZE || loop_is_independent(node) ||
+                                  loop_attribute(node, "lanes"));
+}
+
 static const char *why_not_try(const PassRun *run, const Node *loop)
 {
     const Node *serial = loop_attribute(loop, "serial");
@@ -303,6 +314,8 @@ static const char *why_not_try(const PassRun *run, const Node *loop)
         return NULL;
     if (!run->options[OPTION_AUTO] && !loop_attribute(loop, "lanes"))
         return "only requested loops are, at this level";
+    if (loop_is_independent(loop) && !node_find(loop->args[1], has_own_plans, NULL))
+        return NULL;
     return node_has(loop->args[1], EFFECT_LOOPS) ? "it holds another loop" : NULL;
 }
 

@@ -38,11 +38,21 @@ typedef struct Survey {
     unsigned narrowest_bytes; /* of the elements that vector accesses move */
     unsigned work;            /* roughly the instructions that a vector saves in each lane */
     unsigned scattered;       /* roughly those that it adds, for accesses that are not contiguous */
+    const Node *row;          /* something in an inner loop that suits that loop's lanes better */
     const Node *call;         /* one that has to be made lane by lane */
 } Survey;
 
 /* `facts` holds before the loop, which has no `continue` of its own. */
 Survey survey_loop(Facts *facts, const Target *target, const Node *loop, const Carried *carried);
+
+/* The loop, with one counter for all lanes in the inner loops that allow it. */
+const Node *share_inner_counters(Facts *facts, const Node *loop, const Map *varying);
+
+static inline bool loop_is_independent(const Node *loop)
+{
+    const Node *promise = loop_attribute(loop, "independent");
+    return promise && node_is(promise, true);
+}
 
 typedef struct Stage {
     unsigned lanes;
