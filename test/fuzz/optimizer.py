@@ -24,10 +24,9 @@ class Fault(Exception):
 
 
 def vectorize_step(choose):
-    tail = choose(["auto", "mask", "scalar", "none"])
+    tail = choose(["auto", "mask", "scalar", f"none,align={choose([1, 2, 8])}"])
     bits, interleave = choose([64, 128, 256, 512]), choose([1, 1, 2, 4])
-    # Any larger `align` refuses arguments that the reference takes.
-    return f"vectorize{{tail={tail},align=1,bits={bits},interleave={interleave}}}"
+    return f"vectorize{{tail={tail},bits={bits},interleave={interleave}}}"
 
 
 def draw_options(seed):
@@ -36,15 +35,12 @@ def draw_options(seed):
     order = chance.sample(PASSES, chance.randrange(2, 10))
     order.insert(chance.randrange(len(order) + 1), vectorize_step(chance.choice))
     usual = f"check-subscripts,inline,simplify,bounds,{vectorize_step(chance.choice)},simplify"
-    pipelines = [
-        f"-O{seed % 4}",
-        f"--passes={usual},bounds,predicate,simplify,cse,hoist,dce",
-        f"--passes={','.join(order)}",
-    ]
-    # Native code takes ten times as long to check.
-    return [
-        [pipeline, f"--on={chance.choice(['ref', 'vm'] * 3 + ['cpu'])}"] for pipeline in pipelines
-    ]
+    usual += ",bounds,predicate,simplify,cse,hoist,dce"
+    for pipeline in f"-O{seed % 4}", f"--passes={usual}", f"--passes={','.join(order)}":
+        # Native code takes ten times as long to check.
+        engine = chance.choice(["ref", "vm"] * 3 + ["cpu"])
+        whole_sizes = ["n=48", "m=16", "a=0", "d=40"] if "tail=none" in pipeline else []
+        yield [pipeline, f"--on={engine}", *whole_sizes]
 
 
 def tirc(command, *arguments, text):
@@ -97,7 +93,7 @@ def examine(command, program, options):
     # Under --fp=strict, which check also tries, a sum of floats cannot be vectorized.
     if "error: cannot vectorize" in result.stderr:
         result = tirc(command, "check", "-", *options, text=program.replace("vectorize ", ""))
-    if result.returncode and "was not checked" not in result.stderr:
+    if result.returncode and not re.search("was not checked|tail=none needs", result.stderr):
         raise Fault("differs", result.stderr)
     return found | {"compared"} if result.returncode == 0 else set()
 
