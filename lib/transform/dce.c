@@ -90,9 +90,9 @@ static const Node *sweep_node(Sweep *sweep, const Node *node)
                 node = ir_with_arg(ir, node, i, sweep_node(sweep, node->args[i]));
         return node;
     }
-    size_t reached = 0;
-    while (reached < node->count && !statement_always_jumps(node->args[reached++]))
-        continue;
+    size_t reached = 1;
+    while (reached < node->count && !statement_always_jumps(node->args[reached - 1]))
+        reached++;
     const Node **kept = ARENA_NEW(ir->arena, const Node *, node->count);
     bool changed = false;
     for (size_t i = node->count; i-- > 0;) {

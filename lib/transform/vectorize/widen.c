@@ -113,7 +113,7 @@ static const Node *widen_choice(Widener *widener, const Node *node)
 {
     Module *ir = widener->ir;
     const Node *condition = widen_value(widener, node->args[0]);
-    const Node *arms[2];
+    const Node *arms[2] = {0};
     for (size_t i = 1; i < node->count; i++)
         arms[i - 1] = widen_under(widener, condition, i == 1 && node->op != OP_OR, node->args[i]);
     ir->span = node->span;
@@ -149,7 +149,8 @@ static const Node *widen_value(Widener *widener, const Node *node)
     ir->span = node->span;
     if (!has_vector)
         return ir_with_args(ir, node, node->count, args);
-    if (node->op == OP_CHECKED && args[0]->op == OP_RAMP && !is_vector(args[1]) && !widener->mask)
+    if (node->op == OP_CHECKED && node->count == 3 && args[0]->op == OP_RAMP &&
+        !is_vector(args[1]) && !widener->mask)
         return check_ends(widener, node, args[0], args[1]);
     for (size_t i = 0; i < node->count; i++)
         args[i] = args[i]->op == OP_STRING ? args[i] : ir_broadcast(ir, args[i], widener->lanes);
