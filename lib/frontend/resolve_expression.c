@@ -200,12 +200,12 @@ static const Node *resolve_reducer(Resolver *resolver, const Syntax *syntax, Kin
     VEC_EACH(range, &part(syntax, 0)->parts)
         VEC_PUSH(resolver->ir->arena, &args, resolve_range(resolver, *range));
     const Node *value = resolve_expression(resolver, part(syntax, 1), hint);
-    bool resolved = value && combiner != OP_COUNT;
+    bool resolved = combiner != OP_COUNT;
     VEC_EACH(range, &args) {
         scope_leave(resolver);
         resolved &= *range != NULL;
     }
-    if (!resolved)
+    if (!resolved || !value)
         return NULL;
     VEC_PUSH(resolver->ir->arena, &args, value);
     resolver->ir->span = syntax->span;

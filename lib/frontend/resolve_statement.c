@@ -208,8 +208,9 @@ static const Node *resolve_jump(Resolver *resolver, const Syntax *syntax)
         return resolver_error(resolver, syntax->span, "'%s' is outside any loop", syntax->text);
     if (syntax->choice != OP_RETURN)
         return ir_make(resolver->ir, syntax->choice, TYPE_VOID, 0, NULL);
-    const Node *value = NULL;
-    if (syntax->parts.count && !(value = resolve_as(resolver, part(syntax, 0), function->result)))
+    const Node *value =
+        syntax->parts.count ? resolve_as(resolver, part(syntax, 0), function->result) : NULL;
+    if (syntax->parts.count && !value)
         return NULL;
     Type type = value ? value->type : TYPE_VOID;
     if (!type_equal(type, function->result) && !map_get(&resolver->broken, function))

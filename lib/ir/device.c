@@ -151,13 +151,14 @@ void check_device_rules(const Module *module, Diagnostics *diagnostics)
     VEC_EACH(each, &module->functions) {
         const Function *function = *each;
         size_t own = map_count(&traits, function);
+        bool is_kernel = function->kind == FUNCTION_KERNEL;
         /* A func that asks is device code, unless it can only be meant for the host. */
         bool is_host =
             (own & TRAIT_LAUNCHES) || (function == last && !map_get(&called.of, function));
-        if (function->kind == FUNCTION_KERNEL && (own & TRAIT_LAUNCHES))
+        if (is_kernel && (own & TRAIT_LAUNCHES))
             trace(diagnostics, function, (Search){&traits, TRAIT_LAUNCHES},
                   "a kernel cannot launch another");
-        else if (function->kind == FUNCTION_KERNEL)
+        else if (is_kernel)
             check_convergence(function, diagnostics);
         else if (is_host && (own & TRAIT_ASKS))
             trace(diagnostics, function, (Search){&traits, TRAIT_ASKS},

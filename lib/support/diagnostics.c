@@ -106,7 +106,7 @@ void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bo
         text_printf(out, " %s%s: %s%s%s\n", colour ? colours[item->severity] : "",
                     severity_name(item->severity), bold, item->message, colour ? "\033[0m" : "");
         size_t line = item->span.line - source->lines_before;
-        if (item->span.line > source->lines_before && line <= lines.count)
+        if (lines.items && item->span.line > source->lines_before && line <= lines.count)
             render_excerpt(item->span, lines.items[line - 1], source->text + source->length, colour,
                            out);
     }

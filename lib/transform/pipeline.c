@@ -17,23 +17,22 @@ typedef struct OptimizationLevel {
 } OptimizationLevel;
 
 /* Every level takes up the loops' requests. */
+// clang-format off
 static const OptimizationLevel levels[] = {
-    {"sequence,check-subscripts,inline{limit=0},lower-launches,parallel,unroll{auto=0},vectorize{"
-     "auto=0}",
+    {"sequence,check-subscripts,inline{limit=0},lower-launches,"
+     "parallel,unroll{auto=0},vectorize{auto=0}",
      ""},
-    {"sequence,check-subscripts,inline{limit=40},lower-launches,simplify,parallel,unroll{auto=0},"
-     "bounds,"
-     "vectorize{auto=0},simplify,dce",
+    {"sequence,check-subscripts,inline{limit=40},lower-launches,simplify,"
+     "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline,lower-launches,simplify,parallel,unroll,simplify,bounds,dce,"
-     "vectorize,"
-     "simplify,dce",
+    {"sequence,check-subscripts,inline,fuse,remap,lower-launches,simplify,"
+     "parallel,unroll,simplify,bounds,dce,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline{limit=4000},lower-launches,simplify,parallel,unroll,"
-     "simplify,bounds,dce,"
-     "vectorize,simplify,bounds,dce",
+    {"sequence,check-subscripts,inline{limit=4000},fuse,remap,lower-launches,simplify,"
+     "parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };
+// clang-format on
 
 static const char lowering[] = "lower-launches,sequence,predicate,legalize,expand-atomics,"
                                "widen-halves,expand-math,expand-division,sequence";

@@ -238,6 +238,7 @@ static const Node *fuse_chain(Fuser *fuser, Chain *chain, const NodeList *earlie
         report_fusion(fuser->run, fusion, fused, &moves);
     VEC_EACH(alloc, &moves.allocs)
         map_put(ir->arena, dropped, (*alloc)->var, *alloc);
+    fused = ir_block(ir, NODES(ir_block_of(ir, &fusion->extents), fused));
     if (node_is(fusion->test, true))
         return fused;
     for (size_t i = 0; i < fusion->count; i++)

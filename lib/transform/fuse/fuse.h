@@ -33,6 +33,7 @@ typedef struct Fusion {
     Piece pieces[MAX_PIECES];
     size_t count;
     const Node *grid;
+    NodeList extents; /* `let`s for the grid, which may be evaluated only after `test` */
     Mapping mappings[MAX_PIECES];
     bool barrier_before[MAX_PIECES];
     const Node *test; /* what the host must find true before the fused launch */

@@ -136,6 +136,9 @@ static Obstacle try_mapping(Fusion *fusion, bool keeps_groups)
     for (int i = 0; i < MAX_ASSUMPTIONS && verdict.may_retry; i++)
         verdict = check_all(fusion, keeps_groups);
     fusion->test = logic_and(ir, fusion->test, verdict.test);
+    VEC_EACH(let, &fusion->extents)
+        if (!verdict.obstacle.reason && node_uses(fusion->test, (*let)->var))
+            return (Obstacle){.reason = "the fused range is too intricate to test"};
     return verdict.obstacle.reason ? first : verdict.obstacle;
 }
 

@@ -134,6 +134,11 @@ Obstacle choose_range(Fusion *fusion, bool keeps_groups)
     for (size_t i = 0; i < fusion->count; i++)
         if (fusion->pieces[i].grid->choice != extents.rank)
             cover_unlike(fusion->facts, &extents, fusion->pieces[i].grid);
+    fusion->extents = (NodeList){0};
+    for (unsigned d = 0; d < extents.rank; d++)
+        if (!node_is_pure(extents.global[d]))
+            extents.global[d] = ir_bind(ir, &fusion->extents, "extent", extents.global[d]);
+    facts_learn(fusion->facts, ir_block_of(ir, &fusion->extents));
     fusion->grid =
         ir_grid(ir, extents.rank, extents.global, leader ? extents.local : NULL, extents.offset);
     return obstacle;
