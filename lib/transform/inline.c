@@ -120,12 +120,12 @@ typedef struct Expander {
     int64_t room;
 } Expander;
 
-/* A call, a barrier or the like that a vector condition guards. */
+/* A call, a barrier, an `alloc` or the like that a vector condition guards. */
 static bool is_masked_call(const void *context, const Node *node)
 {
     (void)context;
     return op_is_conditional(node->op) && type_is_vector(node->args[0]->type) &&
-           node_has(node, EFFECT_OPAQUE);
+           (node_has(node, EFFECT_OPAQUE) || node_find_op(node, OP_ALLOC));
 }
 
 const Node *expose_calls(const PassRun *run, const Function *function)

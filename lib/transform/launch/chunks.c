@@ -87,6 +87,8 @@ static void shape_chunks(Chunker *chunker, const Node *room, const Node **sizes,
     for (unsigned d = place->rank; d-- > 0;) {
         const Node *extent = place_row(place, OP_NUM_GROUPS)[d];
         room = ir_bind(ir, &chunker->out, "size", room);
+        if (node_is(extent, 1))
+            continue;
         const Node *count = index_offset(ir, index_div(ir, index_offset(ir, extent, -1), room), 1);
         counts[d] = ir_bind(ir, &chunker->out, "chunks", count);
         sizes[d] = node_is(count, 1) ? NULL : room;

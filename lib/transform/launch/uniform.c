@@ -28,7 +28,8 @@ static bool some_jump_alone(const Launch *launch, const Node *statement)
 
 bool diverges(const Launch *launch, const Node *statement)
 {
-    return may_differ(launch, statement->args[0]) ||
+    /* A vector condition must stay in one region, or it would mask what is saved and restored. */
+    return may_differ(launch, statement->args[0]) || type_is_vector(statement->args[0]->type) ||
            (statement->op != OP_IF && some_jump_alone(launch, statement->args[1]));
 }
 
