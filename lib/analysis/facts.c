@@ -228,6 +228,20 @@ static void learn_let(Facts *facts, const Var *var, const Node *value)
     binding->poly = poly.valid ? arena_copy(facts->ir->arena, &poly, 1, sizeof poly) : NULL;
 }
 
+/* If m * n is positive, neither is 0. */
+static void learn_factors(Facts *facts, const Poly *positive)
+{
+    if (!positive->valid || positive->count != 1 || positive->constant > 0)
+        return;
+    const Term *product = positive->terms;
+    for (unsigned k = 0; k < product->degree && product->degree > 1; k++) {
+        Poly factor = poly_atom(product->atoms[k]);
+        Poly less_one = poly_offset(&factor, -1);
+        if (prove_nonnegative(facts, &factor))
+            add_fact(facts, &less_one, 0);
+    }
+}
+
 static void learn_range(Facts *facts, const Node *range)
 {
     const Node *start = range->args[0];
@@ -238,6 +252,7 @@ static void learn_range(Facts *facts, const Node *range)
     Poly extent = facts_difference(facts, end, start);
     int64_t last_gap = step > 1 && prove_multiple(facts, &extent, step) ? step : 1;
     assume_at_least(facts, end, start, last_gap);
+    learn_factors(facts, &extent);
     declare(facts, range->var);
     const Node *var = ir_ref(facts->ir, range->var);
     assume_at_least(facts, var, start, 0);

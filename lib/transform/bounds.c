@@ -56,6 +56,19 @@ static bool is_not_invariant(const void *changes, const Node *atom)
     return !is_invariant(changes, atom);
 }
 
+/* A subscript that moves by more than 1 could overflow at the last iteration, and wrap back inside.
+ * So the test goes no further than to where it has surely left. */
+static const Node *steps_to_test(Module *ir, const Node *range, const Poly *slope,
+                                 const Node *extent)
+{
+    const Node *steps = index_offset(ir, range_count(ir, range), -1);
+    const Node *pace = index_mul(ir, poly_build(ir, slope), range->args[2]);
+    if (node_is(pace, 1) || node_is(pace, -1))
+        return steps;
+    pace = ir_binary(ir, OP_MAX, ir_unary(ir, OP_ABS, pace), ir_index(ir, 1));
+    return ir_binary(ir, OP_MIN, steps, index_offset(ir, index_div(ir, extent, pace), 1));
+}
+
 /* The check at both ends of the loop, or false if the subscript is not linear in it. */
 static bool move_check(Mover *mover, const Node *check)
 {
@@ -71,7 +84,7 @@ static bool move_check(Mover *mover, const Node *check)
         node_has(check->args[0], EFFECT_NESTS))
         return false;
     ir->span = check->span;
-    const Node *steps = index_offset(ir, range_count(ir, range), -1);
+    const Node *steps = steps_to_test(ir, range, &slope, check->args[1]);
     const Node *ends[] = {range->args[0],
                           index_add(ir, range->args[0], index_mul(ir, steps, range->args[2]))};
     for (size_t i = 0; i < (slope.count || slope.constant ? 2U : 1U); i++) {

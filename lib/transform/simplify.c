@@ -80,12 +80,27 @@ static const Node *simplify_extreme(Simplifier *simplifier, const Node *node)
     return node;
 }
 
+/* As can_drop, but a division is harmless too if its divisor is known not to be 0. */
+static bool is_harmless(Facts *facts, const Node *node)
+{
+    enum {
+        LARGEST_TREE = 48
+    };
+    if (can_drop(node) || node->size > LARGEST_TREE || !op_is_scalar(node->op))
+        return can_drop(node);
+    EACH_OPERAND(operand, node)
+        if (!is_harmless(facts, *operand))
+            return false;
+    Poly divisor = op_divides(node->op) ? facts_poly(facts, node->args[1]) : poly_constant(1);
+    return prove_nonzero(facts, &divisor);
+}
+
 static const Node *simplify_with_facts(Simplifier *simplifier, const Node *node)
 {
     if (op_divides(node->op) && type_is_index(node->type) && can_drop(node->args[0]) &&
         can_drop(node->args[1]))
         return simplify_division(simplifier, node);
-    if (!can_drop(node) || node->op == OP_CONST)
+    if (node->op == OP_CONST || !is_harmless(simplifier->facts, node))
         return node;
     if (type_equal(node->type, TYPE_BOOL)) {
         for (int truth = 0; truth < 2; truth++)

@@ -37,7 +37,9 @@ class Grid:
     offset: list | None
 
     def text(self):
-        clauses = zip(("global", "local", "offset"), (self.sizes, self.local, self.offset), strict=True)
+        clauses = zip(
+            ("global", "local", "offset"), (self.sizes, self.local, self.offset), strict=True
+        )
         return " ".join(f"{name}({', '.join(map(str, row))})" for name, row in clauses if row)
 
 
@@ -71,7 +73,7 @@ def draw_kernel(rng, name, grid, in_place):
     members = " * ".join(f"local_size({d})" for d in range(rank))
     by_group = f"({linear(rank, 'group_id({d})', 'num_groups')}) * {members} + member"
     by_item = linear(rank, "global_id({d}) - global_offset({d})", "global_size")
-    reads = ["own"] * 6 + ["own + k", "0", f"own - member + {members} - 1 - member"]
+    reads = ["own"] * 6 + ["own + k", "0"] + [f"own - member + {members} - 1 - member"] * 4
     read = "own" if in_place else rng.choice(reads)
     source = "Y" if in_place else "X"
     lines = [

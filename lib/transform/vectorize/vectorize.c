@@ -126,8 +126,10 @@ static const Node *emit_stage(Job *job, const Stage *stage, const Node *start, c
     const Node *loop =
         stage_loop(job, stage, ir_range(ir, var, start, end, stride), ir_block_of(ir, &body));
     const Node *whole = with_partials(job, &partials, loop);
+    /* A long step times the lanes may overflow, though not if a whole vector fits the range. */
+    bool is_tested = whole->count > 1 || stride->op != OP_CONST;
     ir_emit(ir, &job->out,
-            whole->count > 1 ? ir_if(ir, ir_binary(ir, OP_LT, start, end), whole, NULL) : whole);
+            is_tested ? ir_if(ir, ir_binary(ir, OP_LT, start, end), whole, NULL) : whole);
     return end;
 }
 
