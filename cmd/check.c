@@ -362,6 +362,7 @@ int command_check(const Options *options)
     /* What a tolerance could hide, or leaves undecided, must be exact under --fp=strict. */
     Options strict = *options;
     strict.fp = FP_STRICT;
+    strict.order_wins = true;
     options_quieten(&strict);
     Round rounds[2];
     rounds[0] = run_round(options, oracle, &file, given, &cases);

@@ -303,6 +303,7 @@ const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool l
     Target *target = ARENA_NEW(options->arena, Target, 1);
     *target = kind == TARGET_VM ? target_for_vm() : target_for_cpu(options->triple, options->cpu);
     target->fp = options->fp;
+    target->order_wins = options->order_wins;
     target->optimization = options->optimization;
     target->unchecked = options->unchecked;
     if (options->vector_bits)

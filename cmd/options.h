@@ -38,6 +38,7 @@ typedef struct Options {
     unsigned optimization;
     unsigned vector_bits; /* 0 for the target's */
     FpMode fp;
+    bool order_wins;
     bool unchecked;
 
     EngineKind engine;

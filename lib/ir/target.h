@@ -26,6 +26,7 @@ typedef struct Target {
     bool has_fast_gather;      /* whether a gather beats scalar loads */
     bool has_half_width_units; /* whether it works on a register one half after the other */
     FpMode fp;
+    bool order_wins; /* a loop's request that only FP_STRICT forbids is dropped, and is no error */
     unsigned optimization; /* 0 to 3 */
     bool unchecked;        /* leave subscripts unchecked; the VM ignores this */
 } Target;

@@ -31,10 +31,11 @@ typedef struct Job {
     const Node *guard;
 } Job;
 
-static void refuse(const PassRun *run, const Node *loop)
+static void refuse(const PassRun *run, const Node *loop, bool is_ordered)
 {
     diagnose(run->diagnostics, SEVERITY_ERROR, loop->span,
-             "cannot run the loop over '%s' in parallel", loop->args[0]->var->name);
+             "cannot run the loop over '%s' in parallel%s", loop->args[0]->var->name,
+             is_ordered ? ": --fp=strict fixes the order of its reduction" : "");
 }
 
 static bool prove_parallel(const Spreader *spreader, const Node *loop, Job *job)
@@ -44,7 +45,7 @@ static bool prove_parallel(const Spreader *spreader, const Node *loop, Job *job)
     const Node *exit = find_exit(loop->args[1]);
     const Node *unknown = find_unknown_effect(ir->arena, loop->args[1]);
     if (exit || unknown) {
-        refuse(run, loop);
+        refuse(run, loop, false);
         diagnose(run->diagnostics, SEVERITY_NOTE, (exit ? exit : unknown)->span, "%s",
                  exit ? "this stops the later iterations from running"
                       : "the effects of this are unknown, so its order must be kept");
@@ -55,12 +56,14 @@ static bool prove_parallel(const Spreader *spreader, const Node *loop, Job *job)
     facts_learn(spreader->facts, ir_block_of(ir, &job->out));
     job->promoted = promote_accumulators(spreader->facts, ir_loop_with(ir, loop, "threads", NULL));
     job->carried = find_carried(ir, job->promoted.loop, run->target->fp == FP_STRICT);
+    if (job->carried.is_ordered && run->target->order_wins)
+        return false;
     Dependence dependence = {job->carried.conflict, NULL};
     if (!dependence.conflict.earlier)
         dependence = find_dependence(spreader->facts, job->promoted.loop, 0, true);
     job->guard = dependence.guard;
     if (dependence.conflict.earlier) {
-        refuse(run, loop);
+        refuse(run, loop, job->carried.is_ordered);
         explain_conflict(run->diagnostics, &dependence.conflict);
     } else if (run->remarks) {
         diagnose(run->diagnostics, SEVERITY_REMARK, loop->span,

@@ -100,7 +100,7 @@ static const Node *stage_loop(const Job *job, const Stage *stage, const Node *ra
     const Node *threads = loop_attribute(job->loop, "threads");
     if (!threads || stage != job->plan.stages)
         return loop;
-    int64_t least = ((int64_t)threads->value - 1) / stage->lanes + 1;
+    int64_t least = (int64_t)((threads->value - 1) >> __builtin_ctz(stage->lanes)) + 1;
     return ir_loop_with(job->ir, loop, "threads", ir_index(job->ir, least));
 }
 
@@ -245,7 +245,8 @@ static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
 
 static void report_refusal(const PassRun *run, const Node *loop, const Refusal *refusal)
 {
-    bool is_error = loop->choice == LOOP_VECTORIZE;
+    bool is_error =
+        loop->choice == LOOP_VECTORIZE && !(refusal->is_ordered && run->target->order_wins);
     if (!is_error && !run->remarks)
         return;
     bool has_notes =

@@ -48,6 +48,10 @@ X = np.random.default_rng(1).standard_normal(500_003, np.float32)
 sums = {run(DOT, "cpu", f"--threads={t}", X=X, S=np.float32([1]))["S"][0] for t in (1, 2, 7)}
 assert len(sums) == 1, sums
 np.testing.assert_allclose(sums.pop(), 1 + np.square(X, dtype=np.float64).sum(), 1e-5)
+for request in "parallel", "vectorize":
+    source = DOT.replace("parallel", request)
+    assert "--fp=strict fixes the order" in tirc("--fp=strict", source=source, status=1)
+    assert "--fp=strict" in tirc("check", "-", "n=100000", source=source)
 
 ONE_LOOP = "func @f(Y: out i32[n]) {{ {} for i in 0..n {} {{ Y[i] = 1; }} }}"
 assert "chunk" not in tirc("--emit=svm-asm", source=ONE_LOOP.format("parallel", ""))
