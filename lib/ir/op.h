@@ -232,10 +232,16 @@ static inline bool op_is_collective(Op op)
 }
 
 /* X(name, spelling, what combines the old value with the new; OP_COUNT if nothing does) */
-#define ATOMICS(X)                                                                               \
-    X(ADD, "add", OP_ADD)                                                                        \
-    X(MIN, "min", OP_MIN) X(MAX, "max", OP_MAX) X(AND, "and", OP_BIT_AND) X(OR, "or", OP_BIT_OR) \
-        X(XOR, "xor", OP_BIT_XOR) X(EXCHANGE, "exchange", OP_COUNT) X(CAS, "cas", OP_COUNT)
+// clang-format off
+#define ATOMICS(X) \
+    X(MIN, "min", OP_MIN) \
+    X(MAX, "max", OP_MAX) \
+    X(AND, "and", OP_BIT_AND) \
+    X(OR, "or", OP_BIT_OR) \
+    X(XOR, "xor", OP_BIT_XOR) \
+    X(EXCHANGE, "exchange", OP_COUNT) \
+    X(CAS, "cas", OP_COUNT)
+// clang-format on
 
 typedef enum Atomic {
 #define X(name, ...) ATOMIC_##name,
@@ -251,12 +257,14 @@ Op atomic_combiner(Atomic atomic);
 bool op_is_lanewise(Op op);
 
 /* X(the reducer's spelling, the operator that combines, the builtin that does so across lanes) */
-#define REDUCERS(X)                   \
-    X("sum", OP_ADD, OP_REDUCE_SUM)   \
+// clang-format off
+#define REDUCERS(X) \
     X("prod", OP_MUL, OP_REDUCE_PROD) \
-    X("min", OP_MIN, OP_REDUCE_MIN)   \
-    X("max", OP_MAX, OP_REDUCE_MAX)   \
-    X("any", OP_BIT_OR, OP_REDUCE_ANY) X("all", OP_BIT_AND, OP_REDUCE_ALL)
+    X("min", OP_MIN, OP_REDUCE_MIN) \
+    X("max", OP_MAX, OP_REDUCE_MAX) \
+    X("any", OP_BIT_OR, OP_REDUCE_ANY) \
+    X("all", OP_BIT_AND, OP_REDUCE_ALL)
+// clang-format on
 
 /* Takes a horizontal or a sub-group reduction. */
 Op op_combiner_of(Op reduction);

@@ -110,10 +110,14 @@ FLOAT_TYPES(DEFINE_FLOAT_APPLY)
 // NOLINTEND(bugprone-signed-char-misuse, bugprone-narrowing-conversions)
 
 /* X(kind, the suffix of the C type that computes it, that type) */
-#define INTEGER_KINDS(X)                                                               \
-    X(I8, i8, int8_t)                                                                  \
-    X(I16, i16, int16_t) X(I32, i32, int32_t) X(U8, u8, uint8_t) X(U16, u16, uint16_t) \
-        X(U32, u32, uint32_t)
+// clang-format off
+#define INTEGER_KINDS(X) \
+    X(I16, i16, int16_t) \
+    X(I32, i32, int32_t) \
+    X(U8, u8, uint8_t) \
+    X(U16, u16, uint16_t) \
+    X(U32, u32, uint32_t)
+// clang-format on
 
 static Scalar apply_to_integers(ScalarOp op, Kind kind, Scalar a, Scalar b)
 {

@@ -7,7 +7,7 @@
 void unit_register(const char *name, const TTest *const *tests, size_t count);
 
 #define UNIT_TESTS(name, ...)                                       \
-    __attribute__((constructor)) static void register_tests(void)  \
+    __attribute__((constructor)) static void register_tests(void)   \
     {                                                               \
         const TTest *const tests[] = {__VA_ARGS__};                 \
         unit_register(name, tests, sizeof tests / sizeof tests[0]); \
