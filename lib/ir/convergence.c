@@ -56,8 +56,10 @@ static Control under(Control outer, Control inner)
 static void raise_var(Tracker *tracker, const Var *var, Agreement agreement)
 {
     size_t *known = map_counter(tracker->diagnostics->arena, &tracker->vars, var);
-    tracker->changed |= agreement > *known;
-    *known = worse((Agreement)*known, agreement);
+    if (agreement > *known) {
+        tracker->changed = true;
+        *known = agreement;
+    }
 }
 
 static Control *loop_control(Tracker *tracker, const Node *loop)
@@ -146,7 +148,9 @@ static Agreement pass_arguments(Tracker *tracker, const Node *call, Control cont
     return arguments;
 }
 
-static Agreement track_call(Tracker *tracker, const Node *call, Control control)
+/* Not inlined: its Tracker would be on the stack at each level of each caller's tree. */
+__attribute__((noinline)) static Agreement track_call(Tracker *tracker, const Node *call,
+                                                      Control control)
 {
     Arena *arena = tracker->diagnostics->arena;
     const Function *callee = call->callee;
