@@ -95,6 +95,7 @@ static bool access_atomically(Machine *machine, const Node *node, const Access *
     if (!update_atomically(machine, node, contention, *result, operands, &updated))
         return false;
     store(access, &updated);
+    machine->has_rounded |= slack_exists(updated.slack);
     if (machine->tolerance && access->buffer->history)
         result->slack = SLACK_UNKNOWN;
     return true;

@@ -168,7 +168,8 @@ __attribute__((noinline)) static int bind_call(const Call *call, const Node *nod
                             machine->error);
 }
 
-static void pass_arguments(const Call *call, const Node *node, const Value *operands)
+/* Returns the operands that follow the arguments. */
+static const Value *pass_arguments(const Call *call, const Node *node, const Value *operands)
 {
     for (size_t i = 0; i < call->function->params.count; operands += width_of(node->args[i++])) {
         const Var *param = call->function->params.items[i]->var;
@@ -177,6 +178,7 @@ static void pass_arguments(const Call *call, const Node *node, const Value *oper
         else
             copy_lanes(call_variable(call, param), operands, param->type.lanes);
     }
+    return operands;
 }
 
 bool call_function(Machine *machine, const Node *node, const Value *operands, Value *result)
@@ -190,10 +192,8 @@ bool call_function(Machine *machine, const Node *node, const Value *operands, Va
     bool going = succeeds(machine, node, call_begin(&call, machine, callee, result)) &&
                  succeeds(machine, node, bind_call(&call, node, operands, result));
     if (going && callee->body) {
-        pass_arguments(&call, node, operands);
-        for (uint32_t i = 0; node->op == OP_LAUNCH && i + 1 < node->count; i++)
-            operands += width_of(node->args[i]);
-        going = node->op == OP_LAUNCH ? launch_kernel(&call, node, operands) : call_run(&call);
+        const Value *range = pass_arguments(&call, node, operands);
+        going = node->op == OP_LAUNCH ? launch_kernel(&call, node, range) : call_run(&call);
     }
     call_end(&call);
     return going;

@@ -32,7 +32,7 @@ static void follow_calls(const Reference *reference, Plan *plan, const Node *nod
                    (node->op == OP_ALLOC && node->choice == SPACE_SHARED);
     EACH_OPERAND(operand, node)
         follow_calls(reference, plan, *operand, level + 1);
-    if (node->op == OP_CALL && node->callee->body) {
+    if (node->op == OP_CALL) {
         const Plan *callee = plan_device_code(reference, node->callee);
         plan->waits |= callee->waits;
         level += callee->depth;
@@ -44,7 +44,7 @@ static void follow_calls(const Reference *reference, Plan *plan, const Node *nod
 static const Plan *plan_device_code(const Reference *reference, const Function *function)
 {
     Plan *plan = map_get(&reference->plans, function);
-    if (plan->depth == 0)
+    if (function->body && plan->depth == 0)
         follow_calls(reference, plan, function->body, 1);
     return plan;
 }
