@@ -234,6 +234,7 @@ static inline bool op_is_collective(Op op)
 /* X(name, spelling, what combines the old value with the new; OP_COUNT if nothing does) */
 // clang-format off
 #define ATOMICS(X) \
+    X(ADD, "add", OP_ADD) \
     X(MIN, "min", OP_MIN) \
     X(MAX, "max", OP_MAX) \
     X(AND, "and", OP_BIT_AND) \
@@ -259,6 +260,7 @@ bool op_is_lanewise(Op op);
 /* X(the reducer's spelling, the operator that combines, the builtin that does so across lanes) */
 // clang-format off
 #define REDUCERS(X) \
+    X("sum", OP_ADD, OP_REDUCE_SUM) \
     X("prod", OP_MUL, OP_REDUCE_PROD) \
     X("min", OP_MIN, OP_REDUCE_MIN) \
     X("max", OP_MAX, OP_REDUCE_MAX) \

@@ -112,6 +112,7 @@ FLOAT_TYPES(DEFINE_FLOAT_APPLY)
 /* X(kind, the suffix of the C type that computes it, that type) */
 // clang-format off
 #define INTEGER_KINDS(X) \
+    X(I8, i8, int8_t) \
     X(I16, i16, int16_t) \
     X(I32, i32, int32_t) \
     X(U8, u8, uint8_t) \
