@@ -157,9 +157,11 @@ static const Syntax *parse_part(Parser *parser)
     Syntax *part = syntax_new(parser, SYNTAX_PART, parser_take(parser));
     syntax_add(parser, part, parse_grid(parser));
     parser_expect(parser, "in");
-    part->choice = parser_accept(parser, "groups") ? MAPPING_GROUPS : MAPPING_ITEMS;
+    part->choice = parser_accept(parser, "groups") ? MAPPING_GROUPS
+                   : parser_accept(parser, "ids")  ? MAPPING_IDS
+                                                   : MAPPING_ITEMS;
     if (part->choice == MAPPING_ITEMS && !parser_accept(parser, "items"))
-        parser_expected(parser, "'items' or 'groups'");
+        parser_expected(parser, "'items', 'ids' or 'groups'");
     parser_expect(parser, "of");
     syntax_add(parser, part, parse_grid(parser));
     syntax_add(parser, part, parse_block(parser));

@@ -260,7 +260,7 @@ static Agreement track(Tracker *tracker, const Node *node, Control control)
         if (decides_what_follows(node, i))
             inner = under(inner, (Control){last, node->args[i]});
         /* Some of a work-group may have no place in the part. */
-        if (node->op == OP_PART && node->choice == MAPPING_ITEMS)
+        if (node->op == OP_PART && node->choice != MAPPING_GROUPS)
             inner = under(inner, (Control){DIFFERS, node});
         if (node->op == OP_LET_IN && i == 0)
             raise_var(tracker, node->var, last);

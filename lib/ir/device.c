@@ -120,7 +120,7 @@ static void check_parts(const Function *function, const Map *traits, Diagnostics
     if (node->op == OP_PART && !allowed)
         diagnose(diagnostics, SEVERITY_ERROR, node->span,
                  "a part must stand directly in a kernel's body");
-    else if (node->op == OP_PART && node->choice == MAPPING_ITEMS &&
+    else if (node->op == OP_PART && node->choice != MAPPING_GROUPS &&
              (traits_of(traits, node->args[2]) & TRAIT_COOPERATES))
         diagnose(diagnostics, SEVERITY_ERROR, node->span,
                  "a part whose work-items cooperate must be mapped 'in groups'");

@@ -59,6 +59,7 @@ const char *space_name(Space space);
 /* How the work-items of a launch are given to one of its parts: see docs/kernels.md. */
 typedef enum Mapping {
     MAPPING_ITEMS,
+    MAPPING_IDS,
     MAPPING_GROUPS
 } Mapping;
 

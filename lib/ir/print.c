@@ -397,7 +397,9 @@ static void print_statement(Printer *printer, const Node *node)
     case OP_PART:
         put(printer, "part");
         print_grid(printer, node->args[0]);
-        put(printer, node->choice == MAPPING_GROUPS ? " in groups of" : " in items of");
+        put(printer, node->choice == MAPPING_GROUPS ? " in groups of"
+                     : node->choice == MAPPING_IDS  ? " in ids of"
+                                                    : " in items of");
         print_grid(printer, node->args[1]);
         print_block(printer, node->args[2]);
         return;

@@ -151,7 +151,7 @@ static int check_part(const Launch *launch, Mapping mapping, const Grid *own, co
         expect_same(error, "local", stated->rank, stated->local, whole->rank, whole->local) ||
         expect_same(error, "offset", stated->rank, stated->offset, whole->rank, whole->offset))
         return -1;
-    if (mapping == MAPPING_ITEMS || is_empty(own->global) ||
+    if (mapping != MAPPING_GROUPS || is_empty(own->global) ||
         own->local[0] * own->local[1] * own->local[2] == launch->members)
         return 0;
     return error_printf(error, "local(%s) and local(%s) do not hold equally many work-items",
@@ -171,8 +171,14 @@ static bool enter_part(Item *item, Mapping mapping, const Grid *own)
 {
     const Grid *whole = item->grid;
     int64_t distances[MAX_GRID_RANK];
-    for (unsigned d = 0; d < MAX_GRID_RANK; d++)
+    for (unsigned d = 0; d < MAX_GRID_RANK; d++) {
         distances[d] = distance_of(item, d);
+        if (mapping == MAPPING_IDS && own->rank == whole->rank &&
+            (__builtin_sub_overflow(whole->offset[d] + distances[d], own->offset[d],
+                                    &distances[d]) ||
+             distances[d] < 0))
+            return false;
+    }
     item->grid = own;
     if (mapping == MAPPING_GROUPS)
         return carry(own->rank == whole->rank, whole->groups, own->groups, item->group_id) &&

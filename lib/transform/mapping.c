@@ -34,19 +34,26 @@ static bool agree(Place *own, Place *whole, Op builtin, unsigned dimension)
            node_equal(place_row(own, builtin)[dimension], place_row(whole, builtin)[dimension]);
 }
 
-static void map_items(Module *ir, Mapped *mapped, Place *whole)
+static void map_items(Module *ir, Mapped *mapped, Place *whole, bool keeps_ids)
 {
     Place *own = &mapped->place;
     Row distances = {0};
-    for (unsigned d = 0; d < whole->rank; d++)
-        distances.at[d] =
-            index_sub(ir, place_row(whole, OP_GLOBAL_ID)[d], place_row(whole, OP_GLOBAL_OFFSET)[d]);
+    bool shifted[MAX_GRID_RANK] = {0};
+    for (unsigned d = 0; d < whole->rank; d++) {
+        const Node *id = place_row(whole, OP_GLOBAL_ID)[d];
+        shifted[d] =
+            keeps_ids && own->rank == whole->rank && !agree(own, whole, OP_GLOBAL_OFFSET, d);
+        const Node *offset = place_row(shifted[d] ? own : whole, OP_GLOBAL_OFFSET)[d];
+        distances.at[d] = index_sub(ir, id, offset);
+        if (shifted[d])
+            mapped->inside = logic_and(ir, mapped->inside, ir_binary(ir, OP_GE, id, offset));
+    }
     distances = carry(ir, mapped, whole, distances.at, OP_GLOBAL_SIZE);
     for (unsigned d = 0; d < own->rank; d++) {
         const Node *local = place_row(own, OP_LOCAL_SIZE)[d];
-        bool same_local = agree(own, whole, OP_LOCAL_SIZE, d);
+        bool same_local = !shifted[d] && agree(own, whole, OP_LOCAL_SIZE, d);
         place_row(own, OP_GLOBAL_ID)[d] =
-            agree(own, whole, OP_GLOBAL_OFFSET, d)
+            shifted[d] || agree(own, whole, OP_GLOBAL_OFFSET, d)
                 ? place_row(whole, OP_GLOBAL_ID)[d]
                 : index_add(ir, distances.at[d], place_row(own, OP_GLOBAL_OFFSET)[d]);
         place_row(own, OP_LOCAL_ID)[d] =
@@ -82,6 +89,9 @@ static void map_groups(Module *ir, Mapped *mapped, Place *whole)
 Mapped map_part(Module *ir, const Node *part, Place *whole)
 {
     Mapped mapped = {ir_bool(ir, true), place_in(ir, part->args[0])};
-    (part->choice == MAPPING_GROUPS ? map_groups : map_items)(ir, &mapped, whole);
+    if (part->choice == MAPPING_GROUPS)
+        map_groups(ir, &mapped, whole);
+    else
+        map_items(ir, &mapped, whole, part->choice == MAPPING_IDS);
     return mapped;
 }

@@ -25,10 +25,10 @@ static const OptimizationLevel levels[] = {
     {"sequence,check-subscripts,inline{limit=40},lower-launches,simplify,"
      "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline,fuse,remap,lower-launches,simplify,"
+    {"sequence,check-subscripts,inline,fuse{divide=no},remap,lower-launches,simplify,"
      "parallel,unroll,simplify,bounds,dce,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline{limit=4000},fuse,remap,lower-launches,simplify,"
+    {"sequence,check-subscripts,inline{limit=4000},fuse{divide=no},remap,lower-launches,simplify,"
      "parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };

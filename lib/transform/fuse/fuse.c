@@ -134,7 +134,8 @@ static size_t next_launch(const Node *block, size_t at)
 static Chain grow_chain(Fuser *fuser, const Node *block, size_t first)
 {
     Module *ir = fuser->run->ir;
-    Chain chain = {.fusion = {.facts = fuser->facts}, .end = first};
+    Chain chain = {.fusion = {.facts = fuser->facts, .may_divide = fuser->run->options[0]},
+                   .end = first};
     for (size_t at = first;;) {
         Chain longer = chain;
         FactsMark mark = facts_mark(fuser->facts);
@@ -333,4 +334,6 @@ const Pass pass_fuse = {
     .name = "fuse",
     .summary = "join consecutive launches into one",
     .run = run_fuse,
+    .options = {{"divide", "whether a part may need divisions to find its ids; default yes", 1,
+                 "no|yes", 0, 0, false}},
 };

@@ -28,20 +28,33 @@ typedef struct Obstacle {
     Conflict conflict;
 } Obstacle;
 
+/* Which work-items of different pieces become one. */
+typedef enum Alignment {
+    ALIGN_DISTANCES, /* those equally far from their offsets in each dimension */
+    ALIGN_IDS,       /* those with equal global ids */
+    ALIGN_POSITIONS  /* those with equal row-major positions, in a range of rank 1 */
+} Alignment;
+
+typedef struct Layout {
+    Alignment alignment;
+    bool keeps_groups; /* also of the pieces that do not cooperate, where it can */
+} Layout;
+
 typedef struct Fusion {
     Facts *facts; /* on the host, before the launch, given `test` */
     Piece pieces[MAX_PIECES];
     size_t count;
+    bool may_divide; /* whether a piece may need divisions to find its ids */
     const Node *grid;
-    NodeList extents; /* `let`s for the grid, which may be evaluated only after `test` */
+    NodeList extents;       /* `let`s for the grid, which may be evaluated only after `test` */
+    const Node *is_compact; /* whether enough of the grid's work-items have a place in a piece */
     Mapping mappings[MAX_PIECES];
     bool barrier_before[MAX_PIECES];
     const Node *test; /* what the host must find true before the fused launch */
 } Fusion;
 
-/* Sets the grid and the mappings. With `keeps_groups`, even parts that do not cooperate keep their
- * work-groups where they can. */
-Obstacle choose_range(Fusion *fusion, bool keeps_groups);
+/* Sets the grid, the mappings and `is_compact`. */
+Obstacle choose_range(Fusion *fusion, Layout layout);
 
 /* Makes the host test that `difference` is 0, and takes that as known. False if it cannot be. */
 bool assume_zero(Fusion *fusion, const Poly *difference);

@@ -113,9 +113,9 @@ static void check_pair(Fusion *fusion, const Nest *nest, size_t earlier, size_t 
     fusion->barrier_before[later] = within.conflict.earlier || within.guard;
 }
 
-static Verdict check_all(Fusion *fusion, bool keeps_groups)
+static Verdict check_all(Fusion *fusion, Layout layout)
 {
-    Verdict verdict = {choose_range(fusion, keeps_groups), false, ir_bool(fusion->facts->ir, true)};
+    Verdict verdict = {choose_range(fusion, layout), false, ir_bool(fusion->facts->ir, true)};
     if (verdict.obstacle.reason)
         return verdict;
     Nest nest = nest_of(fusion);
@@ -127,35 +127,65 @@ static Verdict check_all(Fusion *fusion, bool keeps_groups)
     return verdict;
 }
 
-static Obstacle try_mapping(Fusion *fusion, bool keeps_groups)
+static Obstacle try_layout(Fusion *fusion, Layout layout)
 {
     Module *ir = fusion->facts->ir;
     fusion->test = ir_bool(ir, true);
-    Verdict verdict = check_all(fusion, keeps_groups);
+    Verdict verdict = check_all(fusion, layout);
     Obstacle first = verdict.obstacle;
     for (int i = 0; i < MAX_ASSUMPTIONS && verdict.may_retry; i++)
-        verdict = check_all(fusion, keeps_groups);
+        verdict = check_all(fusion, layout);
     fusion->test = logic_and(ir, fusion->test, verdict.test);
+    if (!verdict.obstacle.reason)
+        fusion->test = logic_and(ir, fusion->test, fusion->is_compact);
     VEC_EACH(let, &fusion->extents)
         if (!verdict.obstacle.reason && node_uses(fusion->test, (*let)->var))
             return (Obstacle){.reason = "the fused range is too intricate to test"};
     return verdict.obstacle.reason ? first : verdict.obstacle;
 }
 
+/* Whether the layout may differ from the first, which aligns distances and keeps work-groups. */
+static bool is_worth_trying(const Fusion *fusion, Layout layout)
+{
+    bool has_loose_groups = false;
+    bool offsets_differ = false;
+    bool shapes_differ = false;
+    for (const Piece *piece = fusion->pieces; piece < fusion->pieces + fusion->count; piece++) {
+        const Node *grid = piece->grid;
+        /* Members that never cooperate cannot tell whether they were kept together. */
+        has_loose_groups |= grid_has_local(grid) && !(piece->traits & TRAIT_COOPERATES);
+        for (const Piece *other = fusion->pieces; other < piece; other++) {
+            for (unsigned d = 0; d < grid->choice && d < other->grid->choice; d++) {
+                offsets_differ |= !node_equal(grid_offset(grid, d), grid_offset(other->grid, d));
+                shapes_differ |=
+                    d > 0 && !node_equal(grid_global(grid, d), grid_global(other->grid, d));
+            }
+        }
+    }
+    return (layout.keeps_groups || has_loose_groups) &&
+           (layout.alignment != ALIGN_IDS || offsets_differ) &&
+           (layout.alignment != ALIGN_POSITIONS || shapes_differ);
+}
+
+/* Takes the first layout that needs no test at run time, or else the first that is safe. */
 Obstacle plan_fusion(Fusion *fusion)
 {
-    bool has_groups = false;
-    bool needs_groups = true;
-    for (size_t i = 0; i < fusion->count; i++) {
-        bool has_local = grid_has_local(fusion->pieces[i].grid);
-        has_groups |= has_local;
-        needs_groups &= !has_local || (fusion->pieces[i].traits & TRAIT_COOPERATES);
+    static const Layout layouts[] = {{ALIGN_DISTANCES, true}, {ALIGN_DISTANCES, false},
+                                     {ALIGN_IDS, true},       {ALIGN_IDS, false},
+                                     {ALIGN_POSITIONS, true}, {ALIGN_POSITIONS, false}};
+    const Layout *tested = NULL;
+    Obstacle first = {0};
+    for (const Layout *layout = layouts; layout < layouts + sizeof layouts / sizeof *layouts;
+         layout++) {
+        if (!is_worth_trying(fusion, *layout))
+            continue;
+        FactsMark mark = facts_mark(fusion->facts);
+        Obstacle obstacle = try_layout(fusion, *layout);
+        if (!obstacle.reason && node_is(fusion->test, true))
+            return obstacle;
+        facts_forget(fusion->facts, mark);
+        first = first.reason ? first : obstacle;
+        tested = tested || obstacle.reason ? tested : layout;
     }
-    FactsMark mark = facts_mark(fusion->facts);
-    Obstacle obstacle = try_mapping(fusion, true);
-    if (!obstacle.reason || !has_groups || needs_groups)
-        return obstacle;
-    /* Members that never cooperate cannot tell whether they were kept together. */
-    facts_forget(fusion->facts, mark);
-    return try_mapping(fusion, false).reason ? obstacle : (Obstacle){0};
+    return tested ? try_layout(fusion, *tested) : first;
 }

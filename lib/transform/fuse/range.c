@@ -5,6 +5,11 @@
 #include "analysis/prove.h"
 #include "ir/arith.h"
 
+enum {
+    FREE_ITEMS = 4096, /* so many idle work-items are not worth avoiding */
+    MAX_SHIFT = 16     /* nor is the idle border that offsets so far apart leave */
+};
+
 static const Node *total_items(Module *ir, const Node *grid)
 {
     return index_product(ir, grid->choice, grid->args);
@@ -49,14 +54,14 @@ static const Piece *find_leader(const Fusion *fusion, bool keeps_groups)
     return leader;
 }
 
-static Obstacle choose_mappings(Fusion *fusion, const Piece *leader, bool keeps_groups)
+static Obstacle choose_mappings(Fusion *fusion, const Piece *leader, Layout layout)
 {
     Facts *facts = fusion->facts;
     for (size_t i = 0; i < fusion->count; i++) {
         const Piece *piece = &fusion->pieces[i];
         bool cooperates = piece->traits & TRAIT_COOPERATES;
-        fusion->mappings[i] = MAPPING_ITEMS;
-        if (!cooperates && !(leader && keeps_groups && grid_has_local(piece->grid)))
+        fusion->mappings[i] = layout.alignment == ALIGN_IDS ? MAPPING_IDS : MAPPING_ITEMS;
+        if (!cooperates && !(leader && layout.keeps_groups && grid_has_local(piece->grid)))
             continue;
         const Node *items = group_items(facts->ir, piece->grid);
         const Node *wanted = group_items(facts->ir, leader->grid);
@@ -90,8 +95,11 @@ static void cover_alike(Facts *facts, Extents *extents, const Node *grid, Mappin
     Module *ir = facts->ir;
     for (unsigned d = 0; d < extents->rank; d++) {
         const Node *local = extents->local[d];
-        if (mapping == MAPPING_ITEMS)
-            extents->global[d] = cover(facts, extents->global[d], grid_global(grid, d), local);
+        const Node *needed = grid_global(grid, d);
+        if (mapping == MAPPING_IDS && !node_equal(grid_offset(grid, d), extents->offset[d]))
+            needed = index_add(ir, needed, index_sub(ir, grid_offset(grid, d), extents->offset[d]));
+        if (mapping != MAPPING_GROUPS)
+            extents->global[d] = cover(facts, extents->global[d], needed, local);
         else
             extents->global[d] = larger(facts, extents->global[d],
                                         node_equal(grid_local(grid, d), local)
@@ -114,26 +122,115 @@ static void cover_unlike(Facts *facts, Extents *extents, const Node *grid)
         cover(facts, extents->global[0], divide_upward(ir, needed, row), extents->local[0]);
 }
 
-Obstacle choose_range(Fusion *fusion, bool keeps_groups)
+static const Node *flat_grid(Module *ir, const Node *grid)
+{
+    const Node *global = total_items(ir, grid);
+    const Node *local = group_items(ir, grid);
+    return grid->choice == 1 ? grid : ir_grid(ir, 1, &global, &local, NULL);
+}
+
+static bool needs_division(const Fusion *fusion, unsigned rank)
+{
+    for (size_t i = 0; i < fusion->count; i++) {
+        unsigned own = fusion->pieces[i].grid->choice;
+        if (own > 1 && own != rank && fusion->mappings[i] != MAPPING_GROUPS)
+            return true;
+    }
+    return false;
+}
+
+/* Lowers the offsets to those of each piece that keeps its ids. False if that would move a leader's
+ * work-groups. */
+static bool reach_back(const Fusion *fusion, Extents *extents, const Piece *leader)
+{
+    Facts *facts = fusion->facts;
+    for (size_t i = 0; i < fusion->count; i++) {
+        const Node *grid = fusion->pieces[i].grid;
+        if (fusion->mappings[i] != MAPPING_IDS || grid->choice != extents->rank)
+            continue;
+        for (unsigned d = 0; d < extents->rank; d++) {
+            const Node *offset = grid_offset(grid, d);
+            if (prove_comparison(facts, OP_LE, extents->offset[d], offset))
+                continue;
+            if (leader)
+                return false;
+            extents->offset[d] = prove_comparison(facts, OP_LE, offset, extents->offset[d])
+                                     ? offset
+                                     : ir_binary(facts->ir, OP_MIN, offset, extents->offset[d]);
+        }
+    }
+    return true;
+}
+
+/* Whether the grid may outgrow both: covering (m, 1) and (1, n) takes m * n work-items. */
+static bool may_stray(Facts *facts, const Node *a, const Node *b, Alignment alignment)
+{
+    unsigned longer = 0;
+    unsigned shorter = 0;
+    for (unsigned d = 0; d < a->choice && a->choice == b->choice; d++) {
+        Poly shift = facts_difference(facts, grid_offset(a, d), grid_offset(b, d));
+        int64_t constant;
+        if (alignment == ALIGN_IDS && !(poly_is_constant(&shift, &constant) &&
+                                        constant >= -MAX_SHIFT && constant <= MAX_SHIFT))
+            return true;
+        longer |= (unsigned)!prove_comparison(facts, OP_LE, grid_global(a, d), grid_global(b, d))
+                  << d;
+        shorter |= (unsigned)!prove_comparison(facts, OP_GE, grid_global(a, d), grid_global(b, d))
+                   << d;
+    }
+    return alignment != ALIGN_POSITIONS && longer && shorter &&
+           __builtin_popcount(longer | shorter) > 1;
+}
+
+static const Node *test_compactness(const Fusion *fusion, const Extents *extents,
+                                    Alignment alignment)
+{
+    Facts *facts = fusion->facts;
+    Module *ir = facts->ir;
+    const Node *affordable = ir_index(ir, FREE_ITEMS);
+    bool strays = false;
+    for (const Piece *piece = fusion->pieces; piece < fusion->pieces + fusion->count; piece++) {
+        affordable = index_add(ir, total_items(ir, piece->grid), affordable);
+        for (const Piece *other = fusion->pieces; other < piece && !strays; other++)
+            strays = may_stray(facts, piece->grid, other->grid, alignment);
+    }
+    const Node *items = index_product(ir, extents->rank, extents->global);
+    return !strays || prove_comparison(facts, OP_LE, items, affordable)
+               ? ir_bool(ir, true)
+               : ir_binary(ir, OP_LE, items, affordable);
+}
+
+Obstacle choose_range(Fusion *fusion, Layout layout)
 {
     Module *ir = fusion->facts->ir;
-    const Piece *leader = find_leader(fusion, keeps_groups);
-    Obstacle obstacle = choose_mappings(fusion, leader, keeps_groups);
+    const Piece *leader = find_leader(fusion, layout.keeps_groups);
+    Obstacle obstacle = choose_mappings(fusion, leader, layout);
     if (obstacle.reason)
         return obstacle;
     const Node *model = leader ? leader->grid : widest_grid(fusion);
+    if (layout.alignment == ALIGN_POSITIONS)
+        model = flat_grid(ir, model);
     Extents extents = {.rank = model->choice};
     for (unsigned d = 0; d < extents.rank; d++) {
         extents.global[d] = grid_global(model, d);
         extents.local[d] = leader ? grid_local(model, d) : ir_index(ir, 1);
         extents.offset[d] = grid_offset(model, d);
     }
+    if (!fusion->may_divide && needs_division(fusion, extents.rank))
+        return (Obstacle){
+            .reason =
+                "a part would have to divide to find its ids, which only fuse{divide=yes} allows"};
+    if (!reach_back(fusion, &extents, leader))
+        return (Obstacle){.reason = "a range starts before the work-groups do"};
     for (size_t i = 0; i < fusion->count; i++)
         if (fusion->pieces[i].grid->choice == extents.rank)
             cover_alike(fusion->facts, &extents, fusion->pieces[i].grid, fusion->mappings[i]);
     for (size_t i = 0; i < fusion->count; i++)
         if (fusion->pieces[i].grid->choice != extents.rank)
             cover_unlike(fusion->facts, &extents, fusion->pieces[i].grid);
+    fusion->is_compact = test_compactness(fusion, &extents, layout.alignment);
+    if (prove_condition(fusion->facts, fusion->is_compact, false))
+        return (Obstacle){.reason = "most of a range that covers both would be idle"};
     fusion->extents = (NodeList){0};
     for (unsigned d = 0; d < extents.rank; d++)
         if (!node_is_pure(extents.global[d]))

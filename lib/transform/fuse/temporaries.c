@@ -178,8 +178,13 @@ static const char *move_window(Window *window, const Nest *nest, Space space, No
         window->replacement = ir_var_like(ir, buffer);
         ir_emit(ir, prologue, ir_alloc(ir, window->replacement, space, window->extents));
     }
-    for (size_t i = 0; i < fusion->count; i++)
-        fusion->pieces[i].body = rewrite_upward(ir, fusion->pieces[i].body, redirect, window);
+    for (Piece *piece = fusion->pieces; piece < fusion->pieces + fusion->count; piece++) {
+        /* A callee that takes the buffer must be inlined, for its subscripts to change. */
+        bool is_passed_on = node_find(piece->body, is_used_whole, buffer);
+        piece->inlined = rewrite_upward(ir, piece->inlined, redirect, window);
+        piece->body =
+            is_passed_on ? piece->inlined : rewrite_upward(ir, piece->body, redirect, window);
+    }
     return is_one_value             ? "a register"
            : space == SPACE_PRIVATE ? "private memory"
                                     : "shared memory";
@@ -208,7 +213,7 @@ const char *internalize(Fusion *fusion, const Nest *nest, const Node *alloc, Nod
 {
     Module *ir = fusion->facts->ir;
     for (size_t i = 0; i < fusion->count; i++)
-        if (node_find(fusion->pieces[i].body, is_used_whole, alloc->var))
+        if (node_find(fusion->pieces[i].inlined, is_used_whole, alloc->var))
             return NULL;
     const Node *body = ir_block(ir, fusion->count, nest->bodies);
     Window window = {.fusion = fusion, .alloc = alloc};
