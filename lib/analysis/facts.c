@@ -28,56 +28,11 @@ const Node *facts_definition(const Facts *facts, const Var *var)
     return binding ? binding->value : NULL;
 }
 
-static Poly substitute(const Poly *poly, const Node *atom, Poly value)
-{
-    Poly coefficient;
-    Poly rest;
-    poly_split(poly, atom, &coefficient, &rest);
-    coefficient = poly_mul(&coefficient, &value);
-    return poly_add(&rest, 1, &coefficient);
-}
-
-static bool is_quotient_of(const void *context, const Node *atom)
-{
-    const Node *remainder = context;
-    return atom->op == (remainder->op == OP_MOD ? OP_DIV : OP_FLOORDIV) &&
-           node_equal(atom->args[0], remainder->args[0]) &&
-           node_equal(atom->args[1], remainder->args[1]);
-}
-
-/* Rewrites one a / n * n + a % n as a. Returns whether there was one. */
-static bool join_division(const Facts *facts, Poly *poly)
-{
-    for (const Term *term = poly->terms; poly->valid && term < poly->terms + poly->count; term++) {
-        for (unsigned k = 0; k < term->degree; k++) {
-            const Node *remainder = term->atoms[k];
-            bool is_remainder = remainder->op == OP_MOD || remainder->op == OP_FLOORMOD;
-            const Node *quotient = is_remainder && remainder->type.kind == KIND_INDEX
-                                       ? poly_find(poly, is_quotient_of, remainder)
-                                       : NULL;
-            if (!quotient)
-                continue;
-            Poly dividend = poly_of(remainder->args[0], defined_poly, facts);
-            Poly divisor = poly_of(remainder->args[1], defined_poly, facts);
-            Poly taken = poly_atom(quotient);
-            taken = poly_mul(&taken, &divisor);
-            Poly joined = substitute(poly, remainder, poly_add(&dividend, -1, &taken));
-            if (joined.valid && !poly_find(&joined, is_quotient_of, remainder)) {
-                *poly = joined;
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 Poly facts_poly(const Facts *facts, const Node *node)
 {
-    Poly poly = poly_of(node, defined_poly, facts);
-    while (join_division(facts, &poly))
-        continue;
+    Poly poly = poly_join_divisions(poly_of(node, defined_poly, facts), defined_poly, facts);
     VEC_EACH(equation, &facts->equations)
-        poly = substitute(&poly, equation->atom, equation->value);
+        poly = poly_substitute(&poly, equation->atom, equation->value);
     return poly;
 }
 

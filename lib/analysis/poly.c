@@ -175,6 +175,55 @@ Poly poly_of(const Node *node, Definitions definitions, const void *context)
     return poly_atom(node);
 }
 
+Poly poly_substitute(const Poly *poly, const Node *atom, Poly value)
+{
+    Poly coefficient;
+    Poly rest;
+    poly_split(poly, atom, &coefficient, &rest);
+    coefficient = poly_mul(&coefficient, &value);
+    return poly_add(&rest, 1, &coefficient);
+}
+
+static bool is_quotient_of(const void *context, const Node *atom)
+{
+    const Node *remainder = context;
+    return atom->op == (remainder->op == OP_MOD ? OP_DIV : OP_FLOORDIV) &&
+           node_equal(atom->args[0], remainder->args[0]) &&
+           node_equal(atom->args[1], remainder->args[1]);
+}
+
+static bool join_division(Poly *poly, Definitions definitions, const void *context)
+{
+    for (const Term *term = poly->terms; poly->valid && term < poly->terms + poly->count; term++) {
+        for (unsigned k = 0; k < term->degree; k++) {
+            const Node *remainder = term->atoms[k];
+            bool is_remainder = remainder->op == OP_MOD || remainder->op == OP_FLOORMOD;
+            const Node *quotient = is_remainder && remainder->type.kind == KIND_INDEX
+                                       ? poly_find(poly, is_quotient_of, remainder)
+                                       : NULL;
+            if (!quotient)
+                continue;
+            Poly dividend = poly_of(remainder->args[0], definitions, context);
+            Poly divisor = poly_of(remainder->args[1], definitions, context);
+            Poly taken = poly_atom(quotient);
+            taken = poly_mul(&taken, &divisor);
+            Poly joined = poly_substitute(poly, remainder, poly_add(&dividend, -1, &taken));
+            if (joined.valid && !poly_find(&joined, is_quotient_of, remainder)) {
+                *poly = joined;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+Poly poly_join_divisions(Poly poly, Definitions definitions, const void *context)
+{
+    while (join_division(&poly, definitions, context))
+        continue;
+    return poly;
+}
+
 bool poly_is_constant(const Poly *poly, int64_t *value)
 {
     *value = poly->constant;

@@ -43,6 +43,11 @@ Poly poly_offset(const Poly *a, int64_t by);
 Poly poly_scale(const Poly *a, int64_t by);
 Poly poly_mul(const Poly *a, const Poly *b);
 
+Poly poly_substitute(const Poly *poly, const Node *atom, Poly value);
+
+/* Rewrites each a / n * n + a % n as a. */
+Poly poly_join_divisions(Poly poly, Definitions definitions, const void *context);
+
 bool poly_is_constant(const Poly *poly, int64_t *value);
 
 /* Writes poly as coefficient * atom + rest, where `rest` is free of the atom. */

@@ -1,11 +1,12 @@
 /* Folds constants, spreads cheap definitions, tidies index arithmetic, and settles the conditions
  * that the facts decide. */
-#include "transform/pass.h"
+#include "transform/simplify.h"
 
 #include "analysis/access.h"
 #include "analysis/prove.h"
 #include "ir/arith.h"
 #include "transform/fold.h"
+#include "transform/pass.h"
 
 typedef struct Simplifier {
     Module *ir;
@@ -19,32 +20,13 @@ static const Node *smaller(const Node *node, const Node *candidate)
     return candidate->size < node->size ? candidate : node;
 }
 
-/* In (f / n) * n + f % n, the remainder is f - (f / n) * n, and the quotients cancel. */
-static Poly cancel_remainders(Module *ir, Poly poly)
-{
-    for (unsigned i = 0; i < poly.count && poly.valid; i++) {
-        const Node *atom = poly.terms[i].atoms[0];
-        if (poly.terms[i].degree > 1 || (atom->op != OP_MOD && atom->op != OP_FLOORMOD) ||
-            atom->type.kind != KIND_INDEX)
-            continue;
-        const Node *quotient =
-            ir_apply(ir, atom->op == OP_MOD ? OP_DIV : OP_FLOORDIV, 2, atom->args);
-        const Node *same = index_sub(ir, atom->args[0], index_mul(ir, quotient, atom->args[1]));
-        Poly change = poly_of(index_sub(ir, same, atom), NULL, NULL);
-        Poly candidate = poly_add(&poly, poly.terms[i].factor, &change);
-        if (candidate.valid && candidate.count < poly.count)
-            return candidate;
-    }
-    return poly;
-}
-
 static const Node *simplify_sum(Simplifier *simplifier, const Node *node)
 {
     Poly expanded = facts_poly(simplifier->facts, node);
     int64_t constant;
     if (poly_is_constant(&expanded, &constant))
         return ir_index(simplifier->ir, constant);
-    Poly poly = cancel_remainders(simplifier->ir, poly_of(node, NULL, NULL));
+    Poly poly = poly_join_divisions(poly_of(node, NULL, NULL), NULL, NULL);
     return poly.valid ? smaller(node, poly_build(simplifier->ir, &poly)) : node;
 }
 
@@ -190,11 +172,16 @@ static const Node *simplify_node(void *context, const Node *node)
     return type_is_void(node->type) ? node : simplify_with_facts(simplifier, fold(ir, node));
 }
 
+const Node *simplify(Facts *facts, const Node *statement)
+{
+    Simplifier simplifier = {.ir = facts->ir, .facts = facts};
+    simplifier.assigned = collect_changes(facts->ir->arena, statement).changed;
+    return simplify_node(&simplifier, statement);
+}
+
 static const Node *run_simplify(const PassRun *run, const Function *function)
 {
-    Simplifier simplifier = {.ir = run->ir, .facts = facts_new(run->ir, function)};
-    simplifier.assigned = collect_changes(run->ir->arena, function->body).changed;
-    return simplify_node(&simplifier, function->body);
+    return simplify(facts_new(run->ir, function), function->body);
 }
 
 const Pass pass_simplify = {

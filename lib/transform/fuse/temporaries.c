@@ -4,6 +4,7 @@
 
 #include "analysis/prove.h"
 #include "ir/arith.h"
+#include "transform/simplify.h"
 
 enum {
     PRIVATE_BYTES = 1024,
@@ -209,13 +210,39 @@ static bool is_owned(Window *window, const Nest *nest, const Node *body, size_t 
     return owned;
 }
 
+/* With f = i * n + j, the element [f / n, f % n] is seen to be [i, j]. */
+static const Node *simplified_bodies(const Fusion *fusion, const Nest *nest)
+{
+    Facts *facts = fusion->facts;
+    FactsMark mark = facts_mark(facts);
+    for (size_t level = 0; level < nest->depth; level++)
+        facts_learn(facts, nest->ranges[level]);
+    const Node *body = simplify(facts, ir_block(facts->ir, fusion->count, nest->bodies));
+    facts_forget(facts, mark);
+    return body;
+}
+
+/* A lone member owns what its group does. A barrier's condition may read that, which the check of
+ * convergence would refuse in private memory. */
+static bool must_stay_uniform(const Fusion *fusion)
+{
+    unsigned traits = 0;
+    for (size_t i = 0; i < fusion->count; i++)
+        traits |= fusion->pieces[i].traits;
+    for (unsigned d = 0; d < fusion->grid->choice; d++)
+        if (!prove_comparison(fusion->facts, OP_LE, grid_local(fusion->grid, d),
+                              ir_index(fusion->facts->ir, 1)))
+            return false;
+    return traits & TRAIT_COOPERATES;
+}
+
 const char *internalize(Fusion *fusion, const Nest *nest, const Node *alloc, NodeList *prologue)
 {
     Module *ir = fusion->facts->ir;
     for (size_t i = 0; i < fusion->count; i++)
         if (node_find(fusion->pieces[i].inlined, is_used_whole, alloc->var))
             return NULL;
-    const Node *body = ir_block(ir, fusion->count, nest->bodies);
+    const Node *body = simplified_bodies(fusion, nest);
     Window window = {.fusion = fusion, .alloc = alloc};
     AccessList all = collect_accesses(ir->arena, body);
     VEC_EACH(access, &all)
@@ -224,7 +251,7 @@ const char *internalize(Fusion *fusion, const Nest *nest, const Node *alloc, Nod
     if (window.accesses.count == 0)
         return NULL;
     collect_declarations(ir->arena, body, &window.moving);
-    if (is_owned(&window, nest, body, nest->depth, PRIVATE_BYTES))
+    if (!must_stay_uniform(fusion) && is_owned(&window, nest, body, nest->depth, PRIVATE_BYTES))
         return move_window(&window, nest, SPACE_PRIVATE, prologue);
     if (nest->depth > nest->group_depth &&
         is_owned(&window, nest, body, nest->group_depth, SHARED_BYTES))
