@@ -1,5 +1,7 @@
 #include "analysis/access.h"
 
+#include <string.h>
+
 typedef struct Collector {
     Arena *arena;
     AccessList accesses;
@@ -87,11 +89,30 @@ typedef struct EffectSearch {
     bool found;
 } EffectSearch;
 
+/* C reserves these names, with or without an `f`, for functions that touch nothing but errno. */
+static bool is_standard_math(const Function *callee)
+{
+    static const char *const names[] = {
+        "acos",      "acosh",    "asin",      "asinh", "atan",  "atan2", "atanh", "cbrt",
+        "ceil",      "copysign", "cos",       "cosh",  "erf",   "erfc",  "exp",   "exp2",
+        "expm1",     "fabs",     "fdim",      "floor", "fma",   "fmax",  "fmin",  "fmod",
+        "hypot",     "ldexp",    "log",       "log10", "log1p", "log2",  "logb",  "nearbyint",
+        "nextafter", "pow",      "remainder", "rint",  "round", "sin",   "sinh",  "sqrt",
+        "tan",       "tanh",     "tgamma",    "trunc"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        size_t length = strlen(names[i]);
+        if (strncmp(callee->name, names[i], length) == 0 &&
+            (!callee->name[length] || strcmp(callee->name + length, "f") == 0))
+            return true;
+    }
+    return false;
+}
+
 static bool has_known_effect(const Node *node)
 {
     return node->op == OP_ATOMIC || node->op == OP_FLAT_ATOMIC || node->op == OP_BARRIER ||
            node->op == OP_PART || op_is_collective(node->op) ||
-           (node->op == OP_CALL && node->callee->is_pure);
+           (node->op == OP_CALL && (node->callee->is_pure || is_standard_math(node->callee)));
 }
 
 static bool search_effects(void *context, const Node *node)

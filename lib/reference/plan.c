@@ -62,7 +62,8 @@ const Reference *reference_new(Arena *arena, const Module *module,
             place(reference, plan, (*param)->var);
         VEC_EACH(size, &function->sizes)
             place(reference, plan, *size);
-        plan->scratch = function->body ? plan_node(reference, plan, function->body) : 0;
+        if (function->body)
+            plan->scratch = plan_node(reference, plan, function->body);
         map_put(arena, &reference->plans, function, plan);
     }
     VEC_EACH(function, &module->functions)

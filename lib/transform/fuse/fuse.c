@@ -44,6 +44,13 @@ static void add_setup(Fuser *fuser, NodeList *out, const NodeList *setup)
     }
 }
 
+/* A device links its own library, so even a name from libm says nothing about the builtins. */
+static bool calls_undeclared_extern(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_CALL && !node->callee->is_pure;
+}
+
 static Obstacle make_piece(Fuser *fuser, const Node *launch, Piece *piece, NodeList *before)
 {
     Module *ir = fuser->run->ir;
@@ -51,7 +58,8 @@ static Obstacle make_piece(Fuser *fuser, const Node *launch, Piece *piece, NodeL
     const Node *inlined = inline_all(fuser->run, launch->callee, body);
     if (!inlined)
         return (Obstacle){.reason = "it is too large to follow"};
-    const Node *unknown = find_unknown_effect(ir->arena, inlined);
+    const Node *unknown = node_find(inlined, calls_undeclared_extern, NULL);
+    unknown = unknown ? unknown : find_unknown_effect(ir->arena, inlined);
     if (unknown && unknown->op == OP_CALL)
         return (Obstacle){
             .place = unknown,

@@ -308,6 +308,25 @@ static bool has_own_plans(const void *context, const Node *node)
                                   loop_attribute(node, "lanes"));
 }
 
+/* A window of a stencil, say: too short to fill vectors, so the loop around it should. */
+static bool is_short_loop(const Node *loop)
+{
+    enum {
+        LONGEST = 7
+    };
+    int64_t start;
+    int64_t end;
+    return loop->op == OP_FOR && loop->choice == LOOP_PLAIN &&
+           node_is_int(loop->args[0]->args[0], &start) &&
+           node_is_int(loop->args[0]->args[1], &end) && (uint64_t)end - (uint64_t)start <= LONGEST;
+}
+
+static bool is_long_loop(const void *context, const Node *node)
+{
+    (void)context;
+    return (node->op == OP_FOR || node->op == OP_WHILE) && !is_short_loop(node);
+}
+
 static const char *why_not_try(const PassRun *run, const Node *loop)
 {
     const Node *serial = loop_attribute(loop, "serial");
@@ -319,7 +338,9 @@ static const char *why_not_try(const PassRun *run, const Node *loop)
         return "only requested loops are, at this level";
     if (loop_is_independent(loop) && !node_find(loop->args[1], has_own_plans, NULL))
         return NULL;
-    return node_has(loop->args[1], EFFECT_LOOPS) ? "it holds another loop" : NULL;
+    bool holds_loop = is_short_loop(loop) ? node_has(loop->args[1], EFFECT_LOOPS)
+                                          : node_find(loop->args[1], is_long_loop, NULL) != NULL;
+    return holds_loop ? "it holds another loop" : NULL;
 }
 
 static const Node *visit(void *context, const Node *node)
