@@ -14,7 +14,7 @@ from cases import KERNELS, ROOT, Array, Case, Maker
 
 BENCH = ROOT / "bench"
 CLANG = ["clang-19", "-O3", "-march=native", "-ffast-math", "-fveclib=libmvec"]
-ROUNDS = 5
+ROUNDS = 9
 SECONDS_A_TURN = 0.1
 SECONDS_A_RACE = 10  # after which two rounds will do
 

@@ -31,7 +31,7 @@ def rows(context: Context) -> Iterator[Row]:
         twin = BENCH / "twins" / f"{case.kernel}.c"
         peer: Command = [*CLANG, "-c", twin, "-o", context.folder / "twin.o"]
         our_times, peer_times = zip(
-            *[(seconds(ours), seconds(peer)) for _ in range(2 * ROUNDS)], strict=True
+            *[(seconds(ours), seconds(peer)) for _ in range(ROUNDS)], strict=True
         )
         peaks.append((peak_mib(ours), peak_mib(peer)))
         case.check("the .svm", context.tirc(case, "vm", module)(1)[1])

@@ -133,6 +133,9 @@ static Tail choose_tail(const Planner *planner, unsigned lanes, unsigned dividin
     if (asked == TAIL_MASK || asked == TAIL_SCALAR)
         return asked;
     bool masks_are_fast = masked_bytes && masked_bytes <= planner->survey->narrowest_bytes;
+    /* The VM masks an access lane by lane, which only a heavy body makes up for. */
+    if (planner->run->target->kind == TARGET_VM)
+        masks_are_fast = planner->survey->work >= HEAVY_WORK;
     if (masks_are_fast && !planner->survey->call)
         return TAIL_MASK;
     return asked == TAIL_AUTO && is_repeatable(planner) ? TAIL_OVERLAP : TAIL_SCALAR;
