@@ -14,7 +14,15 @@ from pathlib import Path
 import numpy as np
 
 CAPACITY = 2048  # of every buffer: more than twice the largest range
-BUILTINS = "global_id local_id group_id global_size local_size num_groups global_offset".split()
+BUILTINS = [
+    "global_id",
+    "local_id",
+    "group_id",
+    "global_size",
+    "local_size",
+    "num_groups",
+    "global_offset",
+]
 HELPERS = """
 func @ask(d: index) -> index { return 3 * global_id(d) + local_id(d) + 5 * group_id(d); }
 func @ask_twice(d: index) -> index { return @ask(d) + @ask(0) + num_groups(d); }
@@ -45,9 +53,15 @@ class Grid:
 
 def draw_grid(rng, earlier):
     """Mostly the range before, or one of as many work-items, since those are worth fusing."""
-    kind = rng.choice(["same", "same", "flat", "new", "new"]) if earlier else "new"
+    kind = rng.choice(["same", "same", "flat", "moved", "turned", "new"]) if earlier else "new"
     if kind == "same":
         return earlier
+    if kind == "moved":
+        return Grid(
+            earlier.sizes, earlier.local, [rng.choice([0, 1, -2, "k"]) for _ in earlier.sizes]
+        )
+    if kind == "turned":
+        return Grid(earlier.sizes[::-1], earlier.local and earlier.local[::-1], None)
     if kind == "flat":
         local = [math.prod(earlier.local)] if earlier.local and rng.random() < 0.7 else None
         return Grid([" * ".join(earlier.sizes)], local, None)
@@ -67,18 +81,25 @@ def linear(rank, position, extent):
     return text
 
 
-def draw_kernel(rng, name, grid, in_place):
+def place_by_ids(rank):
+    """An element that depends on the global ids alone, as in a stencil's interior."""
+    row = {1: 1, 2: 24, 3: 12}[rank]  # more than the ids of a dimension can span
+    return " + ".join(f"(global_id({d}) + 2) * {row ** (rank - 1 - d)}" for d in range(rank))
+
+
+def draw_kernel(rng, name, grid, in_place, by_ids):
     """Each work-item writes only its own element, so no kernel races with itself."""
     rank = len(grid.sizes)
     members = " * ".join(f"local_size({d})" for d in range(rank))
     by_group = f"({linear(rank, 'group_id({d})', 'num_groups')}) * {members} + member"
     by_item = linear(rank, "global_id({d}) - global_offset({d})", "global_size")
+    own = by_group if grid.local and rng.random() < 0.5 else by_item
     reads = ["own"] * 6 + ["own + k", "0"] + [f"own - member + {members} - 1 - member"] * 4
     read = "own" if in_place else rng.choice(reads)
     source = "Y" if in_place else "X"
     lines = [
         f"let member = {linear(rank, 'local_id({d})', 'local_size')};",
-        f"let own = {by_group if grid.local and rng.random() < 0.5 else by_item};",
+        f"let own = {place_by_ids(rank) if by_ids else own};",
         f"let at = {read};",
         f"var x = at >= 0 ? {source}[at] : 0;" if "member" in read else f"var x = {source}[at];",
     ]
@@ -95,7 +116,7 @@ def draw_kernel(rng, name, grid, in_place):
         lines.append("x += subgroup_sum(x);")
     if rng.random() < 0.25:
         lines.append("if x % 3 == 0 { Y[own] = 1; return; }")
-    buffers = "Y: inout i32[c]" if in_place else "X: i32[c], Y: inout i32[c]"
+    buffers = "Y: inout i32[e]" if in_place else "X: i32[c], Y: inout i32[e]"
     body = "\n  ".join([*lines, "Y[own] = x;"])
     return f"kernel @{name}(k: index, {buffers}) {{\n  {body}\n}}\n", read
 
@@ -104,19 +125,20 @@ def draw_program(rng):
     kernels, launches, allocs = [], [], []
     grid, source = None, "A"
     count = rng.randint(2, 4)
+    by_ids = rng.random() < 0.25
     for number in range(count):
         # A temporary is read only over the range that wrote it, so no unset element is seen.
         from_temporary = source.startswith("T")
         grid = grid if from_temporary else draw_grid(rng, grid)
         target = rng.choice("ABC")
-        if number + 1 < count and rng.random() < 0.4:
+        if number + 1 < count and not by_ids and rng.random() < 0.4:
             target = f"T{number}"
             allocs.append(f"alloc {target}: i32[{' * '.join(grid.sizes)}];")
         while True:
-            kernel, read = draw_kernel(rng, f"step{number}", grid, source == target)
+            kernel, read = draw_kernel(rng, f"step{number}", grid, source == target, by_ids)
             if not from_temporary or read == "own" or (len(grid.sizes) == 1 and "member" in read):
                 break
-        kernels.append(kernel.replace("Y: inout i32[c]", "Y: inout i32[e]"))
+        kernels.append(kernel)
         buffers = target if source == target else f"{source}, {target}"
         launches.append(f"launch @step{number}(k, {buffers}) {grid.text()};")
         source = target if target.startswith("T") or rng.random() < 0.8 else rng.choice("ABC")
@@ -161,6 +183,7 @@ def main():
     kinds = {
         "fused": "remark: fused",
         "with a barrier": "barrier\n",
+        "by ids": " in ids of ",
         "behind a test": "test at run time",
         "without a temporary": "remark: moved",
         "refused somewhere": "did not fuse",
