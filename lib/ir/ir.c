@@ -60,14 +60,28 @@ const Node *loop_attribute(const Node *loop, const char *key)
     return NULL;
 }
 
-static bool breaks_out(const Node *statement)
+const Node *find_jump(const Node *code, Op jump)
 {
-    if (!node_has(statement, EFFECT_BREAKS))
-        return false;
-    EACH_OPERAND(operand, statement)
-        if (breaks_out(*operand))
-            return true;
-    return statement->op == OP_BREAK;
+    if (!node_has(code, jump == OP_RETURN ? EFFECT_RETURNS : EFFECT_BREAKS))
+        return NULL;
+    EACH_OPERAND(operand, code) {
+        const Node *found = find_jump(*operand, jump);
+        if (found)
+            return found;
+    }
+    return code->op == jump ? code : NULL;
+}
+
+uint64_t alloc_bytes(const Node *alloc)
+{
+    uint64_t bytes = kind_bytes(alloc->var->type.kind);
+    EACH_OPERAND(dimension, alloc) {
+        int64_t extent;
+        if (!node_is_int(*dimension, &extent) || extent < 0 ||
+            __builtin_mul_overflow(bytes, extent, &bytes))
+            return UINT64_MAX;
+    }
+    return bytes;
 }
 
 bool statement_always_jumps(const Node *statement)
@@ -80,7 +94,7 @@ bool statement_always_jumps(const Node *statement)
     case OP_ASSERT:
         return node_is(statement->args[0], false);
     case OP_WHILE:
-        return node_is(statement->args[0], true) && !breaks_out(statement->args[1]);
+        return node_is(statement->args[0], true) && !find_jump(statement->args[1], OP_BREAK);
     case OP_IF:
         return statement_always_jumps(statement->args[1]) &&
                statement_always_jumps(statement->args[2]);

@@ -185,6 +185,12 @@ void node_map_put(Arena *arena, Map *map, const Node *key, const void *value);
 /* The value of a loop's attribute, or NULL. */
 const Node *loop_attribute(const Node *loop, const char *key);
 
+/* The first `jump` (a break, a continue or a return) that leaves the code, or NULL. */
+const Node *find_jump(const Node *code, Op jump);
+
+/* The size of an `alloc`; UINT64_MAX if it is not constant, or is negative or too large. */
+uint64_t alloc_bytes(const Node *alloc);
+
 /* Whether control never reaches the statement after this one. */
 bool statement_always_jumps(const Node *statement);
 

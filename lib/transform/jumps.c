@@ -23,16 +23,6 @@ typedef struct Remover {
     bool *failed;
 } Remover;
 
-static bool has_jump(const Remover *remover, const Node *node)
-{
-    if (!node_has(node, remover->jump == OP_RETURN ? EFFECT_RETURNS : EFFECT_BREAKS))
-        return false;
-    EACH_OPERAND(operand, node)
-        if (has_jump(remover, *operand))
-            return true;
-    return node->op == remover->jump;
-}
-
 static const Node *record_jump(const Remover *remover, const Node *jump)
 {
     Module *ir = remover->ir;
@@ -114,7 +104,7 @@ static const Node *remove_from(Remover remover, const Node *block)
 {
     Module *ir = remover.ir;
     size_t at = 0;
-    while (at < block->count && !has_jump(&remover, block->args[at]))
+    while (at < block->count && !find_jump(block->args[at], remover.jump))
         at++;
     if (at == block->count)
         return block;
@@ -201,12 +191,6 @@ const Node *remove_loop_jumps(Module *ir, const Node *block)
 
 const Node *find_exit(const Node *body)
 {
-    if (node_has(body, EFFECT_RETURNS))
-        return node_find_op(body, OP_RETURN);
-    for (size_t i = 0; i < body->count && node_has(body, EFFECT_BREAKS); i++) {
-        const Node *exit = find_exit(body->args[i]);
-        if (exit)
-            return exit;
-    }
-    return body->op == OP_BREAK ? body : NULL;
+    const Node *exit = find_jump(body, OP_RETURN);
+    return exit ? exit : find_jump(body, OP_BREAK);
 }

@@ -70,17 +70,6 @@ static const char *count_trips(const Facts *facts, const Node *range, Trips *tri
     return NULL;
 }
 
-/* Whether the statement has this jump for the loop around it. */
-static bool has_jump(const Node *statement, Op jump)
-{
-    if (!node_has(statement, EFFECT_BREAKS))
-        return false;
-    EACH_OPERAND(operand, statement)
-        if (has_jump(*operand, jump))
-            return true;
-    return statement->op == jump;
-}
-
 /* A loop of one trip, which gives the jumps in the body somewhere to go. */
 static const Node *once(Module *ir, const Node *body)
 {
@@ -107,9 +96,9 @@ static const Node *flag_breaks(void *context, const Node *node)
  * `continue`. A `break` is left for a loop around all the copies. */
 static const Node *self_contained(Module *ir, const Node *body)
 {
-    if (!has_jump(body, OP_CONTINUE))
+    if (!find_jump(body, OP_CONTINUE))
         return ir_close_scope(ir, body);
-    if (!has_jump(body, OP_BREAK))
+    if (!find_jump(body, OP_BREAK))
         return ir_block(ir, NODES(once(ir, body)));
     NodeList out = {0};
     Stop stop = {ir, ir_mutable(ir, &out, "stopped", ir_bool(ir, false))};

@@ -27,14 +27,7 @@ uint64_t stack_bytes_of(const Node *node)
         uint64_t count = node->args[0]->value;
         return (count < MAX_RECORDS ? count : MAX_RECORDS) * record_bytes(node->choice);
     }
-    uint64_t bytes = kind_bytes(node->var->type.kind);
-    EACH_OPERAND(dimension, node) {
-        int64_t extent;
-        if (!node_is_int(*dimension, &extent) || extent < 0 ||
-            __builtin_mul_overflow(bytes, extent, &bytes))
-            return UINT64_MAX;
-    }
-    return bytes;
+    return alloc_bytes(node);
 }
 
 unsigned contact_of(const CallGraph *graph, const Node *node)

@@ -6,23 +6,11 @@ enum {
     MOST_SPARE_BYTES = 16 << 20 /* of a buffer that is allocated though it may not be needed */
 };
 
-static bool is_within(const Node *alloc, int64_t limit)
-{
-    int64_t bytes = kind_bytes(alloc->var->type.kind);
-    EACH_OPERAND(dimension, alloc) {
-        int64_t extent;
-        if (!node_is_int(*dimension, &extent) || extent < 0 ||
-            __builtin_mul_overflow(bytes, extent, &bytes))
-            return false;
-    }
-    return bytes <= limit;
-}
-
 static const Node *choose_space(void *ir, const Node *node)
 {
     if (node->op != OP_ALLOC || node->choice == SPACE_STACK)
         return node;
-    return ir_alloc(ir, node->var, is_within(node, MOST_STACK_BYTES) ? SPACE_STACK : SPACE_HEAP,
+    return ir_alloc(ir, node->var, alloc_bytes(node) <= MOST_STACK_BYTES ? SPACE_STACK : SPACE_HEAP,
                     node->args);
 }
 
@@ -61,7 +49,7 @@ static const Node *lift_node(void *context, const Node *node)
     if (node->op == OP_FREE && map_get(&lifter->lifted, node->args[0]->var))
         return ir_nothing(ir);
     if (node->op == OP_ALLOC && node->choice == SPACE_HEAP &&
-        (map_get(&lifter->certain, node->var) || is_within(node, MOST_SPARE_BYTES))) {
+        (map_get(&lifter->certain, node->var) || alloc_bytes(node) <= MOST_SPARE_BYTES)) {
         map_put(ir->arena, &lifter->lifted, node->var, node);
         ir_emit(ir, lifter->before, node);
         return ir_nothing(ir);
