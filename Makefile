@@ -18,7 +18,9 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 RUNTIME_SOURCES := $(call sources,lib/support lib/scalar lib/runtime)
 LLVM_SOURCES := $(call sources,lib/backend/llvm)
-COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(LLVM_SOURCES),$(call sources,lib))
+SPIRV_TOOLS_SOURCES := lib/backend/spirv/plugin.c
+COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(LLVM_SOURCES) $(SPIRV_TOOLS_SOURCES), \
+                                 $(call sources,lib))
 DRIVER_SOURCES := $(call sources,cmd)
 UNIT_SOURCES := $(call sources,test/unit)
 LIBRARIES = $(BUILD)/libtirc-compiler.a $(BUILD)/libtirc-runtime.a
@@ -26,7 +28,7 @@ LDLIBS = -lisl -lffi -lz -lm
 
 .PHONY: all setup demo test unit-test lit-test bench lint format clean
 
-all: $(BUILD)/tirc $(BUILD)/libtirc-llvm.so $(BUILD)/libtirc-runtime.a
+all: $(BUILD)/tirc $(BUILD)/libtirc-llvm.so $(BUILD)/libtirc-spirv.so $(BUILD)/libtirc-runtime.a
 
 setup:
 	tools/setup.sh
@@ -39,6 +41,7 @@ $(BUILD)/%.o: %.c Makefile | $(AFTER_SETUP)
 	$(CC) $(ALL_CFLAGS) $(FILE_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/lib/backend/llvm/%.o: FILE_CFLAGS = $(LLVM_INCLUDES) -fvisibility=hidden
+$(call objects,$(SPIRV_TOOLS_SOURCES)): FILE_CFLAGS = -fvisibility=hidden
 $(BUILD)/lib/runtime/vm/kernels.o: FILE_CFLAGS = -ftree-vectorize -ffp-contract=fast \
                                                  -fno-trapping-math -fno-asynchronous-unwind-tables
 
@@ -55,6 +58,11 @@ $(BUILD)/tirc: $(call objects,$(DRIVER_SOURCES)) $(LIBRARIES)
 $(BUILD)/libtirc-llvm.so: $(call objects,$(LLVM_SOURCES)) $(LIBRARIES)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,-z,defs $^ \
 	    $(shell $(LLVM_CONFIG) --ldflags --libs) -lm -o $@
+
+# Likewise, because SPIRV-Tools needs libstdc++.
+$(BUILD)/libtirc-spirv.so: $(call objects,$(SPIRV_TOOLS_SOURCES)) $(BUILD)/libtirc-runtime.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,-z,defs $^ \
+	    -lSPIRV-Tools -lstdc++ -lm -o $@
 
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(LIBRARIES)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) $$(pkg-config --libs check) -o $@

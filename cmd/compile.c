@@ -9,18 +9,28 @@
 #include <limits.h>
 #include <unistd.h>
 
-const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics)
+static const void *open_plugin(const char *file, const char *symbol, const char *what,
+                               Diagnostics *diagnostics)
 {
     char path[PATH_MAX] = "";
     ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
     const char *folder = length > 0 ? dirname(path) : ".";
-    void *library = dlopen(arena_printf(diagnostics->arena, "%s/" LLVM_PLUGIN_FILE, folder),
-                           RTLD_LAZY | RTLD_LOCAL);
-    const LlvmPlugin *plugin = library ? dlsym(library, LLVM_PLUGIN_SYMBOL) : NULL;
+    void *library =
+        dlopen(arena_printf(diagnostics->arena, "%s/%s", folder, file), RTLD_LAZY | RTLD_LOCAL);
+    const void *plugin = library ? dlsym(library, symbol) : NULL;
     if (!plugin)
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "cannot load the LLVM back end: %s",
-                 dlerror());
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "cannot load %s: %s", what, dlerror());
     return plugin;
+}
+
+const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics)
+{
+    return open_plugin(LLVM_PLUGIN_FILE, LLVM_PLUGIN_SYMBOL, "the LLVM back end", diagnostics);
+}
+
+const SpirvPlugin *open_spirv_plugin(Diagnostics *diagnostics)
+{
+    return open_plugin(SPIRV_PLUGIN_FILE, SPIRV_PLUGIN_SYMBOL, "SPIRV-Tools", diagnostics);
 }
 
 static void emit_bytecode(Compilation *job)

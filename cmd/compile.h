@@ -3,6 +3,7 @@
 #define TIRC_CMD_COMPILE_H
 
 #include "backend/llvm/plugin.h"
+#include "backend/spirv/plugin.h"
 #include "transform/pipeline.h"
 
 typedef enum Emit {
@@ -31,7 +32,8 @@ typedef struct Compilation {
 /* Fills the second half from the first. Returns false after an error in the diagnostics. */
 bool compile(Arena *arena, Compilation *compilation);
 
-/* Opens the LLVM back end, which lies beside the executable. Gives NULL after a diagnostic. */
+/* Each opens a library that lies beside the executable, or gives NULL after a diagnostic. */
 const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics);
+const SpirvPlugin *open_spirv_plugin(Diagnostics *diagnostics);
 
 #endif

@@ -27,11 +27,12 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "lib/backend/describe.": BACK_END,
     "lib/backend/stackvm/": BACK_END,
     "lib/backend/llvm/": (*BACK_END, "llvm-c/"),
+    "lib/backend/spirv/": (*BACK_END, "spirv-tools/"),
     "cmd/": ("",),
 }
 
 # Libraries from outside that are kept to the layers that list them.
-CONFINED = ("llvm-c/",)
+CONFINED = ("llvm-c/", "spirv-tools/")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
