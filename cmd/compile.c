@@ -3,6 +3,7 @@
 #include "backend/stackvm/stackvm.h"
 #include "frontend/frontend.h"
 #include "ir/print.h"
+#include "transform/device/separate.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -57,19 +58,44 @@ static void emit_native(Compilation *job)
         plugin->emit(job->module, job->pipeline->target, output, &job->artifact, &job->diagnostics);
 }
 
+/* Leaves the host's module with its launches still in it. */
+static bool compile_for_device(Compilation *job)
+{
+    const Pipeline *pipeline = job->pipeline;
+    /* Another host may launch a kernel that this one does not. */
+    Map unlaunched =
+        emit_is_for_device(job->emit) ? find_unlaunched_kernels(job->module) : (Map){0};
+    if (!pipeline_run(pipeline->whole, job->module, &job->diagnostics, &job->log))
+        return false;
+    if (!pipeline->options.lower)
+        return true;
+    job->device = separate_device_code(job->module, &unlaunched);
+    return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log);
+}
+
+static bool run_passes(Compilation *job)
+{
+    if (job->pipeline->whole && !compile_for_device(job))
+        return false;
+    if (job->pipeline->whole && (!job->device || emit_is_for_device(job->emit)))
+        return true;
+    return pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log);
+}
+
 static void run_stages(void *context)
 {
     Compilation *job = context;
     job->module = frontend_read(job->diagnostics.arena, &job->source, &job->diagnostics);
     if (!job->module || (job->entry && !module_entry(job->module, job->entry, &job->diagnostics)))
         return;
-    if (!job->skips_passes &&
-        !pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log))
+    if (!job->skips_passes && !run_passes(job))
         return;
     if (job->emit == EMIT_TIR)
         print_module(job->module, &job->artifact);
     else if (job->emit == EMIT_SVM || job->emit == EMIT_SVM_ASM)
         emit_bytecode(job);
+    else if (emit_is_for_device(job->emit))
+        job->artifact = job->spirv;
     else if (job->emit != EMIT_NOTHING)
         emit_native(job);
 }
@@ -77,8 +103,9 @@ static void run_stages(void *context)
 bool compile(Arena *arena, Compilation *compilation)
 {
     compilation->diagnostics = (Diagnostics){.arena = arena};
-    compilation->log = compilation->artifact = (Text){.arena = arena};
+    compilation->log = compilation->artifact = compilation->spirv = (Text){.arena = arena};
     compilation->module = NULL;
+    compilation->device = NULL;
     if (!arena_protect(arena, run_stages, compilation))
         diagnose(&compilation->diagnostics, SEVERITY_ERROR,
                  compilation->module ? compilation->module->span : (Span){0}, "%s", arena->failure);

@@ -4,6 +4,7 @@
 
 #include "backend/llvm/plugin.h"
 #include "backend/spirv/plugin.h"
+#include "ir/device_module.h"
 #include "transform/pipeline.h"
 
 typedef enum Emit {
@@ -13,8 +14,16 @@ typedef enum Emit {
     EMIT_LLVM,
     EMIT_ASM,
     EMIT_OBJ,
+    EMIT_SPIRV,
+    EMIT_SPIRV_ASM,
+    EMIT_MANIFEST,
     EMIT_NOTHING /* stop at the module */
 } Emit;
+
+static inline bool emit_is_for_device(Emit emit)
+{
+    return emit >= EMIT_SPIRV && emit <= EMIT_MANIFEST;
+}
 
 typedef struct Compilation {
     Source source;
@@ -26,6 +35,8 @@ typedef struct Compilation {
     Diagnostics diagnostics;
     Text log; /* what --print-after and --time-passes ask for */
     Module *module;
+    DeviceModule *device; /* NULL unless the pipeline has a device and lowers */
+    Text spirv;           /* its code; empty if it has no kernel */
     Text artifact;
 } Compilation;
 

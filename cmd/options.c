@@ -78,11 +78,11 @@ static const char *const command_names[] = {"", "run", "bench", "check"};
 static const char *const engine_names[] = {"ref", "vm", "cpu", "opencl", "cuda", NULL};
 
 /* Both follow Emit, and go on with kinds that tirc cannot write. */
-static const char *const emit_names[] = {"tir",      "svm", "svm-asm", "llvm",  "asm",
-                                         "obj",      "so",  "header",  "spirv", "spirv-asm",
-                                         "manifest", "ptx", NULL};
-static const char *const emit_extensions[] = {
-    ".tir", ".svm", ".svmasm", ".ll", ".s", ".o", ".so", ".h", ".spv", ".spvasm", ".json", ".ptx"};
+static const char *const emit_names[] = {"tir",    "svm",   "svm-asm",   "llvm",     "asm",
+                                         "obj",    "spirv", "spirv-asm", "manifest", "so",
+                                         "header", "ptx",   NULL};
+static const char *const emit_extensions[] = {".tir", ".svm",    ".svmasm", ".ll", ".s", ".o",
+                                              ".spv", ".spvasm", ".json",   ".so", ".h", ".ptx"};
 
 const char *engine_name(EngineKind kind)
 {
@@ -161,7 +161,12 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     switch (id) {
     case OPTION_OUTPUT: options->output = value; break;
     case OPTION_TARGET: options->triple = value; break;
-    case OPTION_MCPU: options->cpu = value; break;
+    case OPTION_MCPU:
+        if (chip_named(value))
+            options->chip = chip_named(value);
+        else
+            options->cpu = value;
+        break;
     case OPTION_ENTRY: options->entry = value + (value[0] == '@'); break;
     case OPTION_SAVE: options->save = value; break;
     case OPTION_SOURCE: options->source = value; break;
@@ -172,7 +177,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_EMIT: options->emit = choose(arena, name, value, emit_names, EMIT_NOTHING); break;
     case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 3); break;
     case OPTION_FP: options->fp = choose(arena, name, value, fp_modes, 3); break;
-    case OPTION_DEVICE: choose(arena, name, value, devices, 1); break;
+    case OPTION_DEVICE: options->device = choose(arena, name, value, devices, 2); break;
     case OPTION_THREADS: options->threads = number(name, value, 1, 4096); break;
     case OPTION_SEED: options->seed = number(name, value, 0, UINT64_MAX); break;
     case OPTION_RUNS: options->runs = number(name, value, 1, 10000000); break;
@@ -244,7 +249,12 @@ static void settle_output(Options *options)
 {
     if (options->emit == EMIT_NOTHING)
         options->emit = emit_for_path(options->arena, options->output);
-    bool is_binary = options->emit == EMIT_SVM || options->emit == EMIT_OBJ;
+    if (emit_is_for_device(options->emit) || options->chip)
+        options->device = DEVICE_OPENCL;
+    if (emit_is_for_device(options->emit) && options->cpu)
+        fail_usage("--mcpu takes tgllp, dg2 or pvc for SPIR-V, not '%s'", options->cpu);
+    bool is_binary =
+        options->emit == EMIT_SVM || options->emit == EMIT_OBJ || options->emit == EMIT_SPIRV;
     if (is_binary && options->split_input && !options->verify_diagnostics)
         fail_usage("--split-input-file cannot join binary output");
     if (is_binary && options->output && strcmp(options->output, "-") == 0 && isatty(STDOUT_FILENO))
@@ -298,22 +308,33 @@ Options options_parse(Arena *arena, int count, char **words)
     return options;
 }
 
-const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower)
+static const Target *make_target(const Options *options, TargetKind kind)
 {
     Target *target = ARENA_NEW(options->arena, Target, 1);
-    *target = kind == TARGET_VM ? target_for_vm() : target_for_cpu(options->triple, options->cpu);
+    *target = kind == TARGET_VM    ? target_for_vm()
+              : kind == TARGET_GPU ? target_for_gpu(options->chip)
+                                   : target_for_cpu(options->triple, options->cpu);
     target->fp = options->fp;
     target->order_wins = options->order_wins;
     target->optimization = options->optimization;
     target->unchecked = options->unchecked;
     if (options->vector_bits)
         target->vector_bits = options->vector_bits;
+    return target;
+}
 
+const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower)
+{
+    const Target *target = make_target(options, kind);
     PipelineOptions wishes = options->pipeline;
     wishes.lower = lower;
     wishes.runs = options->command != COMMAND_COMPILE;
     Pipeline *pipeline = ARENA_NEW(options->arena, Pipeline, 1);
-    const char *problem = pipeline_build(options->arena, &wishes, target, pipeline);
+    const char *problem =
+        options->device == DEVICE_CPU
+            ? pipeline_build(options->arena, &wishes, target, pipeline)
+            : pipeline_build_for_device(options->arena, &wishes, target,
+                                        make_target(options, TARGET_GPU), pipeline);
     if (problem)
         fail_usage("%s", problem);
     return pipeline;

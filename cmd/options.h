@@ -21,6 +21,11 @@ typedef enum EngineKind {
     ENGINE_CPU
 } EngineKind;
 
+typedef enum DeviceKind {
+    DEVICE_CPU,
+    DEVICE_OPENCL
+} DeviceKind;
+
 typedef VEC(const char *) Words;
 
 typedef struct Options {
@@ -34,7 +39,9 @@ typedef struct Options {
     bool hides_warnings;
 
     PipelineOptions pipeline;
+    DeviceKind device; /* where launches run */
     const char *triple, *cpu;
+    const Chip *chip; /* if --mcpu names a GPU */
     unsigned optimization;
     unsigned vector_bits; /* 0 for the target's */
     FpMode fp;
@@ -52,7 +59,7 @@ typedef struct Options {
     bool json, allow_raw;
 } Options;
 
-/* These exit with a message on wrong usage. */
+/* These exit with a message on wrong usage. `kind` is the host's. */
 Options options_parse(Arena *arena, int count, char **words);
 const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower);
 

@@ -103,6 +103,7 @@ struct Function {
     VEC(const Var *) sizes; /* in order of first use */
     Type result;
     unsigned subgroup_size; /* of a kernel that asks for one; else 0 */
+    unsigned rank;          /* of the launches of a kernel in a device module; else 0 */
     bool is_pure; /* of an extern: its result depends on its arguments, and it does nothing else */
     const Node *body; /* a block; NULL for an extern */
 };

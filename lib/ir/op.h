@@ -32,7 +32,8 @@ typedef enum Effect {
  * Any program may use a low operator, and it is then checked like the rest. */
 typedef enum Level {
     LEVEL_LOW,
-    LEVEL_HIGH
+    LEVEL_HIGH,
+    LEVEL_DEVICE /* only for the verifier: low IR, and what only a work-item has */
 } Level;
 
 /* Operators with syntax of their own. X(name, spelling, level, effects), then the operands. */

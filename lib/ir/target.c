@@ -134,3 +134,26 @@ Target target_for_vm(void)
                     .has_fast_gather = true,
                     .optimization = 2};
 }
+
+const Chip *chip_named(const char *name)
+{
+    static const Chip chips[] = {
+        {"tgllp", false, 8 + 16 + 32, 64 << 10, 512},
+        {"dg2", false, 8 + 16 + 32, 64 << 10, 1024},
+        {"pvc", true, 16 + 32, 128 << 10, 1024},
+    };
+    for (size_t i = 0; name && i < COUNT_OF(chips); i++)
+        if (strcmp(chips[i].name, name) == 0)
+            return &chips[i];
+    return NULL;
+}
+
+Target target_for_gpu(const Chip *chip)
+{
+    return (Target){.kind = TARGET_GPU,
+                    .chip = chip,
+                    .vector_bits = 128,
+                    .interleave = 1,
+                    .has_fma = true,
+                    .optimization = 2};
+}

@@ -6,7 +6,8 @@
 
 typedef enum TargetKind {
     TARGET_CPU,
-    TARGET_VM
+    TARGET_VM,
+    TARGET_GPU
 } TargetKind;
 
 typedef enum FpMode {
@@ -15,10 +16,13 @@ typedef enum FpMode {
     FP_FAST
 } FpMode;
 
+typedef struct Chip Chip;
+
 typedef struct Target {
     TargetKind kind;
     const char *triple;        /* NULL for the host */
     const char *cpu;           /* NULL for the host's, or for the triple's baseline */
+    const Chip *chip;          /* of a GPU; NULL for any */
     unsigned vector_bits;      /* of one register */
     unsigned interleave;       /* registers that a main loop fills per value and step */
     unsigned masked_bytes;     /* the smallest element with fast masked loads and stores; 0: none */
@@ -34,6 +38,21 @@ typedef struct Target {
 /* Both default to -O2 and --fp=contract. Neither needs LLVM. */
 Target target_for_vm(void);
 Target target_for_cpu(const char *triple, const char *cpu);
+
+/* What a GPU can do. */
+struct Chip {
+    const char *name;
+    bool has_f64;
+    unsigned subgroup_sizes; /* their sum; each is a power of two */
+    unsigned shared_bytes;   /* of a work-group, at most */
+    unsigned group_items;    /* at most */
+};
+
+/* NULL if no GPU has that name. */
+const Chip *chip_named(const char *name);
+
+/* For one chip, or with NULL for any device. */
+Target target_for_gpu(const Chip *chip);
 
 /* Whether a CPU target is x86-64. The only other that compiles is AArch64. */
 bool target_is_x86(const Target *target);

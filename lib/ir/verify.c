@@ -72,6 +72,13 @@ static bool is_low(const Node *node)
     }
 }
 
+static bool is_at_level(const Node *node, Level level)
+{
+    bool is_work_item = node->op == OP_BARRIER || node->op == OP_ALLOC ||
+                        (node->op >= OP_GLOBAL_ID && node->op <= OP_SUBGROUP_ALL);
+    return level == LEVEL_HIGH || is_low(node) || (level == LEVEL_DEVICE && is_work_item);
+}
+
 static void verify_node(Verifier *verifier, const Node *node)
 {
     size_t visible = verifier->visible.count;
@@ -102,7 +109,7 @@ static void verify_node(Verifier *verifier, const Node *node)
             type_equal(node->count ? node->args[0]->type : TYPE_VOID, verifier->function->result),
             node, "a result has the wrong type");
     }
-    require(verifier, verifier->level == LEVEL_HIGH || is_low(node), node, "this is not lowered");
+    require(verifier, is_at_level(node, verifier->level), node, "this is not lowered");
 }
 
 static void verify_function(Verifier *verifier, const Function *function)

@@ -9,6 +9,7 @@
  *  - conditions of `if`, `?:`, `&&` and `||` are scalars;
  *  - f16 and bf16 values are only moved, selected and reinterpreted, and f16 cast to and from f32;
  *  - every loop is plain. (Lowering has also asserted that its step is positive.)
+ * LEVEL_DEVICE also allows ids, barriers, sub-groups, and shared and private memory.
  * `after` names what made the IR, for the diagnostic. */
 bool verify_module(const Module *module, Level level, const char *after, Diagnostics *diagnostics);
 

@@ -37,6 +37,29 @@ static const OptimizationLevel levels[] = {
 static const char lowering[] = "lower-launches,sequence,predicate,legalize,expand-atomics,"
                                "widen-halves,expand-math,expand-division,sequence";
 
+/* With a device, these run on the whole module, and then on its kernels once they are lowered. */
+// clang-format off
+static const OptimizationLevel device_levels[] = {
+    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},vectorize{auto=0}",
+     ""},
+    {"sequence,check-subscripts,inline{limit=40},simplify,"
+     "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
+     "simplify,cse,hoist,dce"},
+    {"sequence,check-subscripts,inline,fuse{divide=no},remap,simplify,"
+     "parallel,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
+     "simplify,contract,cse,hoist,dce"},
+    {"sequence,check-subscripts,inline{limit=4000},fuse{divide=no},remap,simplify,"
+     "parallel,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
+     "simplify,contract,cse,hoist,cse,dce"},
+};
+// clang-format on
+
+/* What the whole module needs before its kernels can be taken from it. */
+static const char separating[] = "remap";
+
+static const char device_lowering[] =
+    "sequence,predicate,legalize,widen-halves,expand-division,sequence";
+
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)
 {
@@ -150,6 +173,7 @@ typedef struct Builder {
     Arena *arena;
     Pipeline *pipeline;
     PipelineSteps disabled;
+    bool is_checked; /* by an earlier pipeline */
 } Builder;
 
 static const char *add_passes(Builder *builder, const char *list, bool required)
@@ -164,7 +188,7 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
         /* Once subscripts are flat, it is too late to check each against its dimension. */
         bool flattens = step->pass == &pass_flatten || step->pass == &pass_predicate;
         const PipelineOptions *options = &builder->pipeline->options;
-        if (flattens && (options->lower || options->runs) &&
+        if (flattens && !builder->is_checked && (options->lower || options->runs) &&
             !has_pass(steps, &pass_check_subscripts))
             VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_check_subscripts});
         VEC_PUSH(builder->arena, steps, *step);
@@ -172,25 +196,61 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
     return error;
 }
 
-const char *pipeline_build(Arena *arena, const PipelineOptions *options, const Target *target,
-                           Pipeline *pipeline)
+/* The lists of one pipeline, in order. Only `required` cannot be disabled. */
+typedef struct Recipe {
+    const char *first, *required, *last;
+    bool is_checked;
+} Recipe;
+
+static const char *build(Arena *arena, const PipelineOptions *options, const Target *target,
+                         Recipe recipe, Pipeline *pipeline)
 {
     *pipeline = (Pipeline){.options = *options, .target = target};
-    Builder builder = {.arena = arena, .pipeline = pipeline};
-    const OptimizationLevel *level = &levels[target->optimization];
+    Builder builder = {.arena = arena, .pipeline = pipeline, .is_checked = recipe.is_checked};
     PipelineSteps printed = {0};
     const char *error = read_steps(arena, options->disabled, &builder.disabled);
     if (!error)
         error = read_steps(arena, options->print_after, &printed);
     if (!error)
-        error = add_passes(&builder, options->passes ? options->passes : level->optimize, false);
+        error = add_passes(&builder, recipe.first, false);
     if (!error && options->lower)
-        error = add_passes(&builder, lowering, true);
+        error = add_passes(&builder, recipe.required, true);
     if (!error && options->lower && !options->passes)
-        error = add_passes(&builder, level->polish, false);
+        error = add_passes(&builder, recipe.last, false);
     VEC_EACH(step, &pipeline->steps)
         step->print = options->print_after_all || has_pass(&printed, step->pass);
     return error;
+}
+
+const char *pipeline_build(Arena *arena, const PipelineOptions *options, const Target *target,
+                           Pipeline *pipeline)
+{
+    const OptimizationLevel *level = &levels[target->optimization];
+    Recipe recipe = {options->passes ? options->passes : level->optimize, lowering, level->polish,
+                     false};
+    return build(arena, options, target, recipe, pipeline);
+}
+
+const char *pipeline_build_for_device(Arena *arena, const PipelineOptions *options,
+                                      const Target *host, const Target *gpu, Pipeline *pipeline)
+{
+    const OptimizationLevel *level = &device_levels[gpu->optimization];
+    Pipeline *whole = ARENA_NEW(arena, Pipeline, 1);
+    Recipe recipe = {options->passes ? options->passes : level->optimize, separating, NULL, false};
+    const char *error = build(arena, options, gpu, recipe, whole);
+    if (error)
+        return error;
+    whole->options.lower = false;
+
+    /* The rest is made of lists that are known to be right. */
+    Pipeline *device = ARENA_NEW(arena, Pipeline, 1);
+    build(arena, options, gpu, (Recipe){NULL, device_lowering, level->polish, true}, device);
+    PipelineOptions rest = *options;
+    rest.passes = options->passes ? "" : NULL;
+    pipeline_build(arena, &rest, host, pipeline);
+    pipeline->whole = whole;
+    pipeline->device = device;
+    return NULL;
 }
 
 void pipeline_list_passes(Text *out)

@@ -27,11 +27,18 @@ typedef struct Pipeline {
     PipelineSteps steps;
     PipelineOptions options;
     const Target *target;
+    /* NULL unless launches run on a device. Then `whole` comes first, on all of the module;
+     * `device` lowers its kernels; and the steps above are for what is left to the host. */
+    const struct Pipeline *whole, *device;
 } Pipeline;
 
 /* Returns NULL, or what is wrong with the options: a usage error. */
 const char *pipeline_build(Arena *arena, const PipelineOptions *options, const Target *target,
                            Pipeline *pipeline);
+
+/* The same, for a `host` whose launches run on `gpu`. */
+const char *pipeline_build_for_device(Arena *arena, const PipelineOptions *options,
+                                      const Target *host, const Target *gpu, Pipeline *pipeline);
 
 /* Runs the passes, and the verifier after each. Printed IR and times go to `log`. Returns false
  * after an error in `diagnostics`. Call it under arena_protect. */

@@ -91,7 +91,9 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
                 (!changed || verify_module(module, LEVEL_HIGH, name, diagnostics));
     }
     if (sound && pipeline->options.lower)
-        sound = verify_module(module, LEVEL_LOW, "lowering", diagnostics);
+        sound =
+            verify_module(module, pipeline->target->kind == TARGET_GPU ? LEVEL_DEVICE : LEVEL_LOW,
+                          "lowering", diagnostics);
     double total = milliseconds_now() - began;
     if (pipeline->options.time_passes)
         text_printf(log, "%s%10.3f ms  (verifying and printing)\n%10.3f ms  total\n",

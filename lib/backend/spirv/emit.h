@@ -1,0 +1,12 @@
+/* Writes a lowered device module as SPIR-V for OpenCL. */
+#ifndef TIRC_BACKEND_SPIRV_EMIT_H
+#define TIRC_BACKEND_SPIRV_EMIT_H
+
+#include "ir/device_module.h"
+#include "ir/target.h"
+
+/* Appends the module's words to `out`. Each DeviceKernel is an entry point of its function's name,
+ * with its `arguments`. Dimension d of the language is OpenCL's dimension rank - 1 - d. */
+void spirv_emit(const DeviceModule *device, const Target *target, Text *out);
+
+#endif

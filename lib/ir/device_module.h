@@ -1,0 +1,60 @@
+/* The code that a device runs, apart from its host's, and what a host must know to launch it. */
+#ifndef TIRC_IR_DEVICE_MODULE_H
+#define TIRC_IR_DEVICE_MODULE_H
+
+#include "ir/ir.h"
+
+/* A kernel takes its parameters in order, then its sizes, then its shared buffers whose sizes are
+ * known only at the launch. */
+typedef enum ArgumentRole {
+    ARGUMENT_VALUE,  /* a scalar, a size, or a vector; a bool is a byte */
+    ARGUMENT_BUFFER, /* a pointer to the lowest address of a buffer in global memory */
+    /* Follows a buffer that has `strides`: an i64, the distance in elements from that pointer to
+     * the element whose subscripts are all 0. */
+    ARGUMENT_ORIGIN,
+    ARGUMENT_SHARED /* memory that the device gives to each work-group */
+} ArgumentRole;
+
+typedef struct KernelArgument {
+    ArgumentRole role;
+    const Var *var; /* in the device module */
+    /* In the terms of the host module's kernel: a reference to the value, or the OP_PARAM of the
+     * buffer. For shared memory it is the bytes, at least 1, computed from that kernel's scalar
+     * parameters and sizes and from the builtins that give its range (see place_answer_all). */
+    const Node *source;
+} KernelArgument;
+
+/* What a kernel asks of its device, itself or through calls. X(name, spelling) */
+#define DEVICE_FEATURES(X) \
+    X(F16, "f16")          \
+    X(F64, "f64")          \
+    X(ATOMICS_64, "64-bit atomics")
+
+typedef enum DeviceFeature {
+#define X(name, spelling) FEATURE_##name,
+    DEVICE_FEATURES(X)
+#undef X
+    FEATURE_COUNT
+} DeviceFeature;
+
+typedef struct DeviceKernel {
+    const Function *source; /* in the host module, where launches name it */
+    Function *function;     /* in the device module: it has the entry point's name and the rank */
+    VEC(KernelArgument) arguments;
+
+    /* Known once the device module is lowered: see device_module_survey. */
+    unsigned features;      /* a bit for each DeviceFeature */
+    unsigned subgroup_size; /* that it requires; 0 if any will do */
+    uint64_t shared_bytes;  /* besides those of its arguments */
+    bool sees_groups;       /* if not, any local size gives the same results */
+} DeviceKernel;
+
+typedef struct DeviceModule {
+    Module *ir; /* the kernels, and what they call */
+    VEC(DeviceKernel) kernels;
+} DeviceModule;
+
+/* The kernel that a launch in the host module runs. */
+const DeviceKernel *device_kernel_of(const DeviceModule *device, const Node *launch);
+
+#endif

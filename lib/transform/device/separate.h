@@ -1,0 +1,14 @@
+/* Copies a module's kernels, and what they call, to a module of their own. */
+#ifndef TIRC_TRANSFORM_DEVICE_SEPARATE_H
+#define TIRC_TRANSFORM_DEVICE_SEPARATE_H
+
+#include "ir/device_module.h"
+
+/* The kernels that nothing launches, as the map's keys. */
+Map find_unlaunched_kernels(const Module *module);
+
+/* Makes a kernel for each rank at which one is launched, and one for each key of `unlaunched`.
+ * `host` stays as it is. */
+DeviceModule *separate_device_code(Module *host, const Map *unlaunched);
+
+#endif
