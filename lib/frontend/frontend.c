@@ -114,6 +114,10 @@ static Declared declare_function(Resolver *resolver, const Syntax *syntax)
     function->is_pure = function->kind == FUNCTION_EXTERN && part(syntax, 3);
     if (function->kind == FUNCTION_KERNEL && part(syntax, 3))
         function->subgroup_size = resolve_subgroup_size(resolver, part(syntax, 3));
+    function->is_esimd = part(syntax, 4) != NULL;
+    if (function->is_esimd && function->subgroup_size > 1)
+        resolver_error(resolver, part(syntax, 3)->span,
+                       "each work-item of an esimd kernel is alone in its sub-group");
     check_signature(resolver, function);
     if (resolver->diagnostics->errors > errors)
         map_put(arena, &resolver->broken, function, function);
@@ -168,5 +172,7 @@ Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnosti
             define_function(&resolver, declared[i], part(part(functions, i), 2));
     if (diagnostics->errors == errors)
         check_device_rules(module, diagnostics);
+    if (diagnostics->errors == errors)
+        require_whole_subgroups(&resolver);
     return diagnostics->errors > errors ? NULL : module;
 }

@@ -46,11 +46,8 @@ static const Syntax *parse_arguments(Parser *parser, Syntax *list)
     return list;
 }
 
-static const Syntax *parse_call(Parser *parser)
+static const Syntax *finish_call(Parser *parser, Syntax *call, Token opening)
 {
-    Syntax *call = syntax_new(parser, SYNTAX_CALL, parser_take(parser));
-    Token opening = parser->token;
-    parser_expect(parser, "(");
     syntax_add(parser, call, parse_arguments(parser, syntax_new(parser, SYNTAX_LIST, opening)));
     /* A ';' that ends its line more likely follows a forgotten ')'. */
     bool has_sizes = parser->next.span.line == parser->token.span.line &&
@@ -60,6 +57,29 @@ static const Syntax *parse_call(Parser *parser)
                          : NULL);
     parser_close(parser, opening, ")");
     return syntax_finish(parser, call);
+}
+
+static const Syntax *parse_call(Parser *parser)
+{
+    Syntax *call = syntax_new(parser, SYNTAX_CALL, parser_take(parser));
+    call->choice = OP_CALL;
+    Token opening = parser->token;
+    parser_expect(parser, "(");
+    return finish_call(parser, call, opening);
+}
+
+static const Syntax *parse_invoke(Parser *parser)
+{
+    Syntax *call = syntax_new(parser, SYNTAX_CALL, parser_take(parser));
+    call->choice = OP_INVOKE;
+    Token opening = parser_take(parser);
+    if (parser_at_kind(parser, TOKEN_FUNCTION))
+        call->text = parser_take(parser).text;
+    else
+        parser_expected(parser, "the name of an 'esimd func', which starts with '@'");
+    if (!parser_at(parser, ")"))
+        parser_expect(parser, ",");
+    return finish_call(parser, call, opening);
 }
 
 static const Syntax *parse_named(Parser *parser)
@@ -98,6 +118,8 @@ static const Syntax *parse_primary(Parser *parser)
         return syntax_new(parser, SYNTAX_STRING, parser_take(parser));
     if (parser_at_kind(parser, TOKEN_FUNCTION))
         return parse_call(parser);
+    if (parser_at(parser, "invoke_simd") && token_is(parser->next, "("))
+        return parse_invoke(parser);
     if (parser_at_kind(parser, TOKEN_NAME))
         return parse_named(parser);
     if (parser_at(parser, "let")) {

@@ -207,6 +207,8 @@ static bool at_function(const Parser *parser)
 {
     return ((token_is(parser->token, "func") || token_is(parser->token, "kernel")) &&
             parser->next.kind == TOKEN_FUNCTION) ||
+           (token_is(parser->token, "esimd") &&
+            (token_is(parser->next, "func") || token_is(parser->next, "kernel"))) ||
            (token_is(parser->token, "extern") &&
             (token_is(parser->next, "func") || token_is(parser->next, "pure")));
 }
@@ -280,14 +282,19 @@ static const Syntax *parse_param(Parser *parser)
 
 static const Syntax *parse_function(Parser *parser)
 {
-    static const char *const starts[] = {"func", "kernel", "extern"};
-    bool is_extern = parser_accept(parser, "extern");
+    static const char *const starts[] = {"func", "kernel", "extern", "esimd"};
+    const Syntax *esimd =
+        parser_at(parser, "esimd") ? syntax_new(parser, SYNTAX_NAME, parser_take(parser)) : NULL;
+    bool is_extern = !esimd && parser_accept(parser, "extern");
     const Syntax *quality = is_extern && parser_at(parser, "pure")
                                 ? syntax_new(parser, SYNTAX_NAME, parser_take(parser))
                                 : NULL;
     bool is_kernel = !is_extern && parser_accept(parser, "kernel");
     if (!is_kernel && !parser_accept(parser, "func"))
-        suggest_word(parser, is_extern ? "'func'" : "'func', 'kernel' or 'extern'",
+        suggest_word(parser,
+                     is_extern ? "'func'"
+                     : esimd   ? "'func' or 'kernel'"
+                               : "'func', 'kernel' or 'extern'",
                      COUNT_OF(starts), starts);
     if (!parser_at_kind(parser, TOKEN_FUNCTION))
         parser_expected(parser, "a name that starts with '@'");
@@ -306,6 +313,7 @@ static const Syntax *parse_function(Parser *parser)
         parser_expect(parser, ";");
     syntax_add(parser, function, is_extern ? NULL : parse_block(parser));
     syntax_add(parser, function, quality);
+    syntax_add(parser, function, esimd);
     return function;
 }
 

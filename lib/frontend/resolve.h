@@ -97,6 +97,10 @@ const Node *resolve_part(Resolver *resolver, const Syntax *syntax);
 const Node *resolve_atomic(Resolver *resolver, const Syntax *syntax, Atomic atomic);
 unsigned resolve_subgroup_size(Resolver *resolver, const Syntax *syntax);
 
+/* Gives each launch of a kernel that has an invoke_simd a local size, and a check that no sub-group
+ * lacks a lane. */
+void require_whole_subgroups(Resolver *resolver);
+
 const Node *resolve_block(Resolver *resolver, const Syntax *block);
 
 #endif

@@ -141,6 +141,8 @@ const Function *resolve_arguments(Resolver *resolver, const Syntax *syntax, Node
         const Syntax *argument = part(part(syntax, 0), i);
         const Node *node = var_is_buffer(parameter)
                                ? resolve_argument(resolver, argument, KIND_VOID)
+                           : syntax->choice == OP_INVOKE
+                               ? resolve_expression(resolver, argument, parameter->type.kind)
                                : resolve_as(resolver, argument, parameter->type);
         VEC_PUSH(resolver->ir->arena, args, node);
         resolved &= node != NULL;
@@ -155,7 +157,9 @@ static const Node *resolve_call(Resolver *resolver, const Syntax *syntax)
     if (!callee || (part(syntax, 1) && !resolve_shape(resolver, part(syntax, 1), &args)))
         return NULL;
     resolver->ir->span = syntax->span;
-    Node head = {.op = OP_CALL, .type = callee->result, .callee = callee};
+    Node head = {.op = syntax->choice, .type = callee->result, .callee = callee};
+    if (head.op == OP_INVOKE)
+        head.type.lanes = 1;
     return resolver_check(resolver, ir_node(resolver->ir, &head, args.count, args.items));
 }
 

@@ -18,7 +18,7 @@ typedef enum SyntaxKind {
     SYNTAX_OPERATOR, /* ->choice is the Op; operands... */
     SYNTAX_ELEMENT,  /* the buffer; subscripts... */
     SYNTAX_APPLY,    /* a builtin or a type; arguments... */
-    SYNTAX_CALL,     /* the function; a list of arguments, [a list of sizes] */
+    SYNTAX_CALL,     /* the function, ->choice its Op; a list of arguments, [a list of sizes] */
     SYNTAX_REDUCER,  /* its name; a list of ranges, the value */
     SYNTAX_RANGE,    /* the variable; start, end, [step] */
     SYNTAX_LET,    /* the variable, ->choice its VarRole; [type], value, [an expression's result] */
@@ -36,7 +36,7 @@ typedef enum SyntaxKind {
     SYNTAX_JUMP,      /* or a barrier; ->choice is the Op; the result, if there is one */
     SYNTAX_PARAM,     /* its name, ->choice its VarRole; type, [dimensions], [strides] */
     SYNTAX_FUNCTION   /* its name, ->choice its FunctionKind; parameters, [result], [body], [the
-                         sub-group size, or the word `pure`] */
+                         sub-group size, or the word `pure`], [the word `esimd`] */
 } SyntaxKind;
 
 typedef struct Syntax Syntax;

@@ -120,6 +120,37 @@ static bool refuse_call(const Tracker *tracker, const Node *call, unsigned nesti
     return active || is_too_deep;
 }
 
+static void check_lanes(const Tracker *tracker, const Node *invoke, Type type, const char *what)
+{
+    const Tracker *root = tracker;
+    while (root->caller)
+        root = root->caller;
+    unsigned members = kernel_subgroup_size(root->function);
+    if (!type_is_vector(type) || type.lanes == members)
+        return;
+    diagnose(tracker->diagnostics, SEVERITY_ERROR, invoke->span,
+             "%s of @%s has %u lanes, but the sub-group size is %u", what, invoke->callee->name,
+             type.lanes, members);
+    diagnose(tracker->diagnostics, SEVERITY_NOTE, root->function->span,
+             "that is the size in @%s; 'subgroup(N)' sets it", root->function->name);
+}
+
+static void check_invoke_argument(const Tracker *tracker, const Node *invoke, size_t position,
+                                  Agreement agreement)
+{
+    const Function *callee = invoke->callee;
+    size_t count = callee->params.count;
+    const Var *var = position < count ? callee->params.items[position]->var
+                                      : callee->sizes.items[position - count];
+    const char *name = arena_printf(tracker->diagnostics->arena, "'%s'", var->name);
+    check_lanes(tracker, invoke, var->type, name);
+    if (agreement == DIFFERS && !type_is_vector(var->type))
+        diagnose(tracker->diagnostics, SEVERITY_ERROR, invoke->args[position]->span,
+                 "%s of @%s is not a vector, so it takes one %s for the whole sub-group, but this "
+                 "may differ within it",
+                 name, callee->name, var_is_buffer(var) ? "buffer" : "value");
+}
+
 /* Gives the callee's parameters their agreements, adds those to `key`, and returns the worst. */
 static Agreement pass_arguments(Tracker *tracker, const Node *call, Control control, Tracker *inner,
                                 Text *key)
@@ -130,6 +161,8 @@ static Agreement pass_arguments(Tracker *tracker, const Node *call, Control cont
     for (size_t i = 0; i < call->count; i++) {
         const Node *node = call->args[i];
         Agreement argument = track(tracker, node, control);
+        if (call->op == OP_INVOKE && tracker->reports)
+            check_invoke_argument(tracker, call, i, argument);
         Agreement shape = SAME_IN_GROUP;
         if (i < callee->params.count)
             raise_var(inner, callee->params.items[i]->var, argument);
@@ -172,6 +205,15 @@ __attribute__((noinline)) static Agreement track_call(Tracker *tracker, const No
     }
     tracker->nesting = summary->nesting > tracker->nesting ? summary->nesting : tracker->nesting;
     return summary->result;
+}
+
+static Agreement track_invoke(Tracker *tracker, const Node *invoke, Control control)
+{
+    require(tracker, invoke, control, SAME_IN_SUBGROUP);
+    track_call(tracker, invoke, control);
+    if (tracker->reports)
+        check_lanes(tracker, invoke, invoke->callee->result, "the result");
+    return type_is_vector(invoke->callee->result) ? DIFFERS : SAME_IN_SUBGROUP;
 }
 
 static void track_loop(Tracker *tracker, const Node *loop, Control control)
@@ -246,6 +288,8 @@ static Agreement track(Tracker *tracker, const Node *node, Control control)
     control = under(control, tracker->returned);
     if (node->op == OP_CALL)
         return track_call(tracker, node, control);
+    if (node->op == OP_INVOKE)
+        return track_invoke(tracker, node, control);
     if (node->op == OP_FOR || node->op == OP_WHILE) {
         track_loop(tracker, node, control);
         return SAME_IN_GROUP;

@@ -5,7 +5,8 @@
 static unsigned own_traits(const Node *node)
 {
     enum {
-        GROUP = TRAIT_ASKS | TRAIT_SEES_GROUPS,
+        PLACED = TRAIT_ASKS | TRAIT_PLACED,
+        GROUP = PLACED | TRAIT_SEES_GROUPS,
         TEAM = GROUP | TRAIT_COOPERATES
     };
     if (node->op == OP_BARRIER || (node->op == OP_ALLOC && node->choice == SPACE_SHARED) ||
@@ -14,7 +15,9 @@ static unsigned own_traits(const Node *node)
     if (node->op >= OP_SUBGROUP_SIZE && node->op <= OP_SUBGROUP_ALL)
         return TEAM | TRAIT_SUBGROUPS;
     if (op_asks_dimension(node->op))
-        return node->op >= OP_LOCAL_ID ? GROUP : TRAIT_ASKS;
+        return node->op >= OP_LOCAL_ID ? GROUP : PLACED;
+    if (node->op == OP_INVOKE)
+        return TEAM | TRAIT_SUBGROUPS | TRAIT_INVOKES;
     if (node->op == OP_PART || (node->op == OP_ALLOC && node->choice == SPACE_PRIVATE))
         return TRAIT_ASKS;
     return node->op == OP_LAUNCH ? TRAIT_LAUNCHES : 0;
@@ -63,7 +66,8 @@ Map find_traits(const Module *module)
             continue;
         callers.caller = *function;
         walk((*function)->body, note_caller, &callers);
-        unsigned own = traits_of(&traits, (*function)->body);
+        unsigned own = traits_of(&traits, (*function)->body) |
+                       ((*function)->is_esimd ? TRAIT_ASKS | TRAIT_ESIMD : 0);
         *map_counter(arena, &traits, *function) = own;
         if (own)
             VEC_PUSH(arena, &pending, *function);
@@ -104,6 +108,11 @@ static void trace(Diagnostics *diagnostics, const Function *function, Search sea
     };
     for (int i = 0; i < LONGEST_TRACE; i++) {
         const Node *node = node_find(function->body, has_trait, &search);
+        if (!node) {
+            diagnose(diagnostics, SEVERITY_NOTE, function->span, "@%s is an esimd func",
+                     function->name);
+            return;
+        }
         if (i == 0)
             diagnose(diagnostics, SEVERITY_ERROR, node->span, "%s", complaint);
         else
@@ -133,20 +142,57 @@ static void check_parts(const Function *function, const Map *traits, Diagnostics
 static bool note_callee(void *context, const Node *node)
 {
     Callers *called = context;
-    if (node->op == OP_CALL)
+    if (node->op == OP_CALL || node->op == OP_INVOKE)
         map_put(called->arena, &called->of, node->callee, node);
     return node_has(node, EFFECT_OPAQUE);
+}
+
+typedef struct Sides {
+    const Map *traits;
+    Diagnostics *diagnostics;
+    Map checked; /* the callees of invoke_simd */
+} Sides;
+
+static bool check_invoked(void *context, const Node *node)
+{
+    Sides *sides = context;
+    Arena *arena = sides->diagnostics->arena;
+    if (node->op == OP_INVOKE && (map_count(sides->traits, node->callee) & TRAIT_PLACED) &&
+        ++*map_counter(arena, &sides->checked, node->callee) == 1) {
+        trace(sides->diagnostics, node->callee, (Search){sides->traits, TRAIT_PLACED},
+              arena_printf(arena,
+                           "@%s runs once for a whole sub-group, so it has no ids, barriers or "
+                           "shared memory of its own; pass it what it needs",
+                           node->callee->name));
+        diagnose(sides->diagnostics, SEVERITY_NOTE, node->span, "it is invoked here");
+    }
+    return node_has(node, EFFECT_OPAQUE);
+}
+
+/* Keeps SPMD and ESIMD code apart: invoke_simd is the one way from the first to the second. */
+static void check_sides(Sides *sides, const Function *function)
+{
+    size_t own = map_count(sides->traits, function);
+    if (function->is_esimd && (own & TRAIT_SUBGROUPS))
+        trace(sides->diagnostics, function, (Search){sides->traits, TRAIT_SUBGROUPS},
+              "esimd code has vectors in place of sub-groups, so it cannot use this");
+    else if (function->kind == FUNCTION_KERNEL && !function->is_esimd && (own & TRAIT_ESIMD))
+        trace(sides->diagnostics, function, (Search){sides->traits, TRAIT_ESIMD},
+              "a kernel that is not esimd reaches an esimd func only through invoke_simd");
+    else if (own & TRAIT_INVOKES)
+        walk(function->body, check_invoked, sides);
 }
 
 void check_device_rules(const Module *module, Diagnostics *diagnostics)
 {
     Map traits = find_traits(module);
     Callers called = {.arena = module->arena};
+    Sides sides = {&traits, diagnostics, {0}};
     const Function *last = NULL;
     VEC_EACH(function, &module->functions) {
         if ((*function)->body)
             walk((*function)->body, note_callee, &called);
-        last = (*function)->kind == FUNCTION_HOST ? *function : last;
+        last = (*function)->kind == FUNCTION_HOST && !(*function)->is_esimd ? *function : last;
     }
     VEC_EACH(each, &module->functions) {
         const Function *function = *each;
@@ -155,16 +201,17 @@ void check_device_rules(const Module *module, Diagnostics *diagnostics)
         /* A func that asks is device code, unless it can only be meant for the host. */
         bool is_host =
             (own & TRAIT_LAUNCHES) || (function == last && !map_get(&called.of, function));
-        if (is_kernel && (own & TRAIT_LAUNCHES))
+        if ((is_kernel || function->is_esimd) && (own & TRAIT_LAUNCHES))
             trace(diagnostics, function, (Search){&traits, TRAIT_LAUNCHES},
-                  "a kernel cannot launch another");
-        else if (is_kernel)
+                  is_kernel ? "a kernel cannot launch another" : "an esimd func cannot launch");
+        else if (is_kernel || (function->is_esimd && !map_get(&called.of, function)))
             check_convergence(function, diagnostics);
         else if (is_host && (own & TRAIT_ASKS))
             trace(diagnostics, function, (Search){&traits, TRAIT_ASKS},
                   arena_printf(module->arena,
                                "@%s runs on the host, and cannot use what only a kernel has",
                                function->name));
+        check_sides(&sides, function);
         if (own & TRAIT_ASKS)
             check_parts(function, &traits, diagnostics, function->body, false);
     }

@@ -4,13 +4,17 @@
 
 #include "ir/ir.h"
 
-/* What code does, itself or through calls. A launch does not pass on its kernel's. */
+/* What code does, itself or through calls. A launch or an invoke_simd passes on none of its
+ * callee's. */
 typedef enum Trait {
     TRAIT_ASKS = 1 << 0,        /* uses anything that only a work-item can */
     TRAIT_SEES_GROUPS = 1 << 1, /* can tell the local size */
     TRAIT_COOPERATES = 1 << 2,  /* has a barrier, shared memory, or anything of sub-groups */
     TRAIT_SUBGROUPS = 1 << 3,
-    TRAIT_LAUNCHES = 1 << 4
+    TRAIT_LAUNCHES = 1 << 4,
+    TRAIT_PLACED = 1 << 5,  /* asks for an id or a size, or cooperates */
+    TRAIT_INVOKES = 1 << 6, /* has an invoke_simd */
+    TRAIT_ESIMD = 1 << 7    /* is an esimd kernel or func, or calls one directly */
 } Trait;
 
 /* The traits of each function, as the map's counters. */

@@ -104,6 +104,7 @@ struct Function {
     Type result;
     unsigned subgroup_size; /* of a kernel that asks for one; else 0 */
     unsigned rank;          /* of the launches of a kernel in a device module; else 0 */
+    bool is_esimd;          /* of a kernel or a func: it runs as a whole hardware thread */
     bool is_pure; /* of an extern: its result depends on its arguments, and it does nothing else */
     const Node *body; /* a block; NULL for an extern */
 };
@@ -146,6 +147,11 @@ static inline bool node_is_pure(const Node *node)
     return node->effects == EFFECT_NONE;
 }
 
+static inline unsigned kernel_subgroup_size(const Function *kernel)
+{
+    return kernel->subgroup_size ? kernel->subgroup_size : DEFAULT_SUBGROUP_SIZE;
+}
+
 /* Whether the node brings ->var into scope. */
 static inline bool node_declares(const Node *node)
 {
@@ -156,7 +162,7 @@ static inline bool node_declares(const Node *node)
 /* Whether the node has a ->callee. */
 static inline bool node_calls(const Node *node)
 {
-    return node->op == OP_CALL || node->op == OP_LAUNCH;
+    return node->op == OP_CALL || node->op == OP_INVOKE || node->op == OP_LAUNCH;
 }
 
 /* Whether the node reads, assigns or names ->var. */

@@ -50,7 +50,8 @@ typedef enum Level {
     X(ADDRESS, "address_of", HIGH, EFFECT_OPAQUE) /* buffer, subscripts... */                      \
     /* ->choice is an Atomic; buffer, subscripts..., for `atomic_cas` what it expects, value */    \
     X(ATOMIC, "atomic", HIGH, EFFECT_OPAQUE | EFFECT_STORES)                                       \
-    X(CALL, "call", LOW, EFFECTS_CALL)       /* ->callee; arguments..., in low IR its sizes... */  \
+    X(CALL, "call", LOW, EFFECTS_CALL) /* ->callee; arguments..., in low IR its sizes... */        \
+    X(INVOKE, "invoke_simd", LOW, EFFECTS_CALL) /* the same, with a scalar for each vector */      \
     X(REDUCE, "reducer", HIGH, EFFECT_NESTS) /* ->choice is the combining Op; ranges..., value */  \
     X(LET_IN, "let", HIGH, EFFECT_NESTS)     /* ->var; its value, the result */                    \
     X(RANGE, "range", LOW, EFFECT_NONE)      /* ->var; start, end, step */                         \

@@ -100,7 +100,7 @@ static bool fixes_type(const Node *node)
         return fixes_type(node->args[0]);
     if (!op_is_scalar(node->op))
         return node->op == OP_VAR || node->op == OP_LOAD || node->op == OP_FLAT_LOAD ||
-               node->op == OP_CAST || node->op == OP_CALL || node->op == OP_REINTERPRET;
+               node->op == OP_CAST || node_calls(node) || node->op == OP_REINTERPRET;
     EACH_OPERAND(operand, node)
         if (fixes_type(*operand))
             return true;
@@ -185,9 +185,12 @@ static void print_range(Printer *printer, const Node *range)
 static void print_call(Printer *printer, const Node *call)
 {
     size_t count = call->callee->params.count;
-    text_printf(printer->out, "@%s(", call->callee->name);
+    if (call->op == OP_INVOKE)
+        text_printf(printer->out, "invoke_simd(@%s%s", call->callee->name, count ? ", " : "");
+    else
+        text_printf(printer->out, "@%s(", call->callee->name);
     print_list(printer, call, 0, count, CONTEXT_TYPED);
-    if (call->op == OP_CALL && call->count > count) {
+    if (call->op != OP_LAUNCH && call->count > count) {
         put(printer, "; ");
         print_list(printer, call, count, call->count, CONTEXT_TYPED);
     }
@@ -254,6 +257,7 @@ static void print_value(Printer *printer, const Node *node, Context context)
         put(printer, ")");
         break;
     case OP_CALL:
+    case OP_INVOKE:
         print_call(printer, node);
         break;
     case OP_REDUCE:
@@ -441,6 +445,7 @@ static void print_function(const Function *function, Text *out)
     VEC_EACH(size, &function->sizes)
         declare(printer, *size);
     static const char *const kinds[] = {"func", "extern func", "kernel"};
+    put(printer, function->is_esimd ? "esimd " : "");
     text_printf(out, "%s @%s(", function->is_pure ? "extern pure func" : kinds[function->kind],
                 function->name);
     VEC_EACH(param, &function->params) {

@@ -285,12 +285,20 @@ static void check_buffer_argument(Checker *checker, size_t position)
             argument->var->name);
 }
 
+/* An invoke_simd passes and gives one lane of each vector. */
+static Type passed_as(const Node *call, Type type)
+{
+    return call->op == OP_INVOKE ? type_scalar(type.kind) : type;
+}
+
 static void check_call(Checker *checker)
 {
     const Node *call = checker->node;
     const Function *callee = call->callee;
     size_t count = callee->params.count;
     bool launches = call->op == OP_LAUNCH;
+    REQUIRE(call->op != OP_INVOKE || (callee->is_esimd && callee->kind == FUNCTION_HOST), call,
+            "invoke_simd takes an 'esimd func', which @%s is not", callee->name);
     REQUIRE(launches == (callee->kind == FUNCTION_KERNEL), call,
             launches ? "@%s is not a kernel, so it cannot be launched"
                      : "@%s is a kernel; run it with 'launch'",
@@ -304,10 +312,10 @@ static void check_call(Checker *checker)
         if (parameter && var_is_buffer(parameter))
             check_buffer_argument(checker, i);
         else
-            has_type(checker, call->args[i], parameter ? parameter->type : TYPE_INDEX,
-                     "this argument");
+            has_type(checker, call->args[i],
+                     parameter ? passed_as(call, parameter->type) : TYPE_INDEX, "this argument");
     }
-    gives(checker, callee->result);
+    gives(checker, passed_as(call, callee->result));
 }
 
 static bool is_foreign_to_shapes(const void *context, const Node *node)
@@ -371,7 +379,7 @@ static void check_statement(Checker *checker)
         check_indices(checker, 2, "a value in a message");
         break;
     case OP_EVALUATE:
-        REQUIRE(node->args[0]->op == OP_CALL || node->args[0]->op == OP_ATOMIC ||
+        REQUIRE(node_calls(node->args[0]) || node->args[0]->op == OP_ATOMIC ||
                     (op_info(node->args[0]->op).signature &&
                      (op_info(node->args[0]->op).effects & (EFFECTS_KEEP | EFFECT_FAILS))),
                 node, "this does nothing, since its value is not used");
@@ -416,6 +424,7 @@ static void check_structure(Checker *checker)
         check_access(checker);
         break;
     case OP_CALL:
+    case OP_INVOKE:
     case OP_LAUNCH:
         check_call(checker);
         break;

@@ -57,6 +57,7 @@ static bool is_low(const Node *node)
     case OP_OR:
         return !type_is_vector(node->args[0]->type);
     case OP_CALL:
+    case OP_INVOKE:
         return node->count == node->callee->params.count + node->callee->sizes.count;
     case OP_CALL_PACKED:
         EACH_OPERAND(argument, node)

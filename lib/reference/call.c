@@ -20,6 +20,12 @@ static uintptr_t stack_position(void)
     return (uintptr_t)__builtin_frame_address(0);
 }
 
+/* How many Values an argument takes. Those of an invoke_simd have been gathered into vectors. */
+static unsigned argument_width(const Node *call, size_t position)
+{
+    return call->callee->params.items[position]->var->type.lanes;
+}
+
 static int call_begin(Call *call, Machine *machine, const Function *function, Value *result)
 {
     const Plan *plan = map_get(&machine->reference->plans, function);
@@ -144,7 +150,7 @@ __attribute__((noinline)) static int bind_call(const Call *call, const Node *nod
     DLTensor tensors[MAX_PARAMETERS];
     Scalar slots[MAX_PARAMETERS];
     const Value *next = operands;
-    for (uint32_t i = 0; i < signature.parameter_count; next += width_of(node->args[i++])) {
+    for (uint32_t i = 0; i < signature.parameter_count; next += argument_width(node, i++)) {
         parameters[i] = signature.parameters[i];
         parameters[i].lanes = 1;
         args[i] = value_from_scalar(parameters[i].kind, next->bits);
@@ -171,7 +177,7 @@ __attribute__((noinline)) static int bind_call(const Call *call, const Node *nod
 /* Returns the operands that follow the arguments. */
 static const Value *pass_arguments(const Call *call, const Node *node, const Value *operands)
 {
-    for (size_t i = 0; i < call->function->params.count; operands += width_of(node->args[i++])) {
+    for (size_t i = 0; i < call->function->params.count; operands += argument_width(node, i++)) {
         const Var *param = call->function->params.items[i]->var;
         if (var_is_buffer(param))
             *call_buffer(call, param) = *buffer_of(call->machine, node->args[i]->var);

@@ -236,6 +236,8 @@ static bool compute_aside(Machine *machine, const Node *node, const Mask *mask,
         return true;
     case OP_CHECKED:
         return check_subscripts(machine, node, mask, operands, result);
+    case OP_INVOKE:
+        return invoke_function(machine, node, operands, result);
     case OP_CALL:
     case OP_LAUNCH:
         return call_function(machine, node, operands, result);
@@ -256,7 +258,8 @@ static bool compute_aside(Machine *machine, const Node *node, const Mask *mask,
 static bool evaluate_eagerly(Machine *machine, const Node *node, const Mask *mask, Value *out)
 {
     Op op = node->op;
-    bool takes_whole_operands = op == OP_CALL || (op >= OP_RAMP && op <= OP_REDUCE_ALL);
+    bool takes_whole_operands =
+        op == OP_CALL || op == OP_INVOKE || (op >= OP_RAMP && op <= OP_REDUCE_ALL);
     if (!evaluate_operands(machine, node, takes_whole_operands ? NULL : mask, out))
         return false;
     if (op_is_scalar(op) || op == OP_CAST || op == OP_REINTERPRET || op == OP_SELECT)

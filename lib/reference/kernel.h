@@ -17,9 +17,10 @@ typedef struct Launch {
     Call *call; /* with the arguments in its frame */
     Grid grid;
     int64_t group_count, members, subgroup_size;
-    int64_t group;     /* the row-major position of the one that runs */
-    uint64_t barriers; /* passed so far */
-    Team *team;        /* NULL unless work-items wait for each other */
+    int64_t group;        /* the row-major position of the one that runs */
+    uint64_t barriers;    /* passed so far */
+    uint64_t invocations; /* how often an invoke_simd has begun or ended */
+    Team *team;           /* NULL unless work-items wait for each other */
 } Launch;
 
 struct Item {

@@ -34,9 +34,8 @@ static bool watch_arguments(const Call *call, bool starts)
 bool launch_kernel(Call *call, const Node *node, const Value *range)
 {
     Machine *machine = call->machine;
-    unsigned asked = call->function->subgroup_size;
     Launch launch = {call, .group_count = 1, .members = 1,
-                     .subgroup_size = asked ? asked : DEFAULT_SUBGROUP_SIZE};
+                     .subgroup_size = kernel_subgroup_size(call->function)};
     if (!grid_read(machine, node_last(node), range, &launch.grid))
         return false;
     for (unsigned d = 0; d < MAX_GRID_RANK; d++)

@@ -214,6 +214,7 @@ bool execute_part(Machine *machine, const Node *part, Value *scratch);
 
 /* team.c. `meet` waits at a barrier or an operation of a sub-group. */
 bool meet(Machine *machine, const Node *node, const Value *operands, Value *result);
+bool invoke_function(Machine *machine, const Node *node, const Value *operands, Value *result);
 bool allocate_shared(Machine *machine, const Node *node, const Value *dimensions);
 
 /* outside.c */

@@ -28,11 +28,11 @@ static const Plan *plan_device_code(const Reference *reference, const Function *
 
 static void follow_calls(const Reference *reference, Plan *plan, const Node *node, size_t level)
 {
-    plan->waits |= node->op == OP_BARRIER || op_is_collective(node->op) ||
+    plan->waits |= node->op == OP_BARRIER || node->op == OP_INVOKE || op_is_collective(node->op) ||
                    (node->op == OP_ALLOC && node->choice == SPACE_SHARED);
     EACH_OPERAND(operand, node)
         follow_calls(reference, plan, *operand, level + 1);
-    if (node->op == OP_CALL) {
+    if (node_calls(node)) {
         const Plan *callee = plan_device_code(reference, node->callee);
         plan->waits |= callee->waits;
         level += callee->depth;

@@ -18,6 +18,7 @@ typedef struct Touch {
     int64_t item;           /* counted through the launch, a work-group at a time */
     uint64_t barriers : 56; /* passed before it */
     uint64_t atomics : 8;   /* a bit for each Atomic that the element has had */
+    uint64_t invocations;
 } Touch;
 
 _Static_assert(ATOMIC_COUNT <= 8, "each atomic has a bit in a Touch");
@@ -54,13 +55,21 @@ static bool is_from_earlier_group(const Launch *launch, const Touch *touch)
     return touch->item < launch->group * launch->members;
 }
 
+/* Of two touches in one work-group: whether a barrier lies between, or an invoke_simd of both. */
+static bool are_ordered(const Launch *launch, const Touch *earlier, const Touch *now)
+{
+    return earlier->barriers != now->barriers ||
+           (earlier->invocations != now->invocations &&
+            earlier->item / launch->subgroup_size == now->item / launch->subgroup_size);
+}
+
 static const Touch *find_unordered(const Launch *launch, Touch *const *rows, int64_t element,
                                    const Touch *now)
 {
     for (unsigned i = 0; i < 2 && rows[i]; i++) {
         const Touch *touch = &rows[i][element];
         if (touch->node && touch->item != now->item &&
-            (is_from_earlier_group(launch, touch) || touch->barriers == now->barriers))
+            (is_from_earlier_group(launch, touch) || !are_ordered(launch, touch, now)))
             return touch;
     }
     return NULL;
@@ -118,7 +127,7 @@ static bool remember(const Launch *launch, const History *history, Touch **rows,
     now->atomics = place->atomics;
     if (place->node && is_from_earlier_group(launch, place))
         return true;
-    if (place->node && place->barriers == now->barriers && place->item != now->item)
+    if (place->node && !are_ordered(launch, place, now) && place->item != now->item)
         place = touch_at(history, &rows[1], element);
     if (place)
         *place = *now;
@@ -132,7 +141,7 @@ bool record_access(Machine *machine, const Node *node, const Access *access, Con
     int64_t element = access->offset - history->reach.first;
     Way way = way_of(node);
     Touch now = {node, launch->group * launch->members + machine->item->member, launch->barriers,
-                 way == WAY_ATOMIC ? 1U << node->choice : 0};
+                 way == WAY_ATOMIC ? 1U << node->choice : 0, launch->invocations};
     bool has_company = false;
     for (Way other = 0; other < WAY_COUNT; other++) {
         const Touch *earlier = find_unordered(launch, history->touches[other], element, &now);

@@ -99,6 +99,35 @@ bool allocate_shared(Machine *machine, const Node *node, const Value *dimensions
     return going;
 }
 
+/* The first member to go on makes the call, while the others still wait. */
+bool invoke_function(Machine *machine, const Node *node, const Value *operands, Value *result)
+{
+    if (!meet(machine, node, operands, result))
+        return false;
+    Launch *launch = machine->item->launch;
+    size_t lanes = (size_t)launch->subgroup_size;
+    if (machine->item->member % launch->subgroup_size != 0)
+        return true;
+    const Member *members = &launch->team->members[machine->item->member];
+    const Function *callee = node->callee;
+    Value *results = malloc((node->count + 1) * lanes * sizeof(Value));
+    if (!results)
+        return lacks_memory(machine, node);
+    Value *next = results + lanes;
+    for (size_t i = 0; i < node->count; i++) {
+        size_t width = i < callee->params.count ? callee->params.items[i]->var->type.lanes : 1;
+        for (size_t lane = 0; lane < width; lane++)
+            *next++ = members[lane].operands[i];
+    }
+    launch->invocations++;
+    bool going = call_function(machine, node, results + lanes, results);
+    launch->invocations++;
+    for (size_t lane = 0; going && !type_is_void(node->type) && lane < lanes; lane++)
+        *members[lane].result = results[lane % callee->result.lanes];
+    free(results);
+    return going;
+}
+
 /* The compiler has proved this for any program that has no race and reads only what it wrote. */
 static bool are_together(Team *team, const Member *members, int64_t count)
 {
@@ -148,6 +177,8 @@ static bool run_subgroup(Team *team, Member *members, int64_t count)
             resume(team, &members[i]);
         if (team->failed || !are_together(team, members, count))
             return false;
+        if (members->meeting && members->meeting->op == OP_INVOKE)
+            continue;
         if (!members->meeting || !op_is_collective(members->meeting->op))
             return true;
         if (members->meeting->op == OP_SUBGROUP_SHUFFLE)

@@ -279,6 +279,7 @@ static const Node *lower_expression(Serializer *self, const Node *node)
     case OP_CONCAT:
         return lower_whole(self, node, lower_assembly);
     case OP_CALL:
+    case OP_INVOKE:
         return lower_whole(self, node, lower_call);
     default:
         return op_is_horizontal(node->op) ? lower_whole(self, node, lower_horizontal)

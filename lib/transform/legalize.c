@@ -50,7 +50,7 @@ static const Node *legalize_node(void *context, const Node *node)
     if (node->op == OP_FOR) {
         ir_emit(ir, &out, range_check_step(ir, node->args[0]));
         node = node->choice == LOOP_PLAIN ? node : ir_loop_as(ir, node, LOOP_PLAIN);
-    } else if (statement_call(node)) {
+    } else if ((node->op == OP_LET || node->op == OP_EVALUATE) && node_calls(node->args[0])) {
         node = ir_with_arg(ir, node, 0, pass_sizes(legalizer, node->args[0], &out));
     } else if ((node->op == OP_LET || node->op == OP_EVALUATE) &&
                node->args[0]->op == OP_CALL_PACKED) {

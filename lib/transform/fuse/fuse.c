@@ -86,12 +86,6 @@ static Obstacle make_piece(Fuser *fuser, const Node *launch, Piece *piece, NodeL
     return (Obstacle){0};
 }
 
-static unsigned subgroup_size_of(const Piece *piece)
-{
-    unsigned asked = piece->launch->callee->subgroup_size;
-    return asked ? asked : DEFAULT_SUBGROUP_SIZE;
-}
-
 static Obstacle try_to_join(Fuser *fuser, Chain *chain, const Node *launch)
 {
     Fusion *fusion = &chain->fusion;
@@ -99,11 +93,13 @@ static Obstacle try_to_join(Fuser *fuser, Chain *chain, const Node *launch)
         return (Obstacle){.reason = "the fused kernel has as many parts as it may"};
     if (fusion->count > 0 && node_has(launch, EFFECT_READS_MEMORY))
         return (Obstacle){.reason = "its arguments read memory that an earlier launch may write"};
+    if (fusion->count > 0 && launch->callee->is_esimd != fusion->pieces[0].launch->callee->is_esimd)
+        return (Obstacle){.reason = "only one of them is esimd"};
     Piece *piece = &fusion->pieces[fusion->count++];
     Obstacle obstacle = make_piece(fuser, launch, piece, &chain->before);
     for (const Piece *other = fusion->pieces; other < piece && !obstacle.reason; other++)
         if ((other->traits & piece->traits & TRAIT_SUBGROUPS) &&
-            subgroup_size_of(other) != subgroup_size_of(piece))
+            kernel_subgroup_size(other->launch->callee) != kernel_subgroup_size(launch->callee))
             obstacle.reason = "their sub-groups differ in size";
     if (obstacle.reason || fusion->count == 1)
         return obstacle;

@@ -55,7 +55,8 @@ const Node *emit_fused(const Fusion *fusion, const NodeList *prologue, const Fun
                          .kind = FUNCTION_KERNEL,
                          .span = first->span,
                          .result = TYPE_VOID,
-                         .subgroup_size = common_subgroup_size(fusion)};
+                         .subgroup_size = common_subgroup_size(fusion),
+                         .is_esimd = first->callee->is_esimd};
     Map written = {0};
     AccessList accesses = collect_accesses(ir->arena, body);
     VEC_EACH(access, &accesses)

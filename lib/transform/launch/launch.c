@@ -12,7 +12,10 @@ static const Node *plain_body(const PassRun *run, const Function *kernel)
 {
     Function whole = *kernel;
     whole.body = inline_all(run, kernel, kernel->body);
-    return whole.body ? remove_jumps(run->ir, remap_kernel(run, &whole), OP_RETURN, NULL) : NULL;
+    const Node *body = whole.body ? remap_kernel(run, &whole) : NULL;
+    if (body && node_find_op(body, OP_INVOKE))
+        body = inline_all(run, kernel, expand_invokes(run->ir, body));
+    return body ? remove_jumps(run->ir, body, OP_RETURN, NULL) : NULL;
 }
 
 static const Node *new_id(Module *ir, const char *stem, unsigned dimension)
@@ -121,7 +124,7 @@ static const Node *lower_launch(void *context, const Node *statement)
     lay_out(&launch, grid, traits & TRAIT_SEES_GROUPS, &run);
     body = ir_clone(ir, body, &values);
     if (traits & TRAIT_SUBGROUPS)
-        body = expand_subgroups(&launch, body, statement->callee->subgroup_size);
+        body = expand_subgroups(&launch, body, kernel_subgroup_size(statement->callee));
     body = rewrite_upward(ir, body, answer_builtin, &(Answerer){.launch = &launch});
     body = lift_constants(&launch, body, &run);
     const Node *group = run_group(&launch, body, traits);

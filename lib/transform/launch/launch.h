@@ -20,6 +20,9 @@ typedef struct Launch {
     Map varying;       /* the variables and buffers that may differ within a work-group */
 } Launch;
 
+/* invoke.c: writes each invoke_simd as a call by the first of its sub-group. */
+const Node *expand_invokes(Module *ir, const Node *body);
+
 /* subgroups.c: writes the sub-group builtins with ids, shared buffers and barriers. */
 const Node *expand_subgroups(Launch *launch, const Node *body, unsigned subgroup_size);
 

@@ -84,7 +84,7 @@ static const Node *expand_node(void *context, const Node *node)
 const Node *expand_subgroups(Launch *launch, const Node *body, unsigned subgroup_size)
 {
     Module *ir = launch->ir;
-    const Node *size = ir_index(ir, subgroup_size ? subgroup_size : DEFAULT_SUBGROUP_SIZE);
+    const Node *size = ir_index(ir, subgroup_size);
     Exchanger exchanger = {.launch = launch, .size = size};
     exchanger.count = index_offset(ir, index_div(ir, index_offset(ir, launch->items, -1), size), 1);
     exchanger.id = index_div(ir, launch->item, size);
