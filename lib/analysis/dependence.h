@@ -30,6 +30,17 @@ Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool 
  */
 Dependence find_race(Facts *facts, const Node *loop, const Var *only, const Map *unknown_before);
 
+/* Which pairs of accesses a change to a loop would put in the other order. */
+typedef struct Reversal {
+    const Var *inner; /* if set, the loop goes inside this one, and what is around it goes too */
+    size_t cut;       /* else, the loop is cut in two before this statement of its body */
+    bool is_strict;   /* a sum or product of floats must keep its order */
+} Reversal;
+
+/* A dependence, through memory or a `var`, that the change would reverse. To fuse two loops is to
+ * undo a cut, so that is asked of the fused loop. */
+Conflict find_reversal(Facts *facts, const Node *loop, Reversal reversal, bool wants_example);
+
 /* Adds a note for each side of the conflict. */
 void explain_conflict(Diagnostics *diagnostics, const Conflict *conflict);
 

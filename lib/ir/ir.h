@@ -4,6 +4,7 @@
 #define TIRC_IR_IR_H
 
 #include "ir/op.h"
+#include "ir/script.h"
 #include "ir/type.h"
 #include "scalar/field.h"
 #include "support/diagnostics.h"
@@ -107,6 +108,7 @@ struct Function {
     bool is_esimd;          /* of a kernel or a func: it runs as a whole hardware thread */
     bool is_pure; /* of an extern: its result depends on its arguments, and it does nothing else */
     const Node *body; /* a block; NULL for an extern */
+    Script *script;   /* NULL until one is given, or the optimizer starts one */
 };
 
 typedef struct Module {

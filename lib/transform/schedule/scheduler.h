@@ -1,0 +1,123 @@
+/* Runs schedule steps on one function, for a script and for the optimizer alike. A step either
+ * leaves a body that means the same, or is refused and changes nothing. */
+#ifndef TIRC_TRANSFORM_SCHEDULE_SCHEDULER_H
+#define TIRC_TRANSFORM_SCHEDULE_SCHEDULER_H
+
+#include "analysis/dependence.h"
+#include "transform/pass.h"
+
+typedef struct Scheduler {
+    const PassRun *run;
+    Module *ir;
+    const Function *function;
+    const Node *body;
+    Script *script;
+    const Step *step;         /* the one being run */
+    Diagnostics *diagnostics; /* for refusals, which are errors only in a given script */
+    Map names;                /* that are taken */
+} Scheduler;
+
+/* On first use for a function, puts its body in the form that steps name, which is the same at
+ * every -O level: sequenced, simplified, with scalar formulas inlined and checks proved or moved.
+ * A function with no script gets an empty one, which records the steps that are taken. */
+Scheduler *scheduler_open(const PassRun *run, const Function *function);
+
+/* Whether the optimizer may take steps: the function has loops and no script, is not device code,
+ * and is not so large that a walk for each step would take long. */
+bool is_left_to_optimizer(const PassRun *run, const Function *function);
+
+typedef struct Operand {
+    const Var *var; /* a loop's variable, or a buffer */
+    int64_t number; /* with a buffer that a step reads: which of its loads, from 1; 0 for all */
+    const char *text;
+} Operand;
+
+enum {
+    MAX_RESULTS = 4
+};
+
+/* A step with its names looked up. */
+typedef struct Request {
+    size_t count;
+    const Operand *operands;
+    const Var *results[MAX_RESULTS]; /* the loops or buffers that the primitive makes */
+} Request;
+
+/* A signature has a letter for each operand: `l` a loop, `b` a buffer, `r` a buffer or one of its
+ * loads, `n` a number from 1 to 2^30, `x` a loop or such a number, `s` a string. `?` makes the
+ * one before it optional, and `*` repeats it any number of times. */
+typedef struct Primitive {
+    const char *name;
+    const char *signature;
+    const char *usage; /* "outer, inner = split(loop, factor)" */
+    unsigned results;  /* the most that a step may name */
+    bool (*apply)(Scheduler *scheduler, Request *request); /* false after a refusal */
+} Primitive;
+
+// clang-format off
+#define PRIMITIVES(X) \
+    X(split) \
+    X(parallel)
+// clang-format on
+
+#define X(name) extern const Primitive primitive_##name;
+PRIMITIVES(X)
+#undef X
+
+/* Expands to a Request, for the optimizer: REQUEST({.var = i}, {.number = 8}). */
+#define REQUEST(...)                                               \
+    &(Request)                                                     \
+    {                                                              \
+        .count = sizeof(Operand[]){__VA_ARGS__} / sizeof(Operand), \
+        .operands = (Operand[]){__VA_ARGS__}                       \
+    }
+
+/* Runs the primitive, and adds the step to the script. Gives the request, or NULL if refused. */
+const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Request *request);
+
+/* Lets the optimizer take back steps. */
+typedef struct Checkpoint {
+    const Node *body;
+    size_t steps;
+} Checkpoint;
+
+Checkpoint scheduler_checkpoint(const Scheduler *scheduler);
+void scheduler_restore(Scheduler *scheduler, Checkpoint checkpoint);
+
+/* The rest is for primitives. They keep the variable of each loop and buffer that goes on existing,
+ * since later steps know it by that. */
+
+/* A node of the body, and the way to it. */
+typedef struct Site {
+    const Node *node;
+    NodeList around; /* from the body inward */
+    Facts *facts;    /* hold before the node */
+} Site;
+
+/* Of the `for`, `alloc` or `let` that declares the variable; `node` is NULL if there is none. */
+Site site_of(const Scheduler *scheduler, const Var *var);
+
+/* A block joins the one around it. This outdates every site. */
+void replace_site(Scheduler *scheduler, const Site *site, const Node *replacement);
+
+/* The name that the step gives its result, or else an unused one that starts with `stem`. */
+const char *result_name(Scheduler *scheduler, size_t position, const char *stem);
+
+/* A copy with variables of its own, whose loops have unused names that end in `suffix`. */
+const Node *copy_renamed(Scheduler *scheduler, const Node *code, const char *suffix, Map *values);
+
+/* These report "cannot <primitive>: ..." at the step, and give false. */
+PRINTF_LIKE(2) bool refuse_step(Scheduler *scheduler, const char *format, ...);
+PRINTF_LIKE(3) bool refuse_step_for(Scheduler *scheduler, const Node *place, const char *format, ...);
+bool refuse_conflict(Scheduler *scheduler, const Node *loop, const Conflict *conflict);
+
+/* Whether nothing but its accesses and variables fixes the order of the loop's iterations, and
+ * its range gives the same values wherever it is evaluated within it. Else refuses. */
+bool require_movable(Scheduler *scheduler, const Node *loop);
+
+static inline const Var *loop_var(const Node *loop)
+{
+    return loop->args[0]->var;
+}
+
+#endif
