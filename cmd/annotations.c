@@ -66,10 +66,13 @@ Sources split_source(Arena *arena, const Source *source)
         if (!skip(&text, "// -----") || *after_blanks(text))
             continue;
         size_t length = (size_t)(line->start - piece.text);
-        VEC_PUSH(arena, &pieces,
-                 (Source){source->name, arena_string(arena, piece.text, length), length,
-                          piece.lines_before});
-        piece = (Source){source->name, line->start, piece.length - length, line->number - 1};
+        Source before = piece;
+        before.text = arena_string(arena, piece.text, length);
+        before.length = length;
+        VEC_PUSH(arena, &pieces, before);
+        piece.text = line->start;
+        piece.length -= length;
+        piece.lines_before = line->number - 1;
     }
     VEC_PUSH(arena, &pieces, piece);
     return pieces;

@@ -4,8 +4,6 @@
 
 #include "support/diagnostics.h"
 
-typedef VEC(Source) Sources;
-
 Sources split_source(Arena *arena, const Source *source);
 
 /* Gives an error for each diagnostic that no comment expects, and each expectation not met. */

@@ -82,11 +82,25 @@ static bool run_passes(Compilation *job)
     return pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log);
 }
 
+static bool read_module(Compilation *job)
+{
+    Arena *arena = job->diagnostics.arena;
+    job->module = frontend_read(arena, &job->source, &job->diagnostics);
+    if (!job->module)
+        return false;
+    VEC_EACH(function, &job->module->functions)
+        VEC_PUSH(arena, &job->written, *function);
+    VEC_EACH(file, &job->schedules)
+        frontend_read_scripts(job->module, source_chain(arena, &job->source, file),
+                              &job->diagnostics);
+    return job->diagnostics.errors == 0;
+}
+
 static void run_stages(void *context)
 {
     Compilation *job = context;
-    job->module = frontend_read(job->diagnostics.arena, &job->source, &job->diagnostics);
-    if (!job->module || (job->entry && !module_entry(job->module, job->entry, &job->diagnostics)))
+    if (!read_module(job) ||
+        (job->entry && !module_entry(job->module, job->entry, &job->diagnostics)))
         return;
     if (!job->skips_passes && !run_passes(job))
         return;
@@ -104,10 +118,24 @@ bool compile(Arena *arena, Compilation *compilation)
 {
     compilation->diagnostics = (Diagnostics){.arena = arena};
     compilation->log = compilation->artifact = compilation->spirv = (Text){.arena = arena};
+    compilation->source.next = NULL;
+    compilation->written.count = 0;
     compilation->module = NULL;
     compilation->device = NULL;
     if (!arena_protect(arena, run_stages, compilation))
         diagnose(&compilation->diagnostics, SEVERITY_ERROR,
                  compilation->module ? compilation->module->span : (Span){0}, "%s", arena->failure);
     return compilation->diagnostics.errors == 0;
+}
+
+void print_schedules(const Compilation *compilation, Text *out)
+{
+    const char *gap = "";
+    VEC_EACH(function, &compilation->written) {
+        if (!(*function)->script)
+            continue;
+        text_add(out, gap);
+        print_script((*function)->name, (*function)->script, out);
+        gap = "\n";
+    }
 }

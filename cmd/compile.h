@@ -26,7 +26,8 @@ static inline bool emit_is_for_device(Emit emit)
 }
 
 typedef struct Compilation {
-    Source source;
+    Source source;     /* the other files get chained to it */
+    Sources schedules; /* files of scripts; a later script replaces an earlier one */
     const Pipeline *pipeline;
     bool skips_passes; /* leaves the module as it was written, which no back end takes */
     const char *entry; /* NULL for the last function */
@@ -35,13 +36,17 @@ typedef struct Compilation {
     Diagnostics diagnostics;
     Text log; /* what --print-after and --time-passes ask for */
     Module *module;
-    DeviceModule *device; /* NULL unless the pipeline has a device and lowers */
-    Text spirv;           /* its code; empty if it has no kernel */
+    VEC(Function *) written; /* the source's functions, whatever the passes add or remove */
+    DeviceModule *device;    /* NULL unless the pipeline has a device and lowers */
+    Text spirv;              /* its code; empty if it has no kernel */
     Text artifact;
 } Compilation;
 
 /* Fills the second half from the first. Returns false after an error in the diagnostics. */
 bool compile(Arena *arena, Compilation *compilation);
+
+/* After that: the script that each function was given, or that the optimizer wrote for it. */
+void print_schedules(const Compilation *compilation, Text *out);
 
 /* Each opens a library that lies beside the executable, or gives NULL after a diagnostic. */
 const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics);

@@ -91,6 +91,7 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
     const Pipeline *pipeline =
         options_pipeline(options, on_vm ? TARGET_VM : TARGET_CPU, engine->kind != ENGINE_REF);
     Compilation job = {.source = engine->source,
+                       .schedules = options->schedules,
                        .pipeline = pipeline,
                        .skips_passes = !optimize && engine->kind == ENGINE_REF,
                        .entry = options->entry,
@@ -99,19 +100,23 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
         engine->function = module_entry(job.module, options->entry, &job.diagnostics);
     if (engine->function && engine->kind == ENGINE_CPU)
         start_native(engine, &job);
+    if (options->print_schedule && job.diagnostics.errors == 0)
+        print_schedules(&job, &job.log);
     show_log(&job);
     if (job.diagnostics.errors > 0 || !options->hides_warnings)
         show_diagnostics(&job.diagnostics, &job.source);
     if (!engine->function || job.diagnostics.errors > 0)
         exit(EXIT_FAILURE);
 
+    engine->source = job.source;
     engine->signature = describe_function(options->arena, engine->function);
     engine->evaluation.wraps_index = optimize;
     if (engine->kind == ENGINE_REF)
         start_reference(options->arena, engine, job.module);
     if (on_vm)
-        load_bytecode(options, engine,
-                      &(Source){engine->source.name, job.artifact.bytes, job.artifact.length, 0});
+        load_bytecode(
+            options, engine,
+            &(Source){engine->source.name, job.artifact.bytes, .length = job.artifact.length});
 }
 
 Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize)
@@ -120,6 +125,8 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
     if (is_bytecode && kind != ENGINE_DEFAULT && kind != ENGINE_VM)
         fail_usage("'%s' is bytecode, which runs only on the VM, not with --on=%s", file->name,
                    engine_name(kind));
+    if (is_bytecode)
+        options_refuse_schedules(options, file);
     Engine *engine = ARENA_NEW(options->arena, Engine, 1);
     engine->kind = kind != ENGINE_DEFAULT ? kind : is_bytecode ? ENGINE_VM : ENGINE_CPU;
     engine->source = *file;

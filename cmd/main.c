@@ -40,6 +40,8 @@ static const char help[] =
     "  --print-after=a,b      print the program after these, or --print-after-all\n"
     "  --time-passes          show how long each took\n"
     "  --remarks              say what was done to each loop, or why not\n"
+    "  --schedule=FILE        take schedule scripts from there, not from the source\n"
+    "  --print-schedule       print the given or chosen scripts, to edit and give back\n"
     "\n"
     "running:\n"
     "  NAME=VALUE             a literal for a scalar or a size, a .npy file for a buffer\n"

@@ -1,6 +1,8 @@
 #include "options.h"
 
 #include "console.h"
+#include "files.h"
+#include "frontend/frontend.h"
 #include "scalar/literal.h"
 #include "support/suggest.h"
 
@@ -40,6 +42,8 @@ enum {
     X(DISABLE_PASS, "disable-pass", required, ALL)           \
     X(PRINT_AFTER, "print-after", required, ALL)             \
     X(PRINT_AFTER_ALL, "print-after-all", no, ALL)           \
+    X(SCHEDULE, "schedule", required, ALL)                   \
+    X(PRINT_SCHEDULE, "print-schedule", no, ALL)             \
     X(TIME_PASSES, "time-passes", no, ALL)                   \
     X(REMARKS, "remarks", no, ALL)                           \
     X(ENTRY, "entry", required, ALL)                         \
@@ -134,6 +138,7 @@ static void set_flag(Options *options, OptionId id)
     options->verify_diagnostics |= id == OPTION_VERIFY_DIAGNOSTICS;
     options->split_input |= id == OPTION_SPLIT_INPUT_FILE;
     options->allow_raw |= id == OPTION_ALLOW_RAW;
+    options->print_schedule |= id == OPTION_PRINT_SCHEDULE;
     options->json |= id == OPTION_JSON;
     options->unchecked |= id == OPTION_UNCHECKED;
     options->pipeline.print_after_all |= id == OPTION_PRINT_AFTER_ALL;
@@ -171,6 +176,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_SAVE: options->save = value; break;
     case OPTION_SOURCE: options->source = value; break;
     case OPTION_LINK: VEC_PUSH(arena, &options->libraries, value); break;
+    case OPTION_SCHEDULE: VEC_PUSH(arena, &options->schedules, (Source){.name = value}); break;
     case OPTION_PASSES: extend_list(arena, &options->pipeline.passes, value); break;
     case OPTION_DISABLE_PASS: extend_list(arena, &options->pipeline.disabled, value); break;
     case OPTION_PRINT_AFTER: extend_list(arena, &options->pipeline.print_after, value); break;
@@ -247,6 +253,8 @@ static Emit emit_for_path(Arena *arena, const char *path)
 /* Binary output goes to the current folder, under the input's stem. */
 static void settle_output(Options *options)
 {
+    if (options->print_schedule && options->emit == EMIT_NOTHING && !options->output)
+        return;
     if (options->emit == EMIT_NOTHING)
         options->emit = emit_for_path(options->arena, options->output);
     if (emit_is_for_device(options->emit) || options->chip)
@@ -267,6 +275,18 @@ static void settle_output(Options *options)
     options->output = is_binary ? arena_printf(options->arena, "%.*s%s", stem, name,
                                                emit_extensions[options->emit])
                                 : "-";
+}
+
+static void read_schedules(Options *options)
+{
+    VEC_EACH(file, &options->schedules) {
+        if (strcmp(file->name, "-") == 0 && strcmp(options->input, "-") == 0)
+            fail_usage("the program and its schedule cannot both be standard input");
+        if (options->command == COMMAND_COMPILE && options->output &&
+            is_same_regular_file(file->name, options->output))
+            fail_usage("the output '%s' is the schedule's file", options->output);
+        *file = read_file(options->arena, file->name, MAX_SOURCE_BYTES);
+    }
 }
 
 Options options_parse(Arena *arena, int count, char **words)
@@ -305,6 +325,7 @@ Options options_parse(Arena *arena, int count, char **words)
                        command_names[options.command]);
     if (options.command == COMMAND_COMPILE)
         settle_output(&options);
+    read_schedules(&options);
     return options;
 }
 
@@ -340,8 +361,15 @@ const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool l
     return pipeline;
 }
 
+void options_refuse_schedules(const Options *options, const Source *bytecode)
+{
+    if (options->schedules.count > 0 || options->print_schedule)
+        fail_usage("'%s' is bytecode, which has no schedule to give or print", bytecode->name);
+}
+
 void options_quieten(Options *options)
 {
+    options->print_schedule = false;
     options->hides_warnings = true;
     options->pipeline = (PipelineOptions){.passes = options->pipeline.passes,
                                           .disabled = options->pipeline.disabled};

@@ -38,6 +38,9 @@ typedef struct Options {
     bool verify_diagnostics, split_input;
     bool hides_warnings;
 
+    Sources schedules;
+    bool print_schedule;
+
     PipelineOptions pipeline;
     DeviceKind device; /* where launches run */
     const char *triple, *cpu;
@@ -62,6 +65,9 @@ typedef struct Options {
 /* These exit with a message on wrong usage. `kind` is the host's. */
 Options options_parse(Arena *arena, int count, char **words);
 const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower);
+
+/* Exits if an option about schedules was given for this file of bytecode. */
+void options_refuse_schedules(const Options *options, const Source *bytecode);
 
 /* For compiling a file again: leaves out the warnings, remarks and logs. */
 void options_quieten(Options *options);

@@ -7,10 +7,13 @@
 #include "frontend/frontend.h"
 #include "runtime/vm/vm.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void disassemble(const Options *options, const Source *file)
 {
+    options_refuse_schedules(options, file);
     if (options->emit != EMIT_SVM_ASM)
         fail("'%s' is compiled bytecode: run it, or show it with --emit=svm-asm", file->name);
     Text text = {.arena = options->arena};
@@ -31,13 +34,22 @@ static bool report(const Options *options, const Compilation *job)
     return shown.errors == 0;
 }
 
+/* They keep out of the way of other output. */
+static void show_schedules(const Options *options, const Text *scripts)
+{
+    if (options->output && strcmp(options->output, "-") == 0)
+        fputs(text_string(scripts), stderr);
+    else
+        output_bytes(scripts->bytes, scripts->length);
+}
+
 int command_compile(const Options *options)
 {
     Arena *arena = options->arena;
     bool for_vm = options->emit == EMIT_SVM || options->emit == EMIT_SVM_ASM;
-    const Pipeline *pipeline =
-        options_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, options->emit != EMIT_TIR);
-    if (is_same_regular_file(options->input, options->output))
+    bool lowers = options->emit != EMIT_TIR && options->emit != EMIT_NOTHING;
+    const Pipeline *pipeline = options_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, lowers);
+    if (options->output && is_same_regular_file(options->input, options->output))
         fail_usage("the output '%s' is the input file", options->output);
     Source file = read_file(arena, options->input, MAX_SOURCE_BYTES);
     if (vm_recognizes(file.text, file.length)) {
@@ -47,19 +59,27 @@ int command_compile(const Options *options)
 
     Sources pieces = options->split_input ? split_source(arena, &file) : (Sources){&file, 1, 1};
     Text output = {.arena = arena};
+    Text scripts = {.arena = arena};
     bool passed = true;
     bool compiled_any = false;
     VEC_EACH(piece, &pieces) {
-        Compilation job = {
-            .source = *piece, .pipeline = pipeline, .entry = options->entry, .emit = options->emit};
+        Compilation job = {.source = *piece,
+                           .schedules = options->schedules,
+                           .pipeline = pipeline,
+                           .entry = options->entry,
+                           .emit = options->emit};
         if (compile(arena, &job)) {
             text_add(&output, compiled_any ? "// -----\n" : "");
             text_append(&output, job.artifact.bytes, job.artifact.length);
+            if (options->print_schedule)
+                print_schedules(&job, &scripts);
             compiled_any = true;
         }
         passed &= report(options, &job);
     }
-    if (passed && compiled_any)
+    if (passed && options->print_schedule)
+        show_schedules(options, &scripts);
+    if (passed && compiled_any && options->output)
         write_file(arena, options->output, output.bytes, output.length);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -156,7 +156,8 @@ Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnosti
                  "the file is binary or UTF-16; a .tir file is UTF-8 text");
         return NULL;
     }
-    const Syntax *functions = syntax_parse(source, diagnostics);
+    WrittenScripts scripts = {0};
+    const Syntax *functions = syntax_parse(source, &scripts, diagnostics);
     if (diagnostics->errors > errors)
         return NULL;
 
@@ -170,6 +171,7 @@ Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnosti
     for (size_t i = 0; i < count; i++)
         if (part(part(functions, i), 2))
             define_function(&resolver, declared[i], part(part(functions, i), 2));
+    resolve_scripts(module, &scripts, diagnostics);
     if (diagnostics->errors == errors)
         check_device_rules(module, diagnostics);
     if (diagnostics->errors == errors)

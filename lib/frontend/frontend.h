@@ -11,4 +11,7 @@ enum {
 /* Gives NULL after one or more errors. Call it under arena_protect. */
 Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnostics);
 
+/* Reads a file of scripts, each of which replaces its function's own. False after an error. */
+bool frontend_read_scripts(Module *module, const Source *source, Diagnostics *diagnostics);
+
 #endif

@@ -8,8 +8,12 @@
 Lexer lexer_start(const Source *source, Diagnostics *diagnostics)
 {
     const char *start = source_start(source);
-    return (Lexer){diagnostics, start, source->text + source->length, start,
-                   source->lines_before + 1};
+    return (Lexer){diagnostics,
+                   start,
+                   source->text + source->length,
+                   start,
+                   source->line_base + source->lines_before + 1,
+                   false};
 }
 
 /* NUL past the end. */
@@ -217,6 +221,10 @@ Token lexer_next(Lexer *lexer)
             lexer->at += strlen(symbol);
             return (Token){TOKEN_SYMBOL, span_from(lexer, start), symbol};
         }
+    }
+    if (lexer->in_script && (c == '#' || c == '.')) {
+        lexer->at++;
+        return token_from(lexer, TOKEN_SYMBOL, start);
     }
     return lex_stray(lexer);
 }

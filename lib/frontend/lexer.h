@@ -27,6 +27,7 @@ typedef struct Lexer {
     const char *end;
     const char *line_start;
     uint32_t line;
+    bool in_script; /* where `#` and `.` are symbols */
 } Lexer;
 
 Lexer lexer_start(const Source *source, Diagnostics *diagnostics);

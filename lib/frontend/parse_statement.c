@@ -207,6 +207,7 @@ static bool at_function(const Parser *parser)
 {
     return ((token_is(parser->token, "func") || token_is(parser->token, "kernel")) &&
             parser->next.kind == TOKEN_FUNCTION) ||
+           at_script(parser) ||
            (token_is(parser->token, "esimd") &&
             (token_is(parser->next, "func") || token_is(parser->next, "kernel"))) ||
            (token_is(parser->token, "extern") &&
@@ -282,7 +283,7 @@ static const Syntax *parse_param(Parser *parser)
 
 static const Syntax *parse_function(Parser *parser)
 {
-    static const char *const starts[] = {"func", "kernel", "extern", "esimd"};
+    static const char *const starts[] = {"func", "kernel", "extern", "esimd", "schedule"};
     const Syntax *esimd =
         parser_at(parser, "esimd") ? syntax_new(parser, SYNTAX_NAME, parser_take(parser)) : NULL;
     bool is_extern = !esimd && parser_accept(parser, "extern");
@@ -317,14 +318,16 @@ static const Syntax *parse_function(Parser *parser)
     return function;
 }
 
-const Syntax *syntax_parse(const Source *source, Diagnostics *diagnostics)
+const Syntax *syntax_parse(const Source *source, WrittenScripts *scripts, Diagnostics *diagnostics)
 {
-    Parser *parser = &(Parser){.lexer = lexer_start(source, diagnostics)};
-    parser_take(parser);
-    parser_take(parser);
+    Parser started = parser_start(source, diagnostics);
+    Parser *parser = &started;
     Syntax *functions = syntax_new(parser, SYNTAX_LIST, parser->token);
     while (parser->token.kind != TOKEN_END) {
-        syntax_add(parser, functions, parse_function(parser));
+        if (at_script(parser))
+            parse_script(parser, scripts);
+        else
+            syntax_add(parser, functions, parse_function(parser));
         while (parser->lost && parser->token.kind != TOKEN_END && !at_function(parser))
             parser_take(parser);
         parser->lost = false;

@@ -32,6 +32,14 @@ Token parser_take(Parser *parser)
     return parser->previous;
 }
 
+Parser parser_start(const Source *source, Diagnostics *diagnostics)
+{
+    Parser parser = {.lexer = lexer_start(source, diagnostics)};
+    parser_take(&parser);
+    parser_take(&parser);
+    return parser;
+}
+
 bool parser_at(const Parser *parser, const char *text)
 {
     return !parser->lost && token_is(parser->token, text);

@@ -17,6 +17,7 @@ typedef struct Parser {
 /* Whether the token is this symbol or word. */
 bool token_is(Token token, const char *text);
 
+Parser parser_start(const Source *source, Diagnostics *diagnostics);
 Token parser_take(Parser *parser);
 bool parser_at(const Parser *parser, const char *text);
 bool parser_at_kind(const Parser *parser, TokenKind kind);
@@ -50,5 +51,8 @@ const Syntax *parse_ranges(Parser *parser);
 
 /* `let` or `var`, up to the end of the value. */
 Syntax *parse_binding(Parser *parser);
+
+bool at_script(const Parser *parser);
+void parse_script(Parser *parser, WrittenScripts *scripts);
 
 #endif

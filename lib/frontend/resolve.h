@@ -103,4 +103,6 @@ void require_whole_subgroups(Resolver *resolver);
 
 const Node *resolve_block(Resolver *resolver, const Syntax *block);
 
+void resolve_scripts(Module *module, const WrittenScripts *scripts, Diagnostics *diagnostics);
+
 #endif

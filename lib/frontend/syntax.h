@@ -50,7 +50,18 @@ struct Syntax {
     VEC(const Syntax *) parts;
 };
 
+typedef struct WrittenScript {
+    const char *function;
+    Span span;
+    Script *script;
+} WrittenScript;
+
+typedef VEC(WrittenScript) WrittenScripts;
+
 /* A list of functions, which is whole only if no error was reported. */
-const Syntax *syntax_parse(const Source *source, Diagnostics *diagnostics);
+const Syntax *syntax_parse(const Source *source, WrittenScripts *scripts, Diagnostics *diagnostics);
+
+/* For a file that holds only scripts. */
+WrittenScripts syntax_parse_scripts(const Source *source, Diagnostics *diagnostics);
 
 #endif

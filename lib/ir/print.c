@@ -472,6 +472,11 @@ void print_module(const Module *module, Text *out)
     VEC_EACH(function, &module->functions) {
         text_add(out, function > module->functions.items ? "\n" : "");
         print_function(*function, out);
+        const Script *script = (*function)->script;
+        if (script && script->is_given && !script->is_started) {
+            text_add(out, "\n");
+            print_script((*function)->name, script, out);
+        }
     }
 }
 

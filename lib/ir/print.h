@@ -6,6 +6,8 @@
 
 void print_module(const Module *module, Text *out);
 
+void print_script(const char *function, const Script *script, Text *out);
+
 /* An expression, or the element that a store writes, for a message. */
 const char *print_expression(Arena *arena, const Node *expression);
 

@@ -1,5 +1,7 @@
 #include "support/diagnostics.h"
 
+#include "support/map.h"
+
 #include <string.h>
 
 /* A long line is shown only this many bytes to either side of the caret. */
@@ -51,6 +53,18 @@ static LineStarts find_lines(Arena *arena, const Source *source)
     return starts;
 }
 
+const Source *source_chain(Arena *arena, Source *first, const Source *file)
+{
+    Source *last = first;
+    while (last->next)
+        last = last->next;
+    last->next = arena_copy(arena, file, 1, sizeof *file);
+    last->next->next = NULL;
+    last->next->line_base =
+        last->line_base + last->lines_before + (uint32_t)find_lines(arena, last).count;
+    return last->next;
+}
+
 static bool continues_character(char byte)
 {
     return ((unsigned char)byte & 0xC0) == 0x80;
@@ -91,23 +105,35 @@ static void render_excerpt(Span span, const char *line, const char *file_end, bo
     text_add(out, colour ? "\033[0m\n" : "\n");
 }
 
+static void render(const Diagnostic *item, const Source *source, const LineStarts *lines,
+                   bool colour, Text *out)
+{
+    static const char *const colours[] = {"\033[1;31m", "\033[1;35m", "\033[1;34m", "\033[1;36m"};
+    const char *bold = colour ? "\033[0;1m" : "";
+    Span span = item->span;
+    span.line -= source->line_base;
+    text_printf(out, "%s%s:", bold, source->name);
+    if (span.line > 0)
+        text_printf(out, "%u:%u:", span.line, span.column);
+    text_printf(out, " %s%s: %s%s%s\n", colour ? colours[item->severity] : "",
+                severity_name(item->severity), bold, item->message, colour ? "\033[0m" : "");
+    size_t line = span.line - source->lines_before;
+    if (lines->items && span.line > source->lines_before && line <= lines->count)
+        render_excerpt(span, lines->items[line - 1], source->text + source->length, colour, out);
+}
+
 void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bool colour,
                         Text *out)
 {
-    static const char *const colours[] = {"\033[1;31m", "\033[1;35m", "\033[1;34m", "\033[1;36m"};
-    if (diagnostics->list.count == 0)
-        return;
-    LineStarts lines = source->text ? find_lines(out->arena, source) : (LineStarts){0};
-    const char *bold = colour ? "\033[0;1m" : "";
+    Map lines_of = {0};
     VEC_EACH(item, &diagnostics->list) {
-        text_printf(out, "%s%s:", bold, source->name);
-        if (item->span.line > 0)
-            text_printf(out, "%u:%u:", item->span.line, item->span.column);
-        text_printf(out, " %s%s: %s%s%s\n", colour ? colours[item->severity] : "",
-                    severity_name(item->severity), bold, item->message, colour ? "\033[0m" : "");
-        size_t line = item->span.line - source->lines_before;
-        if (lines.items && item->span.line > source->lines_before && line <= lines.count)
-            render_excerpt(item->span, lines.items[line - 1], source->text + source->length, colour,
-                           out);
+        const Source *file = source;
+        while (file->next && item->span.line > file->next->line_base)
+            file = file->next;
+        if (!map_get(&lines_of, file)) {
+            LineStarts lines = file->text ? find_lines(out->arena, file) : (LineStarts){0};
+            map_put(out->arena, &lines_of, file, arena_copy(out->arena, &lines, 1, sizeof lines));
+        }
+        render(item, file, map_get(&lines_of, file), colour, out);
     }
 }

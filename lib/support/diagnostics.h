@@ -19,7 +19,11 @@ typedef struct Source {
     const char *text; /* as read: it may hold a byte-order mark, CRLF or NUL */
     size_t length;
     uint32_t lines_before; /* when `text` is a later piece of the file */
+    uint32_t line_base;    /* what spans add to the numbers of its lines */
+    struct Source *next;   /* a further file, whose spans come after this one's */
 } Source;
+
+typedef VEC(Source) Sources;
 
 typedef enum Severity {
     SEVERITY_ERROR,
@@ -51,6 +55,9 @@ const char *severity_name(Severity severity);
 /* Renders as clang does: the place, the message, the source line and a caret. */
 void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bool colour,
                         Text *out);
+
+/* Puts a copy of `file` at the end of the chain that starts at `first`, and gives the copy. */
+const Source *source_chain(Arena *arena, Source *first, const Source *file);
 
 /* Where the text starts once any byte-order mark is skipped. */
 const char *source_start(const Source *source);

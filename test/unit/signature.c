@@ -38,7 +38,7 @@ static void describe(void *context)
     const char *text = arena_printf(&attempt->arena, "func @f(%s) {}", attempt->parameters);
     Diagnostics diagnostics = {.arena = &attempt->arena};
     Module *module =
-        frontend_read(&attempt->arena, &(Source){"f", text, strlen(text), 0}, &diagnostics);
+        frontend_read(&attempt->arena, &(Source){"f", text, .length = strlen(text)}, &diagnostics);
     ck_assert_msg(module, "%s", diagnostics.list.items[0].message);
     attempt->signature = describe_function(&attempt->arena, module->functions.items[0]);
 }

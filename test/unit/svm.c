@@ -31,7 +31,7 @@ static void compile(void *context)
     Making *making = context;
     Arena *arena = &making->arena;
     Diagnostics diagnostics = {.arena = arena};
-    Source source = {"test.tir", making->source, strlen(making->source), 0};
+    Source source = {"test.tir", making->source, .length = strlen(making->source)};
     Target target = target_for_vm();
     target.optimization = 0;
     Pipeline pipeline;
