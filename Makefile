@@ -81,8 +81,15 @@ lit-test: all
 demo: all
 	$(PYTHON) examples/demo.py $(BUILD)
 
-bench: all
-	$(PYTHON) bench/run.py $(BUILD)
+PEERS = $(BUILD)/peers
+$(PEERS)/requirements.txt: bench/requirements.txt | $(AFTER_SETUP)
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet -r $<
+	cp $< $@
+
+# `make bench ROWS='native/softmax|compile'` runs some of them.
+bench: all $(PEERS)/requirements.txt
+	$(PEERS)/bin/python bench/run.py $(BUILD) '$(ROWS)'
 
 C_FILES = $(shell find lib cmd include test bench examples -name '*.[ch]')
 

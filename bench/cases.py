@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # The first fits the cache, and the second does not.
 SHAPES = ((96, 1001), (4096, 4099))
+CUBE = (1024, 1024, 1024)
+RAGGED = (1000, 777, 513)
 
 
 @dataclass
@@ -33,8 +35,10 @@ class Case:
         return own if own.exists() else ROOT / "examples" / "kernels" / own.name
 
     def check(self, who: str, result: Array) -> None:
-        """Integers must be equal, and floats within 1e-5 of the greatest."""
-        bound = 1e-5 * np.abs(self.expected).max() if self.expected.dtype.kind == "f" else 0
+        """Integers must be equal, and floats within 84 ulp of the greatest: 1e-5 for `f32`."""
+        bound = 0
+        if self.expected.dtype.kind == "f":
+            bound = 84 * np.finfo(self.expected.dtype).eps * np.abs(self.expected).max()
         wrong = ~(np.abs(result.reshape(self.expected.shape) - self.expected) <= bound)
         if wrong.mean() > self.wrong_share:
             raise SystemExit(
@@ -103,7 +107,8 @@ def transpose(random: Generator, m: int, n: int) -> Case:
 
 def gelu_residual(random: Generator, m: int, n: int) -> Case:
     x, bias, skip = floats(random, m, n), floats(random, n), floats(random, m, n)
-    erf = np.vectorize(math.erf, otypes=[np.float32])((x + bias) * 0.70710678)
+    knots = np.linspace(-6, 6, 1 << 16)  # close enough for an error of 1e-8
+    erf = np.interp((x + bias) * 0.70710678, knots, list(map(math.erf, knots))).astype(np.float32)
     y = 0.5 * (x + bias) * (1 + erf) + skip
     return Case({"X": x, "Bias": bias, "Skip": skip}, "Y", y, (m, n))
 
@@ -111,6 +116,26 @@ def gelu_residual(random: Generator, m: int, n: int) -> Case:
 def matmul(random: Generator, m: int, p: int, n: int) -> Case:
     a, b = floats(random, m, p), floats(random, p, n)
     return Case({"A": a, "B": b}, "C", a @ b, (m, p, n))
+
+
+def matmul_f64(random: Generator, m: int, p: int, n: int) -> Case:
+    a, b = random.standard_normal((m, p)), random.standard_normal((p, n))
+    return Case({"A": a, "B": b}, "C", a @ b, (m, p, n))
+
+
+def matmul_at(random: Generator, m: int, p: int, n: int) -> Case:
+    a, b = floats(random, p, m), floats(random, p, n)
+    return Case({"A": a, "B": b}, "C", a.T @ b, (m, p, n))
+
+
+def matmul_bt(random: Generator, m: int, p: int, n: int) -> Case:
+    a, b = floats(random, m, p), floats(random, n, p)
+    return Case({"A": a, "B": b}, "C", a @ b.T, (m, p, n))
+
+
+def matmul_batched(random: Generator, count: int, m: int, p: int, n: int) -> Case:
+    a, b = floats(random, count, m, p), floats(random, count, p, n)
+    return Case({"A": a, "B": b}, "C", a @ b, (count, m, p, n))
 
 
 def attention(random: Generator, h: int, s: int, d: int, t: int) -> Case:
@@ -127,8 +152,7 @@ def conv2d(random: Generator, b: int, h: int, w: int, ci: int, co: int) -> Case:
     return Case(inputs, "Y", np.maximum(total + bias, 0), (b, h, w, ci, co))
 
 
-def mandelbrot(_: Generator, h: int, w: int) -> Case:
-    limit = np.int32(64)
+def mandelbrot(_: Generator, h: int, w: int, limit: int = 64) -> Case:
     y, x = np.indices((h, w), np.float32)
     cr, ci = x * (3 / np.float32(w)) - 2, y * (2 / np.float32(h)) - 1
     zr, zi, steps = cr, ci, np.zeros((h, w), np.int32)
@@ -136,7 +160,7 @@ def mandelbrot(_: Generator, h: int, w: int) -> Case:
         inside = zr * zr + zi * zi <= 4
         zr, zi = np.where(inside, (zr * zr - zi * zi + cr, 2 * zr * zi + ci), (zr, zi))
         steps += inside
-    inputs = {"h": np.int64(h), "w": np.int64(w), "limit": limit}
+    inputs = {"h": np.int64(h), "w": np.int64(w), "limit": np.int32(limit)}
     return Case(inputs, "Steps", steps, (), wrong_share=0.002)
 
 

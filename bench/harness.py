@@ -1,12 +1,14 @@
 """What every group of benchmarks shares: the rows, the contenders and the race between them."""
 
 import json
+import mmap
 import re
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +16,11 @@ from cases import KERNELS, ROOT, Array, Case, Maker
 
 BENCH = ROOT / "bench"
 CLANG = ["clang-19", "-O3", "-march=native", "-ffast-math", "-fveclib=libmvec"]
-ROUNDS = 9
-SECONDS_A_TURN = 0.1
-SECONDS_A_RACE = 10  # after which two rounds will do
+PAGE_OFFSETS = cycle(range(0, 4096, 5 * 64))
+ROUNDS = 7
+SECONDS_A_TURN = 0.05
+SECONDS_A_RACE = 4  # after which three rounds will do
+SECONDS_A_LONG_CALL = 0.5  # which evens out noise by itself, so that one turn will do
 
 # Calls a kernel so many times. Gives the least time of one call, and the result.
 Contender = Callable[[int], tuple[float, Array]]
@@ -30,10 +34,11 @@ class Row:
     target: str = ""  # empty for a row that is only for information
     met: bool = True
     unit: str = "s"
+    note: str = ""  # which of the peer's versions ran
 
 
-def ratio_row(name: str, ours: float, peer: float, least: float) -> Row:
-    return Row(name, ours, peer, f">= {least:g}x", peer / ours >= least)
+def ratio_row(name: str, ours: float, peer: float, least: float, note: str = "") -> Row:
+    return Row(name, ours, peer, f">= {least:g}x", peer / ours >= least, note=note)
 
 
 def output_of(*command: str | Path) -> str:
@@ -43,18 +48,56 @@ def output_of(*command: str | Path) -> str:
     return done.stdout
 
 
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def aligned_copy(array: Array) -> Array:
+    """As tirc's buffers are: in huge pages, and a few cache lines on from the one before."""
+    skipped = next(PAGE_OFFSETS)
+    block = mmap.mmap(-1, skipped + array.nbytes, mmap.MAP_PRIVATE)
+    block.madvise(mmap.MADV_HUGEPAGE)
+    copy = np.frombuffer(block, array.dtype, offset=skipped).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def in_process(call: Callable[[], object], result: Array) -> Contender:
+    """A call that writes `result`. As in `tirc bench`, one more call warms up."""
+
+    def contender(runs: int) -> tuple[float, Array]:
+        result.fill(0)
+        call()
+        return min(seconds_of(call) for _ in range(runs)), result
+
+    return contender
+
+
 def race(case: Case, contenders: dict[str, Contender]) -> list[float]:
     """Each contender's least time. They take turns, so that noise falls on all alike."""
     best = dict.fromkeys(contenders, float("inf"))
+    checked: dict[str, Array] = {}
     deadline = time.monotonic() + SECONDS_A_RACE
     for finished in range(ROUNDS):
-        if finished >= 2 and time.monotonic() > deadline:
+        if finished >= 3 and time.monotonic() > deadline:
             break
         for who, contender in contenders.items():
+            if finished > 0 and best[who] > SECONDS_A_LONG_CALL:
+                continue
             seconds, result = contender(max(1, int(SECONDS_A_TURN / best[who])))
-            case.check(who, result)
+            if who not in checked or not np.array_equal(result, checked[who]):
+                case.check(who, result)
+                checked[who] = result.copy()
             best[who] = min(best[who], seconds)
     return list(best.values())
+
+
+def against_best(case: Case, ours: Contender, peers: dict[str, Contender], least: float) -> Row:
+    our_time, *times = race(case, {"tirc": ours, **peers})
+    peer_time, who = min(zip(times, peers, strict=True))
+    return ratio_row(case.name, our_time, peer_time, least, who)
 
 
 @dataclass
@@ -94,10 +137,15 @@ class Context:
 
         return contender
 
+    def two_threads(self, case: Case, least: float) -> Row:
+        flags = ("--threads=2", "--threads=1")
+        two, one = race(case, {f"tirc {f}": self.tirc(case, "cpu", flags=[f]) for f in flags})
+        return ratio_row(f"{case.name} on 2 threads", two, one, least)
+
     def peer(self, case: Case, *host: str | Path) -> Contender:
         """A twin under its host, which takes: KERNEL RUNS out|inout RESULT_FILE ARGUMENT...
         An argument is TYPE:VALUE, or for a buffer TYPE:COUNT:FILE. The last buffer is the result.
-        Like `tirc bench`, a host warms up with one more call, and restores `inout` data untimed."""
+        Like `tirc bench`, a host restores `inout` data untimed."""
         passing = "inout" if case.output in case.inputs else "out"
         values = {**case.inputs}
         values.setdefault(case.output, np.zeros(case.expected.shape, case.expected.dtype))
@@ -115,6 +163,9 @@ class Context:
             return seconds, take(result, lambda path: np.fromfile(path, case.expected.dtype))
 
         return contender
+
+    def compiler(self, case: Case, suffix: str) -> list[str | Path]:
+        return [self.build / "tirc", case.source, "-o", self.folder / f"kernel{suffix}"]
 
     def lua(self, case: Case) -> Contender:
         return self.peer(case, "lua5.4", BENCH / "lua" / "host.lua")

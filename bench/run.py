@@ -8,10 +8,12 @@ import importlib
 import json
 import platform
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 from harness import BENCH, CLANG, Context, Row, output_of
+
+PACKAGES = ["numpy", "onnxruntime", "halide", "apache-tvm"]
 
 
 def print_setting() -> None:
@@ -23,7 +25,8 @@ def print_setting() -> None:
     print("; ".join(f"{name} {cpu[name]}" for name in shown if name in cpu))
     clang = output_of(CLANG[0], "-dumpversion").strip()
     lua = output_of("lua5.4", "-v").split()[1]
-    print(f"clang {clang}, Lua {lua}, NumPy {np.__version__}")
+    packages = [f"{name} {version(name)}" for name in PACKAGES]
+    print(", ".join([f"clang {clang}", f"Lua {lua}", *packages]))
     print("Times are minima, on one thread unless a row says otherwise.")
     print("A ratio above 1 means that tirc is ahead.")
 
@@ -35,13 +38,13 @@ def amount(value: float, unit: str) -> str:
 
 
 def print_line(*cells: str) -> None:
-    print("{:<34}{:>12}{:>12}{:>9}  {:<10}{}".format(*cells).rstrip(), flush=True)
+    print("{:<42}{:>12}{:>12}{:>9}  {:<10}{:<8}{}".format(*cells).rstrip(), flush=True)
 
 
 def print_row(row: Row) -> None:
     ours, peer = amount(row.ours, row.unit), amount(row.peer, row.unit)
     verdict = "" if not row.target else "met" if row.met else "MISSED"
-    print_line(row.name, ours, peer, f"{row.peer / row.ours:.2f}x", row.target, verdict)
+    print_line(row.name, ours, peer, f"{row.peer / row.ours:.2f}x", row.target, verdict, row.note)
 
 
 def main() -> None:
@@ -58,7 +61,7 @@ def main() -> None:
             for position, row in enumerate(group.rows(context)):
                 if position == 0:
                     print(f"\n{path.stem}: {group.__doc__}")
-                    print_line("", "tirc", "peer", "ratio", "target", "")
+                    print_line("", "tirc", "peer", "ratio", "target", "", "")
                 print_row(row)
                 rows.append(row)
     if not rows:

@@ -17,9 +17,4 @@ def rows(context: Context) -> Iterator[Row]:
         yield ratio_row(f"{case.name} unfused", fused, unfused, 2)
         yield ratio_row(f"{case.name} C loop", fused, by_hand, 0.9)
     for case in context.cases([mandelbrot_launch], (1024, 1031)):
-        contenders = {
-            f"tirc {flag}": context.tirc(case, "cpu", flags=[flag])
-            for flag in ("--threads=2", "--threads=1")
-        }
-        two, one = race(case, contenders)
-        yield ratio_row("mandelbrot_launch on 2 threads", two, one, 1.7)
+        yield context.two_threads(case, 1.7)

@@ -4,16 +4,8 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-from cases import SHAPES, Array, Case, saxpy
-from harness import Contender, Context, Row, race, ratio_row
-
-
-def aligned_copy(array: Array) -> Array:
-    """At a multiple of 64 bytes, as tirc's buffers are."""
-    block = np.empty(array.nbytes + 64, np.uint8)
-    copy = block[-block.ctypes.data % 64 :][: array.nbytes].view(array.dtype)
-    copy[:] = array
-    return copy
+from cases import SHAPES, Case, saxpy
+from harness import Contender, Context, Row, against_best, aligned_copy
 
 
 def numpy_saxpy(case: Case, block: int) -> Contender:
@@ -38,5 +30,4 @@ def rows(context: Context) -> Iterator[Row]:
     for case in context.cases([saxpy], *SHAPES):
         blocks = (1 << 13, 1 << 15, 1 << 17, case.expected.size)
         peers = {f"NumPy in blocks of {block}": numpy_saxpy(case, block) for block in blocks}
-        ours, *others = race(case, {"tirc": context.tirc(case, "vm"), **peers})
-        yield ratio_row(case.name, ours, min(others), 0.5)
+        yield against_best(case, context.tirc(case, "vm"), peers, 0.5)

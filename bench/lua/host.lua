@@ -36,7 +36,7 @@ end
 local kernel, least = twins[arg[1]], math.huge
 local initial = arg[3] == "inout" and table.move(result, 1, #result, 1, {}) or {}
 collectgarbage()
-for _ = 0, tonumber(arg[2]) do
+for _ = 1, tonumber(arg[2]) do
   table.move(initial, 1, #initial, 1, result)
   local start = os.clock()
   kernel(table.unpack(arguments))
