@@ -96,9 +96,47 @@ static bool read_module(Compilation *job)
     return job->diagnostics.errors == 0;
 }
 
+/* Lists, describes or splits a SPIR-V module, whoever wrote it. */
+static void present_spirv(Compilation *job, const char *bytes, size_t length)
+{
+    Diagnostics *diagnostics = &job->diagnostics;
+    const SpirvPlugin *plugin = open_spirv_plugin(diagnostics);
+    const uint32_t *words;
+    size_t count;
+    if (!plugin || !spirv_words(bytes, length, &words, &count, diagnostics))
+        return;
+    if (job->emit == EMIT_SPIRV_ASM) {
+        const char *problem = plugin->disassemble(words, count, &job->artifact);
+        if (problem)
+            spirv_report_unreadable(problem, diagnostics);
+        return;
+    }
+    Severity obstacles = job->splits ? SEVERITY_ERROR : SEVERITY_WARNING;
+    job->split = split_plan(plugin, words, count, obstacles, diagnostics);
+    if (job->split)
+        split_manifest(job->split, job->kernels, &job->artifact);
+}
+
+static void emit_for_device(Compilation *job)
+{
+    if (job->emit == EMIT_SPIRV && !job->splits)
+        job->artifact = job->spirv;
+    else
+        present_spirv(job, job->spirv.bytes, job->spirv.length);
+}
+
 static void run_stages(void *context)
 {
     Compilation *job = context;
+    if (spirv_recognizes(job->source.text, job->source.length)) {
+        if (job->splits || job->emit == EMIT_SPIRV_ASM || job->emit == EMIT_MANIFEST)
+            present_spirv(job, job->source.text, job->source.length);
+        else
+            diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0},
+                     "this is a SPIR-V module, which only --split-esimd, --emit=manifest and "
+                     "--emit=spirv-asm take");
+        return;
+    }
     if (!read_module(job) ||
         (job->entry && !module_entry(job->module, job->entry, &job->diagnostics)))
         return;
@@ -109,7 +147,7 @@ static void run_stages(void *context)
     else if (job->emit == EMIT_SVM || job->emit == EMIT_SVM_ASM)
         emit_bytecode(job);
     else if (emit_is_for_device(job->emit))
-        job->artifact = job->spirv;
+        emit_for_device(job);
     else if (job->emit != EMIT_NOTHING)
         emit_native(job);
 }

@@ -3,7 +3,7 @@
 #define TIRC_CMD_COMPILE_H
 
 #include "backend/llvm/plugin.h"
-#include "backend/spirv/plugin.h"
+#include "backend/spirv/split.h"
 #include "ir/device_module.h"
 #include "transform/pipeline.h"
 
@@ -32,6 +32,7 @@ typedef struct Compilation {
     bool skips_passes; /* leaves the module as it was written, which no back end takes */
     const char *entry; /* NULL for the last function */
     Emit emit;
+    bool splits; /* the artifact is then the manifest of `split` */
 
     Diagnostics diagnostics;
     Text log; /* what --print-after and --time-passes ask for */
@@ -39,6 +40,8 @@ typedef struct Compilation {
     VEC(Function *) written; /* the source's functions, whatever the passes add or remove */
     DeviceModule *device;    /* NULL unless the pipeline has a device and lowers */
     Text spirv;              /* its code; empty if it has no kernel */
+    const char *kernels;     /* what the manifest says of them, in JSON; or NULL */
+    const Split *split;
     Text artifact;
 } Compilation;
 

@@ -57,30 +57,36 @@ static bool write_and_close(int file, const char *bytes, size_t length)
     return close(file) == 0;
 }
 
-static bool replace_file(Arena *arena, const char *path, mode_t mode, const void *bytes,
-                         size_t length)
+static _Noreturn void abandon(const Batch *batch, const char *path)
 {
+    int cause = errno;
+    VEC_EACH(change, &batch->changes)
+        if (change->temporary)
+            unlink(change->temporary);
+    fail("cannot write '%s': %s", path, strerror(cause));
+}
+
+static bool write_temporary(Batch *batch, const char *path, mode_t mode, const void *bytes,
+                            size_t length)
+{
+    Arena *arena = batch->arena;
     Text temporary = {.arena = arena};
     text_printf(&temporary, "%s/.tirc-XXXXXX", dirname(arena_string(arena, path, strlen(path))));
     int file = mkstemp(temporary.bytes);
     if (file < 0)
         return false;
-    if (fchmod(file, mode) == 0 && write_and_close(file, bytes, length) &&
-        rename(temporary.bytes, path) == 0)
-        return true;
-    int cause = errno;
-    unlink(temporary.bytes);
-    errno = cause;
-    return false;
+    VEC_PUSH(arena, &batch->changes,
+             (FileChange){arena_string(arena, path, strlen(path)), temporary.bytes});
+    return fchmod(file, mode) == 0 && write_and_close(file, bytes, length);
 }
 
-static bool write_path(Arena *arena, const char *path, const void *bytes, size_t length)
+static bool write_path(Batch *batch, const char *path, const void *bytes, size_t length)
 {
     struct stat status;
     if (stat(path, &status) != 0) {
         mode_t mask = umask(0);
         umask(mask);
-        return replace_file(arena, path, 0666 & ~mask, bytes, length);
+        return errno != ENAMETOOLONG && write_temporary(batch, path, 0666 & ~mask, bytes, length);
     }
     if (!S_ISREG(status.st_mode)) {
         int file = open(path, O_WRONLY);
@@ -88,15 +94,37 @@ static bool write_path(Arena *arena, const char *path, const void *bytes, size_t
     }
     char target[PATH_MAX];
     return realpath(path, target) &&
-           replace_file(arena, target, status.st_mode & 0777, bytes, length);
+           write_temporary(batch, target, status.st_mode & 0777, bytes, length);
+}
+
+void batch_write(Batch *batch, const char *path, const void *bytes, size_t length)
+{
+    if (strcmp(path, "-") == 0 || is_same_regular_file(path, "/dev/stdout"))
+        output_bytes(bytes, length);
+    else if (!write_path(batch, path, bytes, length))
+        abandon(batch, path);
+}
+
+void batch_remove(Batch *batch, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        VEC_PUSH(batch->arena, &batch->changes, (FileChange){path, NULL});
+}
+
+void batch_commit(const Batch *batch)
+{
+    VEC_EACH(change, &batch->changes)
+        if ((change->temporary ? rename(change->temporary, change->path) : unlink(change->path)) !=
+            0)
+            abandon(batch, change->path);
 }
 
 void write_file(Arena *arena, const char *path, const void *bytes, size_t length)
 {
-    if (strcmp(path, "-") == 0 || is_same_regular_file(path, "/dev/stdout"))
-        output_bytes(bytes, length);
-    else if (!write_path(arena, path, bytes, length))
-        fail("cannot write '%s': %s", path, strerror(errno));
+    Batch batch = {.arena = arena};
+    batch_write(&batch, path, bytes, length);
+    batch_commit(&batch);
 }
 
 void make_folder(Arena *arena, const char *path)

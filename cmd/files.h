@@ -10,6 +10,21 @@ Source read_file(Arena *arena, const char *path, size_t most_bytes);
 /* "-" is standard output. A regular file is replaced whole, or left as it was. */
 void write_file(Arena *arena, const char *path, const void *bytes, size_t length);
 
+typedef struct FileChange {
+    const char *path;
+    const char *temporary; /* what replaces it; NULL to remove it */
+} FileChange;
+
+/* Files that belong together. No regular file changes until all of them have been written. */
+typedef struct Batch {
+    Arena *arena;
+    VEC(FileChange) changes;
+} Batch;
+
+void batch_write(Batch *batch, const char *path, const void *bytes, size_t length);
+void batch_remove(Batch *batch, const char *path);
+void batch_commit(const Batch *batch);
+
 /* Makes any missing parents too. */
 void make_folder(Arena *arena, const char *path);
 

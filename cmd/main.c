@@ -24,6 +24,8 @@ static const char help[] =
     "  -o, --output=OUT       where to write; - is standard output\n"
     "  --emit=KIND            tir, svm, svm-asm, llvm, asm, obj, spirv, spirv-asm or manifest;\n"
     "                         else from OUT's extension\n"
+    "  --split-esimd          write OUT's SPMD and ESIMD halves and a manifest; FILE may be a "
+    ".spv\n"
     "  --entry=NAME           the function to run (default: the last)\n"
     "  --fp=MODE              strict, contract (default) or fast\n"
     "  --unchecked            leave subscripts unchecked in native code\n"

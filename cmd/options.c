@@ -137,6 +137,7 @@ static void set_flag(Options *options, OptionId id)
 {
     options->verify_diagnostics |= id == OPTION_VERIFY_DIAGNOSTICS;
     options->split_input |= id == OPTION_SPLIT_INPUT_FILE;
+    options->split_esimd |= id == OPTION_SPLIT_ESIMD;
     options->allow_raw |= id == OPTION_ALLOW_RAW;
     options->print_schedule |= id == OPTION_PRINT_SCHEDULE;
     options->json |= id == OPTION_JSON;
@@ -144,8 +145,6 @@ static void set_flag(Options *options, OptionId id)
     options->pipeline.print_after_all |= id == OPTION_PRINT_AFTER_ALL;
     options->pipeline.time_passes |= id == OPTION_TIME_PASSES;
     options->pipeline.remarks |= id == OPTION_REMARKS;
-    if (id == OPTION_SPLIT_ESIMD)
-        fail_usage("--split-esimd is not supported by this version, which has no SPIR-V back end");
     if (id == OPTION_HELP || id == OPTION_VERSION || id == OPTION_LIST_PASSES)
         options->command = id == OPTION_HELP      ? COMMAND_HELP
                            : id == OPTION_VERSION ? COMMAND_VERSION
@@ -250,9 +249,23 @@ static Emit emit_for_path(Arena *arena, const char *path)
     return EMIT_TIR;
 }
 
+static void settle_halves(Options *options)
+{
+    if (options->emit != EMIT_NOTHING && options->emit != EMIT_SPIRV)
+        fail_usage("--split-esimd writes SPIR-V, so it cannot go with --emit=%s",
+                   emit_names[options->emit]);
+    if (options->output && strcmp(options->output, "-") == 0)
+        fail_usage("--split-esimd writes several files, so it cannot use standard output");
+    if (options->split_input)
+        fail_usage("--split-esimd cannot go with --split-input-file");
+    options->emit = EMIT_SPIRV;
+}
+
 /* Binary output goes to the current folder, under the input's stem. */
 static void settle_output(Options *options)
 {
+    if (options->split_esimd)
+        settle_halves(options);
     if (options->print_schedule && options->emit == EMIT_NOTHING && !options->output)
         return;
     if (options->emit == EMIT_NOTHING)

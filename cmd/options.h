@@ -35,7 +35,7 @@ typedef struct Options {
     const char *output; /* NULL if not given, as are the other strings */
     Emit emit;
     const char *entry;
-    bool verify_diagnostics, split_input;
+    bool verify_diagnostics, split_input, split_esimd;
     bool hides_warnings;
 
     Sources schedules;

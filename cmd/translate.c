@@ -5,6 +5,7 @@
 #include "console.h"
 #include "files.h"
 #include "frontend/frontend.h"
+#include "halves.h"
 #include "runtime/vm/vm.h"
 
 #include <stdio.h>
@@ -49,9 +50,12 @@ int command_compile(const Options *options)
     bool for_vm = options->emit == EMIT_SVM || options->emit == EMIT_SVM_ASM;
     bool lowers = options->emit != EMIT_TIR && options->emit != EMIT_NOTHING;
     const Pipeline *pipeline = options_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, lowers);
-    if (options->output && is_same_regular_file(options->input, options->output))
+    if (options->split_esimd)
+        check_names_of_halves(options);
+    else if (options->output && is_same_regular_file(options->input, options->output))
         fail_usage("the output '%s' is the input file", options->output);
-    Source file = read_file(arena, options->input, MAX_SOURCE_BYTES);
+    Source file = read_file(arena, options->input,
+                            emit_is_for_device(options->emit) ? MAX_SPIRV_BYTES : MAX_SOURCE_BYTES);
     if (vm_recognizes(file.text, file.length)) {
         disassemble(options, &file);
         return EXIT_SUCCESS;
@@ -67,7 +71,8 @@ int command_compile(const Options *options)
                            .schedules = options->schedules,
                            .pipeline = pipeline,
                            .entry = options->entry,
-                           .emit = options->emit};
+                           .emit = options->emit,
+                           .splits = options->split_esimd};
         if (compile(arena, &job)) {
             text_add(&output, compiled_any ? "// -----\n" : "");
             text_append(&output, job.artifact.bytes, job.artifact.length);
@@ -76,10 +81,12 @@ int command_compile(const Options *options)
             compiled_any = true;
         }
         passed &= report(options, &job);
+        if (passed && job.splits && job.split)
+            write_halves(options, &job);
     }
     if (passed && options->print_schedule)
         show_schedules(options, &scripts);
-    if (passed && compiled_any && options->output)
+    if (passed && compiled_any && options->output && !options->split_esimd)
         write_file(arena, options->output, output.bytes, output.length);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

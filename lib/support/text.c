@@ -63,6 +63,39 @@ void text_add_quoted(Text *text, const char *string)
     text_add(text, "\"");
 }
 
+/* The length of the UTF-8 character that starts here, or 0 if none does. */
+static size_t character_length(const unsigned char *bytes)
+{
+    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (bytes[0] < 0xC0 || bytes[0] >= 0xF8)
+        return bytes[0] < 0x80;
+    size_t length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+    unsigned code = bytes[0] & (0x7F >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3F);
+    }
+    bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+void text_add_json(Text *text, const char *string)
+{
+    text_add(text, "\"");
+    for (const unsigned char *next = (const unsigned char *)string; *next;) {
+        size_t length = character_length(next);
+        if (*next == '"' || *next == '\\')
+            text_printf(text, "\\%c", *next);
+        else if (*next < ' ' || length == 0)
+            text_printf(text, "\\u%04x", length == 0 ? 0xFFFD : *next);
+        else
+            text_append(text, next, length);
+        next += length > 0 ? length : 1;
+    }
+    text_add(text, "\"");
+}
+
 const char *text_string(const Text *text)
 {
     return text->bytes ? text->bytes : "";

@@ -24,6 +24,9 @@ void text_vprintf(Text *text, const char *format, va_list arguments);
 /* Adds `string` in double quotes, with the escapes of a .tir string. */
 void text_add_quoted(Text *text, const char *string);
 
+/* Likewise as a JSON string. A byte that is not part of valid UTF-8 becomes U+FFFD. */
+void text_add_json(Text *text, const char *string);
+
 /* Never NULL. */
 const char *text_string(const Text *text);
 
