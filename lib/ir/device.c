@@ -23,8 +23,22 @@ static unsigned own_traits(const Node *node)
     return node->op == OP_LAUNCH ? TRAIT_LAUNCHES : 0;
 }
 
+/* A bound loop will be a kernel, so the host's code may say where its buffers will be. */
+static bool has_no_trait_but_spaces(const Map *traits, const Node *code)
+{
+    if (code->op == OP_CALL ? map_count(traits, code->callee)
+                            : code->op != OP_ALLOC && own_traits(code))
+        return false;
+    EACH_OPERAND(operand, code)
+        if (!has_no_trait_but_spaces(traits, *operand))
+            return false;
+    return true;
+}
+
 unsigned traits_of(const Map *traits, const Node *code)
 {
+    if (code->op == OP_FOR && loop_attribute(code, "bind") && has_no_trait_but_spaces(traits, code))
+        return 0;
     unsigned found = own_traits(code);
     if (code->op == OP_CALL)
         found |= (unsigned)map_count(traits, code->callee);

@@ -215,8 +215,9 @@ bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions
         return lacks_memory(machine, node);
     }
     *buffer->allocation = (Allocation){.holders = 1};
-    buffer->history = node->choice == SPACE_SHARED ? history_new(buffer->reach) : NULL;
-    if (node->choice == SPACE_SHARED && !buffer->history)
+    bool is_shared = node->choice == SPACE_SHARED && machine->item;
+    buffer->history = is_shared ? history_new(buffer->reach) : NULL;
+    if (is_shared && !buffer->history)
         return lacks_memory(machine, node);
     DLTensor tensor = tensor_of_buffer(machine, var);
     for (int d = 0; d < var->rank; d++)

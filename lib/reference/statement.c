@@ -132,8 +132,9 @@ static Flow act(Machine *machine, const Node *node, const Mask *mask, const Valu
                 variable_of(machine, node->var)[lane] = operands[lane];
         return FLOW_NEXT;
     case OP_ALLOC:
-        return flow_of((node->choice == SPACE_SHARED ? allocate_shared
-                                                     : allocate_buffer)(machine, node, operands));
+        return flow_of((node->choice == SPACE_SHARED && machine->item
+                            ? allocate_shared
+                            : allocate_buffer)(machine, node, operands));
     case OP_FREE:
         release_buffer(buffer_of(machine, node->args[0]->var));
         return FLOW_NEXT;

@@ -249,7 +249,7 @@ static const Node *visit(void *context, const Node *node)
 
 static const Node *run_parallel(const PassRun *run, const Function *function)
 {
-    bool only_proves = run->target->kind == TARGET_VM || function->kind == FUNCTION_KERNEL;
+    bool only_proves = run->target->kind != TARGET_CPU || function->kind == FUNCTION_KERNEL;
     return visit(&(Spreader){run, facts_new(run->ir, function), only_proves}, function->body);
 }
 

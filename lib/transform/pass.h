@@ -30,7 +30,8 @@ typedef struct PassRun {
 typedef struct Pass {
     const char *name;
     const char *summary;
-    /* Returns the function's new body. Callees are run before their callers, recursion aside. */
+    /* Returns the function's new body. Callees are run before their callers, recursion aside.
+     * NULL if `finish` does all. */
     const Node *(*run)(const PassRun *run, const Function *function);
     void (*finish)(const PassRun *run); /* NULL, or what to do to the module after that */
     PassOption options[MAX_PASS_OPTIONS];
@@ -40,6 +41,7 @@ typedef struct Pass {
 // clang-format off
 #define PASSES(X) \
     X(sequence) \
+    X(offload) \
     X(fuse) \
     X(remap) \
     X(check_subscripts) \

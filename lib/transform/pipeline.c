@@ -19,17 +19,17 @@ typedef struct OptimizationLevel {
 /* Every level takes up the loops' requests. */
 // clang-format off
 static const OptimizationLevel levels[] = {
-    {"sequence,check-subscripts,inline{limit=0},lower-launches,"
+    {"sequence,check-subscripts,inline{limit=0},offload{auto=0},lower-launches,"
      "parallel,unroll{auto=0},vectorize{auto=0}",
      ""},
-    {"sequence,check-subscripts,inline{limit=40},lower-launches,simplify,"
+    {"sequence,check-subscripts,inline{limit=40},offload{auto=0},lower-launches,simplify,"
      "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline,fuse{divide=no},remap,lower-launches,simplify,"
-     "parallel,unroll,simplify,bounds,dce,vectorize,simplify,dce",
+    {"sequence,check-subscripts,inline,offload{auto=0},fuse{divide=no},remap,"
+     "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline{limit=4000},fuse{divide=no},remap,lower-launches,simplify,"
-     "parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,dce",
+    {"sequence,check-subscripts,inline{limit=4000},offload{auto=0},fuse{divide=no},remap,"
+     "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };
 // clang-format on
@@ -40,22 +40,22 @@ static const char lowering[] = "lower-launches,sequence,predicate,legalize,expan
 /* With a device, these run on the whole module, and then on its kernels once they are lowered. */
 // clang-format off
 static const OptimizationLevel device_levels[] = {
-    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},vectorize{auto=0}",
+    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},offload,vectorize{auto=0}",
      ""},
-    {"sequence,check-subscripts,inline{limit=40},simplify,"
-     "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
+    {"sequence,check-subscripts,inline{limit=40},simplify,parallel,unroll{auto=0},offload,"
+     "simplify,bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline,fuse{divide=no},remap,simplify,"
-     "parallel,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
+    {"sequence,check-subscripts,inline,simplify,parallel,unroll{auto=0},offload,simplify,"
+     "fuse{divide=no},remap,simplify,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline{limit=4000},fuse{divide=no},remap,simplify,"
-     "parallel,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
+    {"sequence,check-subscripts,inline{limit=4000},simplify,parallel,unroll{auto=0},offload,simplify,"
+     "fuse{divide=no},remap,simplify,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };
 // clang-format on
 
 /* What the whole module needs before its kernels can be taken from it. */
-static const char separating[] = "remap";
+static const char separating[] = "offload,remap";
 
 static const char device_lowering[] =
     "sequence,predicate,legalize,widen-halves,expand-division,sequence";

@@ -51,8 +51,9 @@ static double milliseconds_now(void)
 static bool run_step(const PipelineStep *step, PassRun run)
 {
     CallOrder order = {.arena = run.ir->arena};
-    VEC_EACH(function, &run.ir->functions)
-        add_after_callees(&order, *function, 0);
+    size_t count = run.ir->functions.count;
+    for (size_t i = 0; i < count && step->pass->run; i++)
+        add_after_callees(&order, run.ir->functions.items[i], 0);
     bool changed = false;
     run.options = step->options;
     VEC_EACH(function, &order.functions) {
@@ -63,7 +64,7 @@ static bool run_step(const PipelineStep *step, PassRun run)
     }
     if (step->pass->finish)
         step->pass->finish(&run);
-    return changed;
+    return changed || run.ir->functions.count > count;
 }
 
 bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnostics, Text *log)

@@ -1,0 +1,161 @@
+/* The parts of `offload`. offload.c walks the host's code, and offers each loop to launch.c, which
+ * finds its band of parallel loops (band.c) and has a strategy write the kernel. */
+#ifndef TIRC_TRANSFORM_OFFLOAD_OFFLOAD_H
+#define TIRC_TRANSFORM_OFFLOAD_OFFLOAD_H
+
+#include "analysis/reduction.h"
+#include "ir/arith.h"
+#include "ir/grid.h"
+#include "transform/accumulators.h"
+#include "transform/pass.h"
+
+enum {
+    MAX_BAND = 8,
+    LONG_LOOP = 32, /* iterations: fewer are not worth a work-group */
+    PRIVATE_BYTES = 1024,
+    SHARED_BYTES = 16 * 1024
+};
+
+typedef struct Offloader {
+    const PassRun *run;
+    Module *ir;
+    const Function *host;
+    Facts *facts; /* on the host, before the current statement */
+    Map shapes;
+    const Map *traits;
+    bool is_bound; /* the current nest has bindings, and only they count */
+} Offloader;
+
+/* Nested loops whose iterations may all run at once. Their ranges are known before the first. */
+typedef struct Band {
+    const Node *loops[MAX_BAND]; /* their own bodies mean nothing */
+    size_t depth;
+    const Node *body; /* one iteration */
+    bool needs_team;  /* the band is too small to fill a device with one work-item an iteration */
+} Band;
+
+static inline const Node *band_range(const Band *band, size_t level)
+{
+    return band->loops[level]->args[0];
+}
+
+/* Whether the loop has the attribute `device = "host"` or "cpu". */
+bool stays_on_host(const Node *node);
+
+/* band.c */
+
+/* What the iterations of one loop need of each other. */
+typedef struct Freedom {
+    const char *obstacle; /* NULL if they may run in any order */
+    const Node *place;    /* what the obstacle speaks of, or NULL */
+    Conflict conflict;
+    const Node *guard; /* NULL, or what must hold for that */
+    Promoted promoted; /* the loop, with no `continue` */
+    Carried carried;
+} Freedom;
+
+/* The facts must hold before the loop, whose range is settled. No guard uses a key of `unknown`. */
+Freedom examine_loop(const Offloader *offloader, const Node *loop, bool may_reduce,
+                     const Map *unknown);
+void explain_obstacle(Diagnostics *diagnostics, const Freedom *freedom);
+
+/* Takes in the loops at the top of the body, and gives what must hold for that, or `true`. */
+const Node *grow_band(const Offloader *offloader, Band *band);
+
+/* Adds the band's ranges to the facts, until the mark is forgotten. */
+FactsMark enter_band(const Offloader *offloader, const Band *band);
+
+/* The variables of the band and of its body. */
+Map band_names(Module *ir, const Band *band);
+
+/* A copy of the band as plain loops. */
+const Node *band_as_nest(Module *ir, const Band *band);
+
+/* How often a range runs: 0 or more. */
+const Node *trip_count(const Offloader *offloader, const Node *range);
+
+bool is_long_range(const Node *range);
+const Node *find_long_loop(const Node *code);
+
+/* The `for` or `if` that ends a block which has only `let`s before it; else NULL. */
+const Node *sole_statement(const Node *block);
+
+/* launch.c */
+
+/* The host's code for a band, with all the loops that can join it. NULL if it cannot run on a
+ * device. */
+const Node *offload_band(Offloader *offloader, const Band *band);
+
+/* `code` where the guard holds, and else `serial` on the host. */
+const Node *guard_launches(const Offloader *offloader, const Node *guard, const Node *code,
+                           const Node *serial);
+
+typedef struct Kernel {
+    NodeList setup; /* on the host */
+    NodeList body;
+    const Node *grid;
+    const char *summary; /* for a remark */
+} Kernel;
+
+/* Gives the setup and the launch, or NULL. */
+const Node *emit_launch(Offloader *offloader, const Kernel *kernel, Span span);
+
+/* A way to write a band as a kernel, in the host's terms. It gives false if it does not suit. */
+typedef bool Strategy(Offloader *offloader, const Band *band, Kernel *kernel);
+
+Strategy map_bindings; /* bindings.c: as the loops' `bind` attributes say */
+Strategy map_rows;     /* rows.c: a work-group for each iteration */
+Strategy map_items;    /* items.c: a work-item for each iteration */
+
+/* items.c: defines the band's variables from `builtin`, with the last loop fastest, and sets the
+ * sizes and offsets of that range. Gives its rank. */
+unsigned place_band(const Offloader *offloader, const Band *band, Op builtin, Kernel *kernel,
+                    const Node **sizes, const Node **offsets);
+
+/* coalescing.c */
+
+/* The level of the loop that should run fastest. */
+size_t choose_fastest(const Offloader *offloader, const Band *band);
+
+/* Whether a loop in the band's body has better claim to neighbouring work-items than its own. */
+bool prefers_inner_loop(const Offloader *offloader, const Band *band);
+
+/* distribute.c: gives each of the body's nests a launch of its own. NULL if that gains nothing. */
+const Node *distribute_band(Offloader *offloader, const Band *band);
+
+/* storage.c */
+
+/* Makes a device buffer of each of `allocs`, with room for every iteration, and offloads the rest.
+ * NULL if a shape differs between iterations. */
+const Node *offload_with_buffers(Offloader *offloader, const Band *band, const NodeList *allocs);
+
+/* Those that do not fit in `room` bytes together. */
+NodeList find_large_allocs(Module *ir, const Node *code, uint64_t room);
+
+const Node *alloc_in(Module *ir, const Node *alloc, Space space);
+
+/* totals.c: a loop that reduces, in two steps. */
+const Node *offload_reduction(Offloader *offloader, const Freedom *freedom);
+
+/* serial.c: gives one-item launches to the statements whose data is on the device. */
+const Node *place_serial_code(Offloader *offloader, const Node *body);
+
+/* limits.c */
+
+typedef struct HostOnly {
+    const Node *place; /* NULL if the code could run on a device */
+    const char *reason;
+    const Node *call; /* in the code itself, if `place` is in a callee */
+} HostOnly;
+
+HostOnly find_host_only(Arena *arena, const Node *code);
+void report_host_only(Diagnostics *diagnostics, const HostOnly *found);
+
+/* bindings.c */
+
+const Node *find_binding(const Node *code);
+
+/* Whether a loop of the code is bound to a global id or a group id. */
+bool has_range_binding(const Node *code);
+
+#endif
