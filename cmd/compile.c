@@ -1,9 +1,11 @@
 #include "compile.h"
 
+#include "backend/spirv/emit.h"
 #include "backend/stackvm/stackvm.h"
 #include "frontend/frontend.h"
 #include "ir/print.h"
 #include "transform/device/separate.h"
+#include "transform/device/survey.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -58,6 +60,21 @@ static void emit_native(Compilation *job)
         plugin->emit(job->module, job->pipeline->target, output, &job->artifact, &job->diagnostics);
 }
 
+static bool write_spirv(Compilation *job, const Target *gpu)
+{
+    Diagnostics *diagnostics = &job->diagnostics;
+    const SpirvPlugin *tools = open_spirv_plugin(diagnostics);
+    if (!tools || !spirv_emit(job->device, gpu, &job->spirv, diagnostics))
+        return false;
+    const void *words = job->spirv.bytes;
+    const char *fault =
+        tools->validate(diagnostics->arena, words, job->spirv.length / sizeof(uint32_t));
+    if (fault)
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "internal error: invalid SPIR-V: %s",
+                 fault);
+    return !fault;
+}
+
 /* Leaves the host's module with its launches still in it. */
 static bool compile_for_device(Compilation *job)
 {
@@ -70,7 +87,10 @@ static bool compile_for_device(Compilation *job)
     if (!pipeline->options.lower)
         return true;
     job->device = separate_device_code(job->module, &unlaunched);
-    return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log);
+    const Target *gpu = pipeline->device->target;
+    return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log) &&
+           survey_kernels(job->device, gpu->chip, &job->diagnostics) &&
+           (job->device->kernels.count == 0 || write_spirv(job, gpu));
 }
 
 static bool run_passes(Compilation *job)
@@ -119,7 +139,10 @@ static void present_spirv(Compilation *job, const char *bytes, size_t length)
 
 static void emit_for_device(Compilation *job)
 {
-    if (job->emit == EMIT_SPIRV && !job->splits)
+    if (job->spirv.length == 0)
+        diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0},
+                 "there is nothing for a device: no kernel, and no loop that can become one");
+    else if (job->emit == EMIT_SPIRV && !job->splits)
         job->artifact = job->spirv;
     else
         present_spirv(job, job->spirv.bytes, job->spirv.length);

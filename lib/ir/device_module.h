@@ -4,10 +4,14 @@
 
 #include "ir/ir.h"
 
+enum {
+    WIDEST_SPMD_VECTOR = 16
+};
+
 /* A kernel takes its parameters in order, then its sizes, then its shared buffers whose sizes are
  * known only at the launch. */
 typedef enum ArgumentRole {
-    ARGUMENT_VALUE,  /* a scalar, a size, or a vector; a bool is a byte */
+    ARGUMENT_VALUE,  /* a scalar or a size; a bool is a byte */
     ARGUMENT_BUFFER, /* a pointer to the lowest address of a buffer in global memory */
     /* Follows a buffer that has `strides`: an i64, the distance in elements from that pointer to
      * the element whose subscripts are all 0. */
@@ -41,12 +45,13 @@ typedef struct DeviceKernel {
     const Function *source; /* in the host module, where launches name it */
     Function *function;     /* in the device module: it has the entry point's name and the rank */
     VEC(KernelArgument) arguments;
-
-    /* Known once the device module is lowered: see device_module_survey. */
-    unsigned features;      /* a bit for each DeviceFeature */
+    NodeList launches;      /* in the host module */
     unsigned subgroup_size; /* that it requires; 0 if any will do */
-    uint64_t shared_bytes;  /* besides those of its arguments */
     bool sees_groups;       /* if not, any local size gives the same results */
+
+    /* Known once the device module is lowered: see survey_kernels. */
+    unsigned features;     /* a bit for each DeviceFeature */
+    uint64_t shared_bytes; /* besides those of its arguments */
 } DeviceKernel;
 
 typedef struct DeviceModule {

@@ -33,6 +33,15 @@ Place place_in(Module *ir, const Node *grid)
     return place;
 }
 
+Place place_as_asked(Module *ir, unsigned rank)
+{
+    Place place = {.rank = rank};
+    for (Op builtin = OP_GLOBAL_ID; builtin <= OP_NUM_GROUPS; builtin++)
+        for (unsigned d = 0; d < rank; d++)
+            place_row(&place, builtin)[d] = ir_ask(ir, builtin, d);
+    return place;
+}
+
 const Node *place_answer(Module *ir, const Place *place, const Node *builtin)
 {
     Op op = builtin->op;

@@ -39,6 +39,9 @@ typedef struct Place {
 /* A place with its sizes and offsets filled in, and its ids left to the caller. */
 Place place_in(Module *ir, const Node *grid);
 
+/* A place whose answers are the builtins themselves. */
+Place place_as_asked(Module *ir, unsigned rank);
+
 static inline const Node **place_row(Place *place, Op builtin)
 {
     return place->answers[builtin - OP_GLOBAL_ID];

@@ -104,8 +104,11 @@ struct Function {
     VEC(const Var *) sizes; /* in order of first use */
     Type result;
     unsigned subgroup_size; /* of a kernel that asks for one; else 0 */
-    unsigned rank;          /* of the launches of a kernel in a device module; else 0 */
-    bool is_esimd;          /* of a kernel or a func: it runs as a whole hardware thread */
+    /* Of a kernel in a device module, else 0: its launches' rank, and their local size if it can
+     * tell it and they have one constant. */
+    unsigned rank, local_size[MAX_GRID_RANK];
+    const Function *written_as; /* of a copy that is launched in place of a kernel; else NULL */
+    bool is_esimd;              /* of a kernel or a func: it runs as a whole hardware thread */
     bool is_pure; /* of an extern: its result depends on its arguments, and it does nothing else */
     const Node *body; /* a block; NULL for an extern */
     Script *script;   /* NULL until one is given, or the optimizer starts one */

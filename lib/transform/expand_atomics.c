@@ -1,4 +1,5 @@
-/* A step of lowering: the VM runs on one thread, so there an atomic is a load and a store. */
+/* A step of lowering: an atomic is a load and a store on the VM, which runs on one thread, and in a
+ * work-item's own memory, where a GPU has none. */
 #include "transform/pass.h"
 
 static const Node *value_to_store(Module *ir, Atomic atomic, const Node *old,
@@ -10,13 +11,22 @@ static const Node *value_to_store(Module *ir, Atomic atomic, const Node *old,
                                      : ir_binary(ir, atomic_combiner(atomic), old, values[0]);
 }
 
+typedef struct Expander {
+    Module *ir;
+    const Map *shapes; /* NULL on the VM */
+} Expander;
+
 static const Node *expand_statement(void *context, const Node *node)
 {
-    Module *ir = context;
+    const Expander *expander = context;
+    Module *ir = expander->ir;
     if ((node->op != OP_LET && node->op != OP_EVALUATE) || node->args[0]->op != OP_FLAT_ATOMIC)
         return node;
     const Node *atomic = node->args[0];
     const Node *buffer = atomic->args[0];
+    const Node *shape = expander->shapes ? map_get(expander->shapes, buffer->var) : NULL;
+    if (shape && (shape->op == OP_PARAM || shape->choice == SPACE_SHARED))
+        return node;
     ir->span = atomic->span;
     NodeList out = {0};
     const Node *offset = ir_bind(ir, &out, "offset", atomic->args[1]);
@@ -35,13 +45,15 @@ static const Node *expand_statement(void *context, const Node *node)
 
 static const Node *run_expand_atomics(const PassRun *run, const Function *function)
 {
-    if (run->target->kind != TARGET_VM || !node_has(function->body, EFFECT_OPAQUE))
+    if (run->target->kind == TARGET_CPU || !node_has(function->body, EFFECT_OPAQUE))
         return function->body;
-    return rewrite_upward(run->ir, pass_sequence.run(run, function), expand_statement, run->ir);
+    Map shapes = collect_shapes(run->ir->arena, function);
+    Expander expander = {run->ir, run->target->kind == TARGET_GPU ? &shapes : NULL};
+    return rewrite_upward(run->ir, pass_sequence.run(run, function), expand_statement, &expander);
 }
 
 const Pass pass_expand_atomics = {
     .name = "expand-atomics",
-    .summary = "for the VM, sequence, then turn flat atomics into loads and stores",
+    .summary = "sequence, then turn flat atomics that no thread shares into loads and stores",
     .run = run_expand_atomics,
 };

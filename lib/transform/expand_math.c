@@ -375,7 +375,10 @@ static const Node *expand(void *context, const Node *node)
     if (!op_is_transcendental(node->op) || kind_is_half(node->type.kind))
         return node;
     const Node *shorter = node->op == OP_POW ? short_power(ir, node->args[0], node->args[1]) : NULL;
-    if (shorter || !type_is_vector(node->type))
+    /* A GPU's library is as fast, but OpenCL lets these two be more than 4 ulp out. */
+    bool expands = run->target->kind == TARGET_GPU ? node->op == OP_TANH || node->op == OP_ERF
+                                                   : type_is_vector(node->type);
+    if (shorter || !expands)
         return shorter ? shorter : node;
     Chain chain = {.ir = ir};
     node = chain_end(&chain, expand_operator(&chain, node));

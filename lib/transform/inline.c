@@ -118,6 +118,8 @@ typedef struct Expander {
     Map bodies; /* of the callees that are done */
     const Map *shapes;
     int64_t room;
+    KeepsCall keeps; /* may be NULL */
+    void *context;
 } Expander;
 
 /* A call, a barrier, an `alloc` or the like that a vector condition guards. */
@@ -147,7 +149,8 @@ static const Node *expand_statement(void *context, const Node *statement)
     Expander *expander = context;
     Module *ir = expander->run->ir;
     const Node *call = statement_call(statement);
-    if (!call || !call->callee->body || expander->room < 0)
+    if (!call || !call->callee->body || expander->room < 0 ||
+        (expander->keeps && expander->keeps(expander->context, call->callee)))
         return statement;
     const Node *body = map_get(&expander->bodies, call->callee);
     if (!body)
@@ -169,18 +172,24 @@ static const Node *expand_function(Expander *expander, Function function)
     return body;
 }
 
-const Node *inline_all(const PassRun *run, const Function *function, const Node *body)
+const Node *inline_unless(const PassRun *run, const Function *function, KeepsCall keeps,
+                          void *context)
 {
-    Expander expander = {.run = run, .room = MAX_INLINED_SIZE};
-    Function whole = *function;
-    whole.body = body;
-    body = expand_function(&expander, whole);
+    Expander expander = {.run = run, .room = MAX_INLINED_SIZE, .keeps = keeps, .context = context};
+    const Node *body = expand_function(&expander, *function);
     if (expander.room >= 0)
         return body;
     diagnose(run->diagnostics, SEVERITY_ERROR, function->span,
              "@%s is too large: inlining its calls takes more than %d nodes", function->name,
              MAX_INLINED_SIZE);
     return NULL;
+}
+
+const Node *inline_all(const PassRun *run, const Function *function, const Node *body)
+{
+    Function whole = *function;
+    whole.body = body;
+    return inline_unless(run, &whole, NULL, NULL);
 }
 
 const Pass pass_inline = {

@@ -16,4 +16,9 @@ const Node *expose_calls(const PassRun *run, const Function *function);
  * NULL, after an error, if that takes more than MAX_INLINED_SIZE. */
 const Node *inline_all(const PassRun *run, const Function *function, const Node *body);
 
+/* The same for a function's own body, but for the calls that `keeps` wants to stay. */
+typedef bool (*KeepsCall)(void *context, const Function *callee);
+const Node *inline_unless(const PassRun *run, const Function *function, KeepsCall keeps,
+                          void *context);
+
 #endif

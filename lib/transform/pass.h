@@ -47,6 +47,9 @@ typedef struct Pass {
     X(check_subscripts) \
     X(inline) \
     X(lower_launches) \
+    X(prepare_kernels) \
+    X(place_buffers) \
+    X(lower_kernels) \
     X(simplify) \
     X(bounds) \
     X(cse) \

@@ -55,10 +55,10 @@ static const OptimizationLevel device_levels[] = {
 // clang-format on
 
 /* What the whole module needs before its kernels can be taken from it. */
-static const char separating[] = "offload,remap";
+static const char separating[] = "offload,remap,prepare-kernels,place-buffers";
 
-static const char device_lowering[] =
-    "sequence,predicate,legalize,widen-halves,expand-division,sequence";
+static const char device_lowering[] = "lower-kernels,sequence,predicate,legalize,expand-atomics,"
+                                      "widen-halves,expand-math,expand-division,sequence";
 
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)

@@ -38,33 +38,19 @@ static const Node *round_as(Module *ir, Kind half, const Node *value)
     return chain_end(&chain, ir_reinterpret(ir, KIND_F32, bits));
 }
 
-/* Rounding to odd keeps the fact that bits were lost, so a second rounding is still right. */
-static const Node *f64_to_odd_f32(Chain *chain, const Node *value)
+/* Rounding to odd keeps the fact that bits were lost, so a second rounding is still right. An
+ * integer that rounds to an end of its range may be misjudged, but that end is a half too. */
+static const Node *to_odd_f32(Chain *chain, const Node *value)
 {
     Module *ir = chain->ir;
     const Node *x = chain_let(chain, "exact", value);
     const Node *nearest = chain_let(chain, "nearest", ir_cast(ir, KIND_F32, x));
-    const Node *back = chain_let(chain, "back", ir_cast(ir, KIND_F64, nearest));
+    const Node *back = chain_let(chain, "back", ir_cast(ir, x->type.kind, nearest));
     const Node *went_up = ir_binary(ir, OP_GT, abs_of(chain, back), abs_of(chain, x));
     const Node *toward_zero =
         ir_binary(ir, OP_SUB, bits_of(chain, nearest), ir_cast(ir, KIND_U32, went_up));
     const Node *inexact = ir_cast(ir, KIND_U32, ir_binary(ir, OP_NE, back, x));
     return ir_reinterpret(ir, KIND_F32, ir_binary(ir, OP_BIT_OR, toward_zero, inexact));
-}
-
-/* Past 2^53, the low 11 bits fold into the next one. In two's complement that is right for either
- * sign. */
-static const Node *integer_to_odd_f64(Chain *chain, const Node *value)
-{
-    Module *ir = chain->ir;
-    if (kind_bits(value->type.kind) < 64)
-        return ir_cast(ir, KIND_F64, value);
-    const Node *x = chain_let(chain, "integer", value);
-    const Node *real = chain_let(chain, "real", ir_cast(ir, KIND_F64, x));
-    const Node *carry = with_int(chain, OP_ADD, with_int(chain, OP_BIT_AND, x, 0x7FF), 0x7FF);
-    const Node *odd = with_int(chain, OP_BIT_AND, ir_binary(ir, OP_BIT_OR, x, carry), ~0x7FF);
-    const Node *fits = with_real(chain, OP_LT, abs_of(chain, real), 0x1p53);
-    return pick(chain, fits, real, ir_cast(ir, KIND_F64, odd));
 }
 
 /* An f32 that rounds to the same half as the cast's operand does. */
@@ -80,9 +66,7 @@ static const Node *unrounded_cast(Module *ir, const Node *cast)
     if (from == KIND_F32 || (is_integer && (kind_bits(from) <= 16 || cast->type.kind == KIND_F16)))
         return ir_cast(ir, KIND_F32, value);
     Chain chain = {.ir = ir};
-    if (is_integer)
-        value = integer_to_odd_f64(&chain, value);
-    return chain_end(&chain, f64_to_odd_f32(&chain, value));
+    return chain_end(&chain, to_odd_f32(&chain, value));
 }
 
 static const Node *unrounded_ramp(Module *ir, const Node *ramp)
@@ -116,13 +100,14 @@ static const Node *apply_in_f32(Module *ir, const Node *node)
     for (size_t i = 0; i < node->count; i++)
         operands[i] = widen(ir, node->args[i]);
     ir->span = node->span;
-    return ir_apply(ir, node->op, node->count, operands);
+    return op_is_collective(node->op) ? ir_make(ir, node->op, operands[0]->type, 1, operands)
+                                      : ir_apply(ir, node->op, node->count, operands);
 }
 
 /* The f32 that a half is the rounding of, or NULL if the node only moves a half. */
 static const Node *unrounded(Module *ir, const Node *half)
 {
-    if (op_is_scalar(half->op))
+    if (op_is_scalar(half->op) || (op_is_collective(half->op) && half->op != OP_SUBGROUP_SHUFFLE))
         return apply_in_f32(ir, half);
     if (op_is_horizontal(half->op))
         return unrounded_horizontal(ir, half);

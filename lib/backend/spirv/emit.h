@@ -7,6 +7,7 @@
 
 /* Appends the module's words to `out`. Each DeviceKernel is an entry point of its function's name,
  * with its `arguments`. Dimension d of the language is OpenCL's dimension rank - 1 - d. */
-void spirv_emit(const DeviceModule *device, const Target *target, Text *out);
+bool spirv_emit(const DeviceModule *device, const Target *target, Text *out,
+                Diagnostics *diagnostics);
 
 #endif

@@ -1,41 +1,51 @@
 #include "transform/device/separate.h"
 
+#include "ir/arith.h"
+#include "ir/device.h"
+#include "ir/grid.h"
 #include "ir/walk.h"
 
-typedef struct Ranks {
+#include <string.h>
+
+typedef struct Launches {
     Arena *arena;
-    Map of; /* for each kernel, a counter with a bit for each rank at which it is launched */
-} Ranks;
+    Map of; /* for each kernel that has any, a NodeList for each rank from 0 */
+} Launches;
 
 static bool note_launch(void *context, const Node *node)
 {
-    Ranks *ranks = context;
-    if (node->op == OP_LAUNCH)
-        *map_counter(ranks->arena, &ranks->of, node->callee) |= 1U << node_last(node)->choice;
+    Launches *launches = context;
+    if (node->op == OP_LAUNCH) {
+        NodeList *lists = map_get(&launches->of, node->callee);
+        if (!lists)
+            lists = ARENA_NEW(launches->arena, NodeList, MAX_GRID_RANK + 1);
+        map_put(launches->arena, &launches->of, node->callee, lists);
+        VEC_PUSH(launches->arena, &lists[node_last(node)->choice], node);
+    }
     return node_has(node, EFFECT_OPAQUE);
 }
 
-static Map find_ranks(const Module *module)
+static Map find_launches(const Module *module)
 {
-    Ranks ranks = {.arena = module->arena};
+    Launches launches = {.arena = module->arena};
     VEC_EACH(function, &module->functions)
         if ((*function)->body)
-            walk((*function)->body, note_launch, &ranks);
-    return ranks.of;
+            walk((*function)->body, note_launch, &launches);
+    return launches.of;
 }
 
 Map find_unlaunched_kernels(const Module *module)
 {
-    Map ranks = find_ranks(module);
+    Map launches = find_launches(module);
     Map unlaunched = {0};
     VEC_EACH(function, &module->functions)
-        if ((*function)->kind == FUNCTION_KERNEL && !map_count(&ranks, *function))
+        if ((*function)->kind == FUNCTION_KERNEL && !map_get(&launches, *function))
             map_put(module->arena, &unlaunched, *function, *function);
     return unlaunched;
 }
 
 /* The least rank that has every dimension that the code asks about. */
-static unsigned rank_asked(Arena *arena, Map *seen, const Node *code)
+static unsigned rank_asked(const Node *code)
 {
     unsigned rank = 1;
     int64_t dimension;
@@ -43,12 +53,8 @@ static unsigned rank_asked(Arena *arena, Map *seen, const Node *code)
         return MAX_GRID_RANK;
     if (op_asks_dimension(code->op) && dimension >= 0 && dimension < MAX_GRID_RANK)
         return (unsigned)dimension + 1;
-    if (code->op == OP_CALL && code->callee->body && !map_get(seen, code->callee)) {
-        map_put(arena, seen, code->callee, code);
-        rank = rank_asked(arena, seen, code->callee->body);
-    }
     EACH_OPERAND(operand, code) {
-        unsigned inner = rank_asked(arena, seen, *operand);
+        unsigned inner = rank_asked(*operand);
         rank = inner > rank ? inner : rank;
     }
     return rank;
@@ -58,6 +64,7 @@ typedef struct Separator {
     Module *host;
     DeviceModule *device;
     Map copies; /* of the callees */
+    Map names;  /* of the entry points */
 } Separator;
 
 static Function *copy_function(Separator *separator, const Function *function);
@@ -66,7 +73,7 @@ static const Node *call_copy(void *context, const Node *node)
 {
     Separator *separator = context;
     Module *ir = separator->device->ir;
-    if (node->op != OP_CALL)
+    if (!node_calls(node))
         return node;
     Function *copy = map_get(&separator->copies, node->callee);
     if (!copy) {
@@ -109,35 +116,100 @@ static void list_arguments(Module *host, DeviceKernel *kernel)
                                   ir_ref(host, source->sizes.items[i])});
 }
 
-static void add_kernel(Separator *separator, const Function *source, unsigned rank, bool is_first)
+/* place-buffers has put these first, and made their sizes plain. */
+static void take_shared_as_arguments(Separator *separator, DeviceKernel *kernel)
+{
+    Module *ir = separator->device->ir;
+    Function *function = kernel->function;
+    Map renamed = {0};
+    const Node *body = function->body;
+    size_t count = 0;
+    for (; count < body->count && body->args[count]->op == OP_ALLOC &&
+           alloc_bytes(body->args[count]) == UINT64_MAX;
+         count++) {
+        const Node *alloc = body->args[count];
+        Kind kind = alloc->var->type.kind;
+        Node head = {.op = OP_PARAM, .type = TYPE_VOID, .span = alloc->span};
+        head.var = ir_buffer(ir, alloc->var->name, kind, ROLE_INOUT, 1);
+        map_put(ir->arena, &renamed, alloc->var, ir_ref(ir, head.var));
+        VEC_PUSH(ir->arena, &function->params, ir_with_args(ir, &head, 1, alloc->args));
+        const Node *length = kernel->source->body->args[count]->args[0];
+        VEC_PUSH(ir->arena, &kernel->arguments,
+                 (KernelArgument){ARGUMENT_SHARED, head.var,
+                                  index_scale(separator->host, length, kind_bytes(kind))});
+    }
+    if (count > 0)
+        function->body =
+            ir_clone(ir, ir_block(ir, body->count - count, body->args + count), &renamed);
+}
+
+static void fix_local_size(DeviceKernel *kernel)
+{
+    enum {
+        LARGEST = 1 << 16
+    };
+    unsigned sizes[MAX_GRID_RANK] = {0};
+    VEC_EACH(launch, &kernel->launches) {
+        const Node *grid = node_last(*launch);
+        for (unsigned d = 0; d < grid->choice; d++) {
+            int64_t size;
+            if (!grid_has_local(grid) || !node_is_int(grid_local(grid, d), &size) || size < 1 ||
+                size > LARGEST || (sizes[d] && sizes[d] != size))
+                return;
+            sizes[d] = (unsigned)size;
+        }
+    }
+    memcpy(kernel->function->local_size, sizes, sizeof sizes);
+}
+
+/* A kernel keeps the name that it was written with, unless another entry point has taken it. */
+static const char *choose_name(Separator *separator, const Function *source, unsigned rank)
 {
     Module *host = separator->host;
-    DeviceKernel kernel = {.source = source, .function = copy_function(separator, source)};
+    const char *name = source->written_as ? source->written_as->name : source->name;
+    if (map_get_name(&separator->names, name))
+        name = source->name;
+    for (bool is_new = false;
+         map_get_name(&separator->names, name) || (is_new && module_find(host, name));
+         is_new = true)
+        name = arena_printf(host->arena, "%s_%ud", name, rank);
+    map_put_name(host->arena, &separator->names, name, name);
+    return name;
+}
+
+static void add_kernel(Separator *separator, const Function *source, unsigned rank,
+                       NodeList launches)
+{
+    Module *host = separator->host;
+    unsigned traits = traits_of(&(Map){0}, source->body);
+    DeviceKernel kernel = {.source = source,
+                           .function = copy_function(separator, source),
+                           .launches = launches,
+                           .subgroup_size = traits & TRAIT_SUBGROUPS ? kernel_subgroup_size(source)
+                                                                     : source->subgroup_size,
+                           .sees_groups = traits & TRAIT_SEES_GROUPS};
     kernel.function->rank = rank;
-    if (!is_first) {
-        const char *name = source->name;
-        do
-            name = arena_printf(host->arena, "%s_%ud", name, rank);
-        while (module_find(host, name) || module_find(separator->device->ir, name));
-        kernel.function->name = name;
-    }
+    kernel.function->name = choose_name(separator, source, rank);
     list_arguments(host, &kernel);
+    take_shared_as_arguments(separator, &kernel);
+    if (kernel.sees_groups)
+        fix_local_size(&kernel);
     VEC_PUSH(host->arena, &separator->device->kernels, kernel);
 }
 
 DeviceModule *separate_device_code(Module *host, const Map *unlaunched)
 {
-    Separator separator = {host, ARENA_NEW(host->arena, DeviceModule, 1), {0}};
+    Separator separator = {.host = host, .device = ARENA_NEW(host->arena, DeviceModule, 1)};
     Module *ir = separator.device->ir = ARENA_NEW(host->arena, Module, 1);
     *ir = (Module){host->arena, host->source_name, .var_count = host->var_count};
-    Map launched = find_ranks(host);
+    Map launches = find_launches(host);
     VEC_EACH(function, &host->functions) {
-        size_t ranks = map_count(&launched, *function);
-        if (!ranks && map_get(unlaunched, *function))
-            ranks = 1U << rank_asked(host->arena, &(Map){0}, (*function)->body);
-        for (unsigned rank = 1; rank <= MAX_GRID_RANK; rank++)
-            if (ranks >> rank & 1)
-                add_kernel(&separator, *function, rank, ranks % (1U << rank) == 0);
+        const NodeList *lists = map_get(&launches, *function);
+        if (!lists && map_get(unlaunched, *function))
+            add_kernel(&separator, *function, rank_asked((*function)->body), (NodeList){0});
+        for (unsigned rank = 1; lists && rank <= MAX_GRID_RANK; rank++)
+            if (lists[rank].count > 0)
+                add_kernel(&separator, *function, rank, lists[rank]);
     }
     return separator.device;
 }

@@ -1,0 +1,139 @@
+/* Buffers, and their loads and stores. */
+#include "backend/spirv/emitter.h"
+
+enum {
+    ALLOC_ALIGNMENT = 16
+};
+
+static Id element_type(SpirvEmitter *emitter, const Var *buffer)
+{
+    return spv_type(emitter, stored_type(buffer->type));
+}
+
+static Id variable(SpirvEmitter *emitter, SpvStorageClass storage, Id type)
+{
+    return spv_define(emitter->out,
+                      storage == SpvStorageClassFunction ? PART_FUNCTIONS : PART_GLOBALS,
+                      SpvOpVariable, spv_pointer_type(emitter, storage, type), OPERANDS(storage));
+}
+
+Id spv_local_variable(SpirvEmitter *emitter, Id type)
+{
+    return variable(emitter, SpvStorageClassFunction, type);
+}
+
+void spv_alloc(SpirvEmitter *emitter, const Node *alloc)
+{
+    SpirvWriter *out = emitter->out;
+    const Var *buffer = alloc->var;
+    uint64_t count = alloc_bytes(alloc) / kind_bytes(buffer->type.kind);
+    Id element = element_type(emitter, buffer);
+    Id length = spv_constant(emitter, TYPE_INDEX, count ? count : 1).id;
+    SpvStorageClass storage =
+        alloc->choice == SPACE_SHARED ? SpvStorageClassWorkgroup : SpvStorageClassFunction;
+    Id array =
+        variable(emitter, storage,
+                 spv_unique(out, PART_GLOBALS, SpvOpTypeArray, 0, OPERANDS(element, length)));
+    spv_name(out, array, buffer->name);
+    spv_decorate(out, OPERANDS(array, SpvDecorationAlignment, ALLOC_ALIGNMENT));
+    Id zero = spv_int(emitter, TYPE_INDEX, 0).id;
+    Id first = spv_define(out, PART_BODY, SpvOpInBoundsPtrAccessChain,
+                          spv_pointer_type(emitter, storage, element), OPERANDS(array, zero, zero));
+    spv_bind(emitter, buffer, (Binding){first, storage});
+}
+
+Id spv_address(SpirvEmitter *emitter, const Var *buffer, Value offset)
+{
+    Binding start = spv_binding(emitter, buffer);
+    return spv_define(emitter->out, PART_BODY, SpvOpInBoundsPtrAccessChain,
+                      spv_pointer_type(emitter, start.storage, element_type(emitter, buffer)),
+                      OPERANDS(start.id, offset.id));
+}
+
+Id spv_address_as(SpirvEmitter *emitter, const Var *buffer, Value offset, Type type)
+{
+    Id address = spv_address(emitter, buffer, offset);
+    Id pointee = spv_type(emitter, type);
+    if (pointee == element_type(emitter, buffer))
+        return address;
+    Id pointer = spv_pointer_type(emitter, spv_binding(emitter, buffer).storage, pointee);
+    return spv_define(emitter->out, PART_BODY, SpvOpBitcast, pointer, OPERANDS(address));
+}
+
+/* A load or a store, in terms of what memory holds. */
+typedef struct Access {
+    SpirvEmitter *emitter;
+    const Var *buffer;
+    Type type;
+    Value stored; /* its id is 0 for a load */
+    Value mask;   /* its id is 0 if there is none */
+} Access;
+
+/* Loads or stores the consecutive elements of `value`, which start at `offset`. */
+static Value move(const Access *access, Value offset, Value value, unsigned alignment)
+{
+    SpirvEmitter *emitter = access->emitter;
+    Id address = spv_address_as(emitter, access->buffer, offset, value.type);
+    if (!value.id)
+        return spv_compute(emitter, SpvOpLoad, value.type,
+                           OPERANDS(address, SpvMemoryAccessAlignedMask, alignment));
+    spv_do(emitter, SpvOpStore, OPERANDS(address, value.id, SpvMemoryAccessAlignedMask, alignment));
+    return (Value){0};
+}
+
+/* `offsets` has a lane for each; or else it is the first one's, and `step` leads to the next. */
+static Value move_by_lanes(const Access *access, Value offsets, const Value *step)
+{
+    SpirvEmitter *emitter = access->emitter;
+    Type element = type_scalar(access->type.kind);
+    bool loads = !access->stored.id;
+    Id loaded[MAX_LANES];
+    for (unsigned i = 0; i < access->type.lanes; i++) {
+        if (step && i > 0)
+            offsets = spv_binary(emitter, OP_ADD, offsets, *step);
+        Fork fork =
+            access->mask.id ? spv_fork(emitter, spv_lane(emitter, access->mask, i)) : (Fork){0};
+        Value value = loads ? (Value){0, element} : spv_lane(emitter, access->stored, i);
+        value = move(access, spv_lane(emitter, offsets, i), value, kind_bytes(element.kind));
+        if (access->mask.id) {
+            spv_otherwise(emitter, &fork, value);
+            value =
+                spv_join_ways(emitter, &fork, loads ? spv_constant(emitter, element, 0) : value);
+        }
+        loaded[i] = value.id;
+    }
+    return loads ? spv_vector(emitter, access->type, loaded) : (Value){0};
+}
+
+static Value move_along_ramp(const Access *access, const Node *ramp)
+{
+    SpirvEmitter *emitter = access->emitter;
+    Value first = spv_expression(emitter, ramp->args[0]);
+    Value step = spv_expression(emitter, ramp->args[1]);
+    unsigned alignment = kind_bytes(access->type.kind);
+    if (!node_is(ramp->args[1], 1))
+        return move_by_lanes(access, first, &step);
+    if (!access->mask.id)
+        return move(access, first, access->stored, alignment);
+    Fork fork = spv_fork(emitter, spv_reduce(emitter, OP_BIT_AND, access->mask));
+    spv_otherwise(emitter, &fork, move(access, first, access->stored, alignment));
+    return spv_join_ways(emitter, &fork, move_by_lanes(access, first, &step));
+}
+
+Value spv_access(SpirvEmitter *emitter, const Node *load_or_store)
+{
+    const Node *node = load_or_store;
+    const Var *buffer = node->args[0]->var;
+    const Node *offset = node->args[1];
+    bool loads = node->op == OP_FLAT_LOAD;
+    Type type = stored_type(type_of(buffer->type.kind, offset->type.lanes));
+    Access access = {emitter, buffer, type, .stored = {0, type}};
+    if (!loads)
+        access.stored = spv_cast(emitter, type.kind, spv_expression(emitter, node->args[2]));
+    if (node->count > (loads ? 2 : 3))
+        access.mask = spv_expression(emitter, node_last(node));
+    Value value = offset->op == OP_RAMP
+                      ? move_along_ramp(&access, offset)
+                      : move_by_lanes(&access, spv_expression(emitter, offset), NULL);
+    return loads ? spv_cast(emitter, buffer->type.kind, value) : value;
+}

@@ -1,0 +1,145 @@
+#include "transform/device/extent.h"
+
+#include "ir/arith.h"
+
+enum {
+    LARGEST_BOUND = 1000, /* nodes */
+    MOST_STEPS = 1000
+};
+
+/* Both are NULL if it is unknown, and the very same node if the value is. */
+typedef struct Interval {
+    const Node *least, *greatest;
+} Interval;
+
+typedef struct Bounder {
+    Module *ir;
+    const Map *declarations;
+    unsigned steps;
+} Bounder;
+
+static Interval bound(Bounder *bounder, const Node *node);
+
+static Interval hull(Module *ir, Interval a, Interval b)
+{
+    return (Interval){ir_binary(ir, OP_MIN, a.least, b.least),
+                      ir_binary(ir, OP_MAX, a.greatest, b.greatest)};
+}
+
+static Interval below(Module *ir, const Node *first, const Node *end)
+{
+    return (Interval){first, index_offset(ir, end, -1)};
+}
+
+static Interval bound_variable(Bounder *bounder, const Node *node)
+{
+    const Node *declaration = map_get(bounder->declarations, node->var);
+    if (!declaration)
+        return (Interval){node, node};
+    if (node->var->role != ROLE_VALUE)
+        return (Interval){0};
+    Interval first = bound(bounder, declaration->args[0]);
+    if (declaration->op != OP_RANGE || !first.least)
+        return first;
+    Interval end = bound(bounder, declaration->args[1]);
+    return end.least ? below(bounder->ir, first.least, end.greatest) : end;
+}
+
+static Interval bound_id(Module *ir, const Node *id)
+{
+    Op size = id->op == OP_GLOBAL_ID  ? OP_GLOBAL_SIZE
+              : id->op == OP_LOCAL_ID ? OP_LOCAL_SIZE
+                                      : OP_NUM_GROUPS;
+    const Node *first = id->op == OP_GLOBAL_ID
+                            ? ir_make(ir, OP_GLOBAL_OFFSET, TYPE_INDEX, 1, id->args)
+                            : ir_index(ir, 0);
+    return below(ir, first, index_add(ir, first, ir_make(ir, size, TYPE_INDEX, 1, id->args)));
+}
+
+/* Of `a op b`, which for each `b` rises or falls with `a`. */
+static Interval along(Module *ir, Op op, Interval a, const Node *b)
+{
+    const Node *one = ir_binary(ir, op, a.least, b);
+    const Node *other = ir_binary(ir, op, a.greatest, b);
+    return hull(ir, (Interval){one, one}, (Interval){other, other});
+}
+
+static Interval combine(Module *ir, Op op, Interval a, Interval b)
+{
+    bool is_known = b.least == b.greatest;
+    switch (op) {
+    case OP_ADD:
+    case OP_MIN:
+    case OP_MAX:
+        return (Interval){ir_binary(ir, op, a.least, b.least),
+                          ir_binary(ir, op, a.greatest, b.greatest)};
+    case OP_SUB:
+        return (Interval){index_sub(ir, a.least, b.greatest), index_sub(ir, a.greatest, b.least)};
+    case OP_MUL:
+        return hull(ir, along(ir, op, a, b.least), along(ir, op, a, b.greatest));
+    case OP_DIV:
+    case OP_FLOORDIV:
+        return is_known ? along(ir, op, a, b.least) : (Interval){0};
+    case OP_MOD:
+    case OP_FLOORMOD: {
+        const Node *most = ir_binary(ir, OP_MAX, b.greatest, ir_unary(ir, OP_NEG, b.least));
+        return below(ir, ir_unary(ir, OP_NEG, most), most);
+    }
+    case OP_CHOOSE:
+    case OP_SELECT:
+        return hull(ir, a, b);
+    default:
+        return (Interval){0};
+    }
+}
+
+static Interval bound(Bounder *bounder, const Node *node)
+{
+    Module *ir = bounder->ir;
+    if (++bounder->steps > MOST_STEPS || node->count > 3)
+        return (Interval){0};
+    if (node->op == OP_VAR)
+        return bound_variable(bounder, node);
+    Interval operands[3] = {0};
+    const Node *exact[3] = {0};
+    bool is_known = true;
+    for (size_t i = 0; i < node->count; i++) {
+        operands[i] = bound(bounder, node->args[i]);
+        exact[i] = operands[i].least;
+        is_known &= exact[i] && exact[i] == operands[i].greatest;
+    }
+    bool is_id = node->op == OP_GLOBAL_ID || node->op == OP_LOCAL_ID || node->op == OP_GROUP_ID;
+    bool is_arithmetic = op_is_scalar(node->op) || op_is_conditional(node->op) ||
+                         node->op == OP_CONST || node->op == OP_CAST || node->op == OP_SELECT;
+    if (is_known && (is_arithmetic || op_asks_dimension(node->op))) {
+        node = ir_with_args(ir, node, node->count, exact);
+        return is_id ? bound_id(ir, node) : (Interval){node, node};
+    }
+    if (node->count < 2 || !type_is_index(node->type))
+        return (Interval){0};
+    Interval a = operands[node->count - 2];
+    Interval b = operands[node->count - 1];
+    bool ignores_a = node->op == OP_MOD || node->op == OP_FLOORMOD;
+    return (a.least || ignores_a) && b.least ? combine(ir, node->op, a, b) : (Interval){0};
+}
+
+/* `min` caps even a value that has no bounds, such as one from memory. */
+static const Node *bound_above(Bounder *bounder, const Node *node)
+{
+    const Node *greatest = bound(bounder, node).greatest;
+    if (greatest || bounder->steps > MOST_STEPS)
+        return greatest;
+    if (node->op == OP_VAR && node->var->role == ROLE_VALUE) {
+        const Node *declaration = map_get(bounder->declarations, node->var);
+        return bound_above(bounder, declaration->args[declaration->op == OP_RANGE]);
+    }
+    for (size_t i = 0; node->op == OP_MIN && i < 2 && !greatest; i++)
+        greatest = bound_above(bounder, node->args[i]);
+    return greatest;
+}
+
+const Node *greatest_in_launch(Module *ir, const Map *declarations, const Node *value)
+{
+    const Node *greatest = bound_above(&(Bounder){ir, declarations, 0}, value);
+    return greatest && greatest->size <= LARGEST_BOUND ? greatest : NULL;
+}

@@ -1,0 +1,75 @@
+/* The first step of lowering a device module. It leaves only the ids that a device has, asked about
+ * constant dimensions within the kernel's rank, and only vectors that a work-item can hold. */
+#include "transform/pass.h"
+
+#include "ir/arith.h"
+#include "ir/device_module.h"
+#include "ir/grid.h"
+
+typedef struct Lowerer {
+    Module *ir;
+    Place place;
+    const Node *items; /* in a work-group */
+    const Node *subgroup_size;
+} Lowerer;
+
+/* The lane is taken modulo the members, of which only the last sub-group may have fewer. */
+static const Node *wrap_lane(const Lowerer *lowerer, const Node *shuffle)
+{
+    Module *ir = lowerer->ir;
+    const Node *size = lowerer->subgroup_size;
+    NodeList lets = {0};
+    const Node *lane = ir_bind(ir, &lets, "lane", shuffle->args[1]);
+    const Node *wrapped = ir_binary(ir, OP_FLOORMOD, lane, size);
+    if (!node_is(index_mod(ir, lowerer->items, size), 0) && !node_is(lane, 0)) {
+        const Node *first = index_mul(ir, ir_make(ir, OP_SUBGROUP_ID, TYPE_INDEX, 0, NULL), size);
+        const Node *left = ir_bind(ir, &lets, "left", index_sub(ir, lowerer->items, first));
+        wrapped = ir_ternary(ir, OP_CHOOSE, ir_binary(ir, OP_GE, left, size), wrapped,
+                             ir_binary(ir, OP_FLOORMOD, lane, left));
+    }
+    return ir_with_arg(ir, shuffle, 1, ir_after_lets(ir, &lets, wrapped));
+}
+
+static const Node *answer(void *context, const Node *node)
+{
+    const Lowerer *lowerer = context;
+    Module *ir = lowerer->ir;
+    if (op_asks_dimension(node->op))
+        return place_answer(ir, &lowerer->place, node);
+    if (node->op == OP_SUBGROUP_SIZE)
+        return lowerer->subgroup_size;
+    if (node->op == OP_NUM_SUBGROUPS)
+        return index_offset(
+            ir, index_div(ir, index_offset(ir, lowerer->items, -1), lowerer->subgroup_size), 1);
+    return node->op == OP_SUBGROUP_SHUFFLE ? wrap_lane(lowerer, node) : node;
+}
+
+static bool is_too_wide(const void *context, const Node *node)
+{
+    (void)context;
+    return node->type.lanes > WIDEST_SPMD_VECTOR;
+}
+
+static const Node *run_lower_kernels(const PassRun *run, const Function *function)
+{
+    Module *ir = run->ir;
+    Function lowered = *function;
+    if (function->rank > 0) {
+        Lowerer lowerer = {ir, place_as_asked(ir, function->rank), NULL,
+                           ir_index(ir, kernel_subgroup_size(function))};
+        const Node **local = place_row(&lowerer.place, OP_LOCAL_SIZE);
+        for (unsigned d = 0; d < function->rank && function->local_size[0]; d++)
+            local[d] = ir_index(ir, function->local_size[d]);
+        lowerer.items = index_product(ir, function->rank, local);
+        lowered.body = rewrite_upward(ir, function->body, answer, &lowerer);
+    }
+    if (function->is_esimd || !node_find(lowered.body, is_too_wide, NULL))
+        return lowered.body;
+    return pass_devectorize.run(run, &lowered);
+}
+
+const Pass pass_lower_kernels = {
+    .name = "lower-kernels",
+    .summary = "in a device module, settle ids and sub-groups, and devectorize past 16 lanes",
+    .run = run_lower_kernels,
+};
