@@ -23,14 +23,27 @@ static const Node *pass_sizes(Legalizer *legalizer, const Node *call, NodeList *
     return ir_with_args(ir, call, args.count, args.items);
 }
 
+static bool is_whole(Module *ir, const Node *view, const Node *shape)
+{
+    unsigned rank = shape->var->rank;
+    bool is_same = view->count == 1 + 2 * rank;
+    for (unsigned d = 0; is_same && d < rank; d++)
+        is_same = node_equal(view->args[1 + d], shape->args[d]) &&
+                  node_equal(view->args[1 + rank + d], ir_stride(ir, shape, d));
+    return is_same;
+}
+
 static void check_view(Legalizer *legalizer, const Node *view, NodeList *out)
 {
     Module *ir = legalizer->ir;
     const Var *buffer = view->args[0]->var;
+    const Node *shape = map_get(&legalizer->shapes, buffer);
+    if (is_whole(ir, view, shape))
+        return;
     const Var *seen = ir_buffer(ir, buffer->name, buffer->type.kind, ROLE_IN, view->count / 2);
     Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = seen};
     Offsets inner = shape_offsets(ir, ir_node(ir, &head, view->count - 1, view->args + 1));
-    Offsets outer = shape_offsets(ir, map_get(&legalizer->shapes, buffer));
+    Offsets outer = shape_offsets(ir, shape);
     const Node *starts_inside = ir_binary(ir, OP_GE, inner.first, outer.first);
     const Node *inner_end = index_add(ir, inner.first, inner.count);
     const Node *ends_inside =
