@@ -29,6 +29,7 @@ LDLIBS = -lisl -lffi -lz -lm
 .PHONY: all setup demo test unit-test lit-test bench lint format clean
 
 all: $(BUILD)/tirc $(BUILD)/libtirc-llvm.so $(BUILD)/libtirc-spirv.so $(BUILD)/libtirc-runtime.a
+all: $(BUILD)/opencl-vendors
 
 setup:
 	tools/setup.sh
@@ -63,6 +64,14 @@ $(BUILD)/libtirc-llvm.so: $(call objects,$(LLVM_SOURCES)) $(LIBRARIES)
 $(BUILD)/libtirc-spirv.so: $(call objects,$(SPIRV_TOOLS_SOURCES)) $(BUILD)/libtirc-runtime.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,-z,defs $^ \
 	    -lSPIRV-Tools -lstdc++ -lm -o $@
+
+# The OpenCL runtimes that tirc offers to the loader: the system's, and the one from `make setup`.
+SYSTEM_ICDS := $(wildcard /etc/OpenCL/vendors/*.icd)
+OWN_RUNTIME = .venv/lib/libintelocl.so
+$(BUILD)/opencl-vendors: $(SYSTEM_ICDS) $(wildcard /etc/OpenCL/vendors $(OWN_RUNTIME)) $(AFTER_SETUP)
+	@rm -rf $@ && mkdir -p $@
+	@$(if $(SYSTEM_ICDS),cp $(SYSTEM_ICDS) $@)
+	@if [ -f $(OWN_RUNTIME) ]; then realpath $(OWN_RUNTIME) > $@/tirc.icd; else rm -r $@; fi
 
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(LIBRARIES)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) $$(pkg-config --libs check) -o $@
