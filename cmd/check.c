@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "compare.h"
 #include "console.h"
+#include "devices.h"
 #include "files.h"
 #include "frontend/frontend.h"
 #include "scalar/literal.h"
@@ -29,6 +30,13 @@ typedef enum Verdict {
     VERDICT_COUNT
 } Verdict;
 
+typedef struct Subject {
+    Source file;
+    Engine *oracle;
+    const Given *given;
+    Recipes cases;
+} Subject;
+
 /* All the cases, under one --fp mode. */
 typedef struct Round {
     Arena *arena;
@@ -36,6 +44,7 @@ typedef struct Round {
     const Given *given;
     Engine *oracle;
     VEC(Engine *) engines;
+    const Engine *on_device; /* the only engine, if it has a device; else NULL */
     Trial expected, actual;
     Tolerance tolerance;
     uint64_t step_limit, steps;
@@ -87,7 +96,8 @@ static bool consult_oracle(Round *round, const Recipe *recipe, int forgiveness)
     if (arguments_make(trial->arguments, recipe, &trial->outcome.error) != 0)
         return false;
     release_shadows(round);
-    round->tolerance = (Tolerance){.fp = round->options->fp, .shadows = round->tolerance.shadows};
+    round->tolerance = (Tolerance){round->options->fp, round->tolerance.leeway,
+                                   .shadows = round->tolerance.shadows};
     for (uint32_t i = 0; i < round->oracle->signature->parameter_count; i++) {
         const Array *array = arguments_output(trial->arguments, i);
         size_t elements = array ? (size_t)(array->reach.end - array->reach.first) : 0;
@@ -145,9 +155,20 @@ static bool dropped_only_idle_checks(Round *round, Engine *engine, const Recipe 
     return true;
 }
 
+/* Where nothing would catch a failure, the case could crash the engine. */
+static bool is_unchecked(const Round *round)
+{
+    return round->options->unchecked || (round->on_device && !round->on_device->checks_kernels);
+}
+
+static uint64_t count_refusals(const Engine *engine)
+{
+    return engine->device ? engine->device->tally.refusals : 0;
+}
+
 static Verdict expect_failure(Round *round, const Recipe *recipe)
 {
-    if (round->options->unchecked || round->tolerance.may_fail_otherwise)
+    if (is_unchecked(round) || round->tolerance.may_fail_otherwise)
         return VERDICT_SET_ASIDE;
     Outcome failure = round->expected.outcome;
     Verdict verdict = VERDICT_FAILED;
@@ -168,10 +189,14 @@ static Verdict expect_failure(Round *round, const Recipe *recipe)
 static Verdict expect_results(Round *round, const Recipe *recipe)
 {
     Tally tally = round->tally;
+    if (round->on_device && is_unchecked(round) && round->tolerance.may_fail_otherwise)
+        return VERDICT_SET_ASIDE;
     VEC_EACH(engine, &round->engines) {
+        uint64_t refusals = count_refusals(*engine);
         run_engine(round, *engine, recipe);
         const Outcome *outcome = &round->actual.outcome;
-        if (outcome->failed && round->tolerance.may_fail_otherwise) {
+        if (outcome->failed &&
+            (round->tolerance.may_fail_otherwise || count_refusals(*engine) > refusals)) {
             round->expected.outcome.error = outcome->error;
             return VERDICT_SET_ASIDE;
         }
@@ -257,15 +282,24 @@ static void try_cases(Round *round, const Recipes *cases)
     }
 }
 
+/* With no --on, all that need no device. The evaluator takes the program as a device would. */
 static void open_engines(Round *round, const Source *file, bool is_bytecode)
 {
     Options options = *round->options;
     options.entry = round->oracle->signature->name;
-    for (EngineKind kind = ENGINE_REF; kind <= ENGINE_CPU; kind++) {
-        if (options.engine ? kind != options.engine : is_bytecode && kind != ENGINE_VM)
+    for (EngineKind kind = ENGINE_REF; kind <= ENGINE_OPENCL; kind++) {
+        bool is_usual = is_bytecode ? kind == ENGINE_VM : kind != ENGINE_OPENCL;
+        if (options.engine ? kind != options.engine : !is_usual)
             continue;
-        VEC_PUSH(round->arena, &round->engines, engine_open(&options, file, kind, true));
+        Engine *engine = engine_open(&options, file, kind, true);
+        VEC_PUSH(round->arena, &round->engines, engine);
         options_quieten(&options);
+        options.device = DEVICE_CPU;
+        if (engine->device) {
+            round->on_device = engine;
+            round->tolerance.leeway =
+                LEEWAY_MATH | (engine->device->info.rounds_division ? 0 : LEEWAY_DIVISION);
+        }
     }
 }
 
@@ -284,15 +318,16 @@ static void print_summary(const Round *round)
                   round->tally.exact, round->tally.approximate, round->tally.undecided);
 }
 
-static Round run_round(const Options *options, Engine *oracle, const Source *file,
-                       const Given *given, const Recipes *cases)
+static Round run_round(const Options *options, const Subject *subject)
 {
+    Engine *oracle = subject->oracle;
+    const Recipes *cases = &subject->cases;
     Arena *arena = options->arena;
     const Signature *signature = oracle->signature;
     bool user_chose_sizes = options->arguments.count > 0 && cases->count == 1;
     Round round = {.arena = arena,
                    .options = options,
-                   .given = given,
+                   .given = subject->given,
                    .oracle = oracle,
                    .expected.arguments = arguments_new(arena, signature),
                    .actual.arguments = arguments_new(arena, signature),
@@ -300,7 +335,7 @@ static Round run_round(const Options *options, Engine *oracle, const Source *fil
                    .step_limit = user_chose_sizes              ? 0
                                  : cases->items->most_elements ? STEPS_PER_CASE
                                                                : STEPS_IN_ALL};
-    open_engines(&round, file, options->source != NULL);
+    open_engines(&round, &subject->file, options->source != NULL);
     try_cases(&round, cases);
     VEC_EACH(engine, &round.engines)
         engine_close(*engine);
@@ -351,30 +386,83 @@ static Engine *open_oracle(const Options *options, const Source *file)
     return engine_open(&quiet, &source, ENGINE_REF, false);
 }
 
-int command_check(const Options *options)
+/* Prints how the engines that the options name agree. Gives false, with the last round, if no case
+ * had anything to compare. */
+static bool check_engines(const Options *options, const Subject *subject, Round *last)
 {
-    Source file = read_file(options->arena, options->input, MAX_SOURCE_BYTES);
-    Engine *oracle = open_oracle(options, &file);
-    const Given *given = given_read(options, oracle->signature);
-    given_require(options->arena, given, false);
-    Recipes cases = choose_cases(options, given, oracle->function);
-
     /* What a tolerance could hide, or leaves undecided, must be exact under --fp=strict. */
-    Options strict = *options;
-    strict.fp = FP_STRICT;
-    strict.order_wins = true;
-    options_quieten(&strict);
+    Options *strict = arena_copy(options->arena, options, 1, sizeof *options);
+    strict->fp = FP_STRICT;
+    strict->order_wins = true;
+    options_quieten(strict);
     Round rounds[2];
-    rounds[0] = run_round(options, oracle, &file, given, &cases);
+    rounds[0] = run_round(options, subject);
     const Tally *tally = &rounds[0].tally;
     bool was_inexact = tally->approximate + tally->undecided > 0 || rounds[0].met_doubt;
     size_t count = 1;
     if (was_inexact && options->fp != FP_STRICT && !options->source)
-        rounds[count++] = run_round(&strict, oracle, &file, given, &cases);
-    if (!has_evidence(&rounds[0]) && !has_evidence(&rounds[count - 1]))
-        refuse_vacuous(&rounds[count - 1]);
+        rounds[count++] = run_round(strict, subject);
+    *last = rounds[count - 1];
+    if (!has_evidence(&rounds[0]) && !has_evidence(last))
+        return false;
     for (size_t i = 0; i < count; i++)
         print_summary(&rounds[i]);
-    engine_close(oracle);
+    return true;
+}
+
+static void require_agreement(const Options *options, const Subject *subject)
+{
+    Round last;
+    if (!check_engines(options, subject, &last))
+        refuse_vacuous(&last);
+}
+
+/* The first error of compiling the program for the device, or NULL. */
+static const char *find_obstacle(const Options *options, const Source *file)
+{
+    Compilation job = engine_job(options, file, ENGINE_OPENCL, true);
+    compile(options->arena, &job);
+    VEC_EACH(diagnostic, &job.diagnostics.list)
+        if (diagnostic->severity == SEVERITY_ERROR)
+            return diagnostic->message;
+    return job.device->kernels.count > 0 ? NULL : "none of it would run there";
+}
+
+/* A device that nobody asked for is left out if there is none, or if the program does not suit it.
+ */
+static void check_device_at_hand(Options options, const Subject *subject)
+{
+    options.device = DEVICE_OPENCL;
+    TircDevice *device = devices_open(&options, options.device, &(TircError){0});
+    if (!device)
+        return;
+    tirc_device_close(device);
+    const char *obstacle = find_obstacle(&options, &subject->file);
+    Round last;
+    if (!obstacle && !check_engines(&options, subject, &last))
+        obstacle = last.obstacle.message[0] ? last.obstacle.message : "no result is defined there";
+    if (obstacle)
+        note("@%s was not checked on opencl: %s", subject->oracle->signature->name, obstacle);
+}
+
+int command_check(const Options *options)
+{
+    Subject subject = {.file = read_file(options->arena, options->input, MAX_SOURCE_BYTES)};
+    subject.oracle = open_oracle(options, &subject.file);
+    subject.given = given_read(options, subject.oracle->signature);
+    given_require(options->arena, subject.given, false);
+    subject.cases = choose_cases(options, subject.given, subject.oracle->function);
+    require_agreement(options, &subject);
+
+    /* A device has tolerances of its own, and so rounds of its own. */
+    Options on_device = *options;
+    on_device.engine = ENGINE_OPENCL;
+    options_quieten(&on_device);
+    bool wants_all = !options->engine && !options->source;
+    if (wants_all && (options->device != DEVICE_CPU || options->device_choice))
+        require_agreement(&on_device, &subject);
+    else if (wants_all)
+        check_device_at_hand(on_device, &subject);
+    engine_close(subject.oracle);
     return EXIT_SUCCESS;
 }

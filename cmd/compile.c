@@ -4,6 +4,7 @@
 #include "backend/stackvm/stackvm.h"
 #include "frontend/frontend.h"
 #include "ir/print.h"
+#include "transform/device/host.h"
 #include "transform/device/separate.h"
 #include "transform/device/survey.h"
 
@@ -12,14 +13,18 @@
 #include <limits.h>
 #include <unistd.h>
 
-static const void *open_plugin(const char *file, const char *symbol, const char *what,
-                               Diagnostics *diagnostics)
+const char *path_beside_executable(Arena *arena, const char *file)
 {
     char path[PATH_MAX] = "";
     ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
-    const char *folder = length > 0 ? dirname(path) : ".";
+    return arena_printf(arena, "%s/%s", length > 0 ? dirname(path) : ".", file);
+}
+
+static const void *open_plugin(const char *file, const char *symbol, const char *what,
+                               Diagnostics *diagnostics)
+{
     void *library =
-        dlopen(arena_printf(diagnostics->arena, "%s/%s", folder, file), RTLD_LAZY | RTLD_LOCAL);
+        dlopen(path_beside_executable(diagnostics->arena, file), RTLD_LAZY | RTLD_LOCAL);
     const void *plugin = library ? dlsym(library, symbol) : NULL;
     if (!plugin)
         diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "cannot load %s: %s", what, dlerror());
@@ -99,6 +104,11 @@ static bool run_passes(Compilation *job)
         return false;
     if (job->pipeline->whole && (!job->device || emit_is_for_device(job->emit)))
         return true;
+    if (job->device) {
+        lower_host_code(job->module, job->device);
+        job->module->device_code =
+            (DeviceCode){DEVICE_OPENCL, text_string(&job->spirv), job->spirv.length};
+    }
     return pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log);
 }
 

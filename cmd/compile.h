@@ -51,6 +51,8 @@ bool compile(Arena *arena, Compilation *compilation);
 /* After that: the script that each function was given, or that the optimizer wrote for it. */
 void print_schedules(const Compilation *compilation, Text *out);
 
+const char *path_beside_executable(Arena *arena, const char *file);
+
 /* Each opens a library that lies beside the executable, or gives NULL after a diagnostic. */
 const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics);
 const SpirvPlugin *open_spirv_plugin(Diagnostics *diagnostics);

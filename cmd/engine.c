@@ -2,6 +2,7 @@
 
 #include "backend/describe.h"
 #include "console.h"
+#include "devices.h"
 #include "runtime/value.h"
 #include "support/suggest.h"
 
@@ -85,17 +86,29 @@ static void start_native(Engine *engine, Compilation *job)
                  "native code has no entry for @%s", engine->function->name);
 }
 
+static bool has_warnings(const Diagnostics *diagnostics)
+{
+    VEC_EACH(diagnostic, &diagnostics->list)
+        if (diagnostic->severity == SEVERITY_WARNING)
+            return true;
+    return false;
+}
+
+Compilation engine_job(const Options *options, const Source *file, EngineKind kind, bool optimize)
+{
+    bool on_vm = kind == ENGINE_VM || kind == ENGINE_OPENCL;
+    return (Compilation){
+        .source = *file,
+        .schedules = options->schedules,
+        .pipeline = options_pipeline(options, on_vm ? TARGET_VM : TARGET_CPU, kind != ENGINE_REF),
+        .skips_passes = !optimize && kind == ENGINE_REF,
+        .entry = options->entry,
+        .emit = on_vm ? EMIT_SVM : EMIT_NOTHING};
+}
+
 static void compile_source(const Options *options, Engine *engine, bool optimize)
 {
-    bool on_vm = engine->kind == ENGINE_VM;
-    const Pipeline *pipeline =
-        options_pipeline(options, on_vm ? TARGET_VM : TARGET_CPU, engine->kind != ENGINE_REF);
-    Compilation job = {.source = engine->source,
-                       .schedules = options->schedules,
-                       .pipeline = pipeline,
-                       .skips_passes = !optimize && engine->kind == ENGINE_REF,
-                       .entry = options->entry,
-                       .emit = on_vm ? EMIT_SVM : EMIT_NOTHING};
+    Compilation job = engine_job(options, &engine->source, engine->kind, optimize);
     if (compile(options->arena, &job))
         engine->function = module_entry(job.module, options->entry, &job.diagnostics);
     if (engine->function && engine->kind == ENGINE_CPU)
@@ -109,20 +122,30 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
         exit(EXIT_FAILURE);
 
     engine->source = job.source;
+    engine->checks_kernels = !options->unchecked && !has_warnings(&job.diagnostics);
     engine->signature = describe_function(options->arena, engine->function);
     engine->evaluation.wraps_index = optimize;
     if (engine->kind == ENGINE_REF)
         start_reference(options->arena, engine, job.module);
-    if (on_vm)
+    if (job.emit == EMIT_SVM)
         load_bytecode(
             options, engine,
             &(Source){engine->source.name, job.artifact.bytes, .length = job.artifact.length});
 }
 
+static void open_device(const Options *options, Engine *engine, DeviceKind kind)
+{
+    TircError error;
+    engine->device = devices_open(options, kind, &error);
+    if (!engine->device)
+        fail("%s", error.message);
+    tirc_host_set_device(services_host(engine->services), engine->device);
+}
+
 Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize)
 {
     bool is_bytecode = vm_recognizes(file->text, file->length);
-    if (is_bytecode && kind != ENGINE_DEFAULT && kind != ENGINE_VM)
+    if (is_bytecode && (kind == ENGINE_REF || kind == ENGINE_CPU))
         fail_usage("'%s' is bytecode, which runs only on the VM, not with --on=%s", file->name,
                    engine_name(kind));
     if (is_bytecode)
@@ -131,11 +154,21 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
     engine->kind = kind != ENGINE_DEFAULT ? kind : is_bytecode ? ENGINE_VM : ENGINE_CPU;
     engine->source = *file;
     engine->services = services_open(options, !is_bytecode || options->allow_raw);
+    Options wishes = *options;
+    wishes.device = kind == ENGINE_OPENCL ? DEVICE_OPENCL : options->device;
     if (is_bytecode) {
         load_bytecode(options, engine, file);
+        if (wishes.device != DEVICE_CPU && wishes.device != vm_device_kind(engine->bytecode))
+            fail_usage("'%s' has no kernels for OpenCL; compile it with --device=opencl",
+                       file->name);
+        wishes.device = vm_device_kind(engine->bytecode);
         engine->source = (Source){.name = vm_source_name(engine->bytecode)};
     } else {
-        compile_source(options, engine, optimize);
+        compile_source(&wishes, engine, optimize);
+    }
+    if (wishes.device != DEVICE_CPU && kind != ENGINE_REF) {
+        open_device(options, engine, wishes.device);
+        engine->kind = ENGINE_OPENCL;
     }
     catch_crashes();
     return engine;
@@ -147,6 +180,7 @@ void engine_close(Engine *engine)
         vm_unload(engine->bytecode);
     if (engine->jit)
         engine->plugin->jit_free(engine->jit);
+    tirc_device_close(engine->device);
     services_close(engine->services);
 }
 

@@ -1,4 +1,4 @@
-/* One function of a file, ready to call on the oracle, the VM or the CPU. */
+/* One function of a file, ready to call on the oracle, the VM, the CPU or a device. */
 #ifndef TIRC_CMD_ENGINE_H
 #define TIRC_CMD_ENGINE_H
 
@@ -22,6 +22,9 @@ typedef struct Engine {
     const LlvmPlugin *plugin;
     Jit *jit;
     NativeFunction native;
+
+    TircDevice *device;
+    bool checks_kernels; /* no subscript, divisor or assert is left unchecked on the device */
 } Engine;
 
 typedef struct Outcome {
@@ -29,6 +32,9 @@ typedef struct Outcome {
     TircError error;
     Scalar result;
 } Outcome;
+
+/* What engine_open would compile. */
+Compilation engine_job(const Options *options, const Source *file, EngineKind kind, bool optimize);
 
 /* Compiles or loads the file, or exits. ENGINE_REF alone can leave a module unoptimized. */
 Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize);

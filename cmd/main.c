@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "console.h"
+#include "devices.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -47,7 +48,9 @@ static const char help[] =
     "\n"
     "running:\n"
     "  NAME=VALUE             a literal for a scalar or a size, a .npy file for a buffer\n"
-    "  --on=ENGINE            ref, vm or cpu (default: cpu, or vm for a .svm file)\n"
+    "  --on=ENGINE            ref, vm, cpu or opencl (default: cpu, or vm for a .svm file)\n"
+    "  --list-devices         show the OpenCL devices\n"
+    "  --use-device=WHICH     take the one with this number, or with this in its name\n"
     "  --save=DIR             write each writable buffer to DIR/NAME.npy\n"
     "  --seed=N               choose other random inputs\n"
     "  --threads=N            use at most this many threads\n"
@@ -83,6 +86,8 @@ static int dispatch(const Options *options)
         return command_bench(options);
     case COMMAND_CHECK:
         return command_check(options);
+    case COMMAND_LIST_DEVICES:
+        return command_list_devices(options);
     case COMMAND_HELP:
         text_add(&text, help);
         break;

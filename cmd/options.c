@@ -31,6 +31,7 @@ enum {
     X(SPLIT_INPUT_FILE, "split-input-file", no, COMPILE)     \
     X(SPLIT_ESIMD, "split-esimd", no, COMPILE)               \
     X(ON, "on", required, RUNNING)                           \
+    X(USE_DEVICE, "use-device", required, RUNNING)           \
     X(LINK, "link", required, RUNNING)                       \
     X(ALLOW_RAW, "allow-raw", no, RUNNING)                   \
     X(SEED, "seed", required, RUNNING)                       \
@@ -55,6 +56,7 @@ enum {
     X(VECTOR_BITS, "vector-bits", required, ALL)             \
     X(COLOR, "color", optional, ALL)                         \
     X(LIST_PASSES, "list-passes", no, ALL)                   \
+    X(LIST_DEVICES, "list-devices", no, ALL)                 \
     X(HELP, "help", no, ALL)                                 \
     X(VERSION, "version", no, ALL)
 
@@ -149,6 +151,8 @@ static void set_flag(Options *options, OptionId id)
         options->command = id == OPTION_HELP      ? COMMAND_HELP
                            : id == OPTION_VERSION ? COMMAND_VERSION
                                                   : COMMAND_LIST_PASSES;
+    if (id == OPTION_LIST_DEVICES)
+        options->command = COMMAND_LIST_DEVICES;
     if (id == OPTION_COLOR)
         console_use_colour(true);
 }
@@ -172,6 +176,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
             options->cpu = value;
         break;
     case OPTION_ENTRY: options->entry = value + (value[0] == '@'); break;
+    case OPTION_USE_DEVICE: options->device_choice = value; break;
     case OPTION_SAVE: options->save = value; break;
     case OPTION_SOURCE: options->source = value; break;
     case OPTION_LINK: VEC_PUSH(arena, &options->libraries, value); break;
@@ -180,7 +185,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_DISABLE_PASS: extend_list(arena, &options->pipeline.disabled, value); break;
     case OPTION_PRINT_AFTER: extend_list(arena, &options->pipeline.print_after, value); break;
     case OPTION_EMIT: options->emit = choose(arena, name, value, emit_names, EMIT_NOTHING); break;
-    case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 3); break;
+    case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 4); break;
     case OPTION_FP: options->fp = choose(arena, name, value, fp_modes, 3); break;
     case OPTION_DEVICE: options->device = choose(arena, name, value, devices, 2); break;
     case OPTION_THREADS: options->threads = number(name, value, 1, 4096); break;

@@ -11,6 +11,7 @@ typedef enum Command {
     COMMAND_CHECK,
     COMMAND_HELP,
     COMMAND_VERSION,
+    COMMAND_LIST_DEVICES,
     COMMAND_LIST_PASSES
 } Command;
 
@@ -18,13 +19,9 @@ typedef enum EngineKind {
     ENGINE_DEFAULT,
     ENGINE_REF,
     ENGINE_VM,
-    ENGINE_CPU
+    ENGINE_CPU,
+    ENGINE_OPENCL /* with the VM as its host */
 } EngineKind;
-
-typedef enum DeviceKind {
-    DEVICE_CPU,
-    DEVICE_OPENCL
-} DeviceKind;
 
 typedef VEC(const char *) Words;
 
@@ -52,6 +49,7 @@ typedef struct Options {
     bool unchecked;
 
     EngineKind engine;
+    const char *device_choice;
     Words arguments; /* each NAME=VALUE */
     Words libraries;
     const char *save;

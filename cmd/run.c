@@ -5,8 +5,11 @@
 #include "engine.h"
 #include "files.h"
 #include "frontend/frontend.h"
+#include "runtime/device/device.h"
+#include "runtime/device/session.h"
 #include "scalar/literal.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -77,8 +80,17 @@ static void save_outputs(const Run *run)
     }
 }
 
+static void note_traffic(const TircDevice *device)
+{
+    const DeviceTally *tally = &device->tally;
+    note("on '%s': %" PRIu64 " launches, %" PRIu64 " bytes copied there and %" PRIu64 " back",
+         device->info.name, tally->launches, tally->uploaded_bytes, tally->downloaded_bytes);
+}
+
 static int run_close(Run *run)
 {
+    if (run->engine->device && run->options->pipeline.remarks)
+        note_traffic(run->engine->device);
     if (run->outcome.failed)
         engine_show_error(run->options->arena, run->engine, SEVERITY_ERROR, &run->outcome.error);
     else if (run->options->save)
@@ -135,19 +147,28 @@ static const char **copy_outputs(const Run *run)
 }
 
 /* Every call gets the same inout data. Only the last, whose results are kept, needs its out buffers
- * zeroed again; doing that each time would disturb the caches. */
+ * zeroed again; doing that each time would disturb the caches. Until then buffers stay on a
+ * device, and the copies that are left do not count. */
 static double time_call(Run *run, const char *const *copies, bool is_last)
 {
+    TircDevice *device = run->engine->device;
     const Signature *signature = run->engine->signature;
     for (uint32_t i = 0; i < signature->parameter_count; i++) {
         const Array *array = arguments_output(run->arguments, i);
-        if (array && (is_last || signature->parameters[i].passing != PASS_OUT))
-            memcpy(array_storage(array), copies[i], array_storage_bytes(array));
+        if (!array || (!is_last && signature->parameters[i].passing == PASS_OUT))
+            continue;
+        memcpy(array_storage(array), copies[i], array_storage_bytes(array));
+        if (device)
+            session_outdate(device, array_storage(array));
+    }
+    if (device) {
+        device->keeps_buffers = !is_last;
+        device->tally.copy_seconds = 0;
     }
     struct timespec start;
     clock_gettime(CLOCK_MONOTONIC, &start);
     engine_call(run->engine, run->arguments->values, "", &run->outcome);
-    return seconds_since(&start);
+    return seconds_since(&start) - (device ? device->tally.copy_seconds : 0);
 }
 
 static int compare_times(const void *left, const void *right)

@@ -246,7 +246,7 @@ void services_close(Services *services)
     tirc_host_free(services->host);
 }
 
-const TircHost *services_host(const Services *services)
+TircHost *services_host(const Services *services)
 {
     return services->host;
 }

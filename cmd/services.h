@@ -11,7 +11,7 @@ typedef struct Services Services;
 Services *services_open(const Options *options, bool trusted);
 void services_close(Services *services);
 
-const TircHost *services_host(const Services *services);
+TircHost *services_host(const Services *services);
 
 /* A SymbolFinder, whose context is the Services. */
 void *services_find(void *context, const char *name);

@@ -63,6 +63,20 @@ void tirc_host_allow_raw(TircHost *host, bool allowed);
  * CPUs that the calling thread may run on. */
 void tirc_host_set_threads(TircHost *host, unsigned threads);
 
+/* Where the kernels of a module that was compiled with --device run. Threads may share one. It
+ * keeps the modules that it has built, and its memory for reuse, until it is closed. */
+typedef struct TircDevice TircDevice;
+
+/* `kind` is "opencl". `choice` is a device's number in `tirc --list-devices`, or a part of its
+ * name; NULL takes a GPU if one is usable, and else the first that is. Gives NULL after an error.
+ */
+TircDevice *tirc_device_open(const char *kind, const char *choice, TircError *error);
+void tirc_device_close(TircDevice *device);
+
+/* Lets modules run their kernels there. This trusts them as tirc_host_allow_raw does: nothing
+ * checks a kernel, and one on a CPU can reach any memory of the process. */
+void tirc_host_set_device(TircHost *host, TircDevice *device);
+
 /* Declares tirc_call_NAME, which an object file exports for its `func @NAME`. It checks `args`, one
  * for each parameter and none for sizes, and runs the function. `result` may be NULL. */
 #define TIRC_DECLARE(name)                                                           \

@@ -2,6 +2,15 @@
 
 #include "ir/walk.h"
 
+bool node_goes_outside(const Node *node)
+{
+    if (node->op == OP_CALL)
+        return node->callee->kind == FUNCTION_EXTERN && !node->callee->is_pure;
+    return node->op == OP_ADDRESS || node->op == OP_FLAT_ADDRESS ||
+           (node->op >= OP_RAW_LOAD && node->op <= OP_CALL_PACKED_RAW &&
+            (op_info(node->op).effects & EFFECT_OPAQUE));
+}
+
 static unsigned own_traits(const Node *node)
 {
     enum {
@@ -20,7 +29,7 @@ static unsigned own_traits(const Node *node)
         return TEAM | TRAIT_SUBGROUPS | TRAIT_INVOKES;
     if (node->op == OP_PART || (node->op == OP_ALLOC && node->choice == SPACE_PRIVATE))
         return TRAIT_ASKS;
-    return node->op == OP_LAUNCH ? TRAIT_LAUNCHES : 0;
+    return node->op == OP_LAUNCH ? TRAIT_LAUNCHES : node_goes_outside(node) ? TRAIT_OUTSIDE : 0;
 }
 
 /* A bound loop will be a kernel, so the host's code may say where its buffers will be. */

@@ -12,10 +12,14 @@ typedef enum Trait {
     TRAIT_COOPERATES = 1 << 2,  /* has a barrier, shared memory, or anything of sub-groups */
     TRAIT_SUBGROUPS = 1 << 3,
     TRAIT_LAUNCHES = 1 << 4,
-    TRAIT_PLACED = 1 << 5,  /* asks for an id or a size, or cooperates */
-    TRAIT_INVOKES = 1 << 6, /* has an invoke_simd */
-    TRAIT_ESIMD = 1 << 7    /* is an esimd kernel or func, or calls one directly */
+    TRAIT_OUTSIDE = 1 << 15, /* see node_goes_outside */
+    TRAIT_PLACED = 1 << 5,   /* asks for an id or a size, or cooperates */
+    TRAIT_INVOKES = 1 << 6,  /* has an invoke_simd */
+    TRAIT_ESIMD = 1 << 7     /* is an esimd kernel or func, or calls one directly */
 } Trait;
+
+/* Whether the node itself takes an address, uses a raw one, or runs code that might. */
+bool node_goes_outside(const Node *node);
 
 /* The traits of each function, as the map's counters. */
 Map find_traits(const Module *module);

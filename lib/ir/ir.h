@@ -6,6 +6,7 @@
 #include "ir/op.h"
 #include "ir/script.h"
 #include "ir/type.h"
+#include "scalar/device_calls.h"
 #include "scalar/field.h"
 #include "support/diagnostics.h"
 #include "support/map.h"
@@ -119,7 +120,8 @@ typedef struct Module {
     const char *source_name;
     VEC(Function *) functions;
     uint32_t var_count;
-    Span span; /* the position that new nodes get */
+    Span span;              /* the position that new nodes get */
+    DeviceCode device_code; /* what a host module's calls to its device run */
 } Module;
 
 #define EACH_OPERAND(operand, node)                                          \

@@ -40,6 +40,9 @@ static bool apply(Machine *machine, const Node *node, Op op, Kind kind, const Va
     result->slack = machine->tolerance && has_slack
                         ? slack_of_operation(op, kind, operands, value, machine->tolerance->fp)
                         : (Slack){0};
+    if (machine->tolerance && machine->tolerance->leeway)
+        result->slack =
+            slack_with_leeway(result->slack, op, kind, value, machine->tolerance->leeway);
     result->bits = value;
     if (status == SCALAR_OK || !acts)
         return true;

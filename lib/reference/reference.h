@@ -22,6 +22,7 @@ typedef struct Shadow {
 /* Asks how far a lawful back end's results may lie from the oracle's. */
 typedef struct Tolerance {
     FpMode fp;
+    unsigned leeway; /* Leeway bits */
     Shadow *shadows; /* for each parameter; a writable one's elements start zeroed */
     Slack result;
     bool may_fail_otherwise; /* rounding may decide whether the call fails */

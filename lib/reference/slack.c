@@ -3,7 +3,8 @@
 #include <float.h>
 
 enum {
-    MATH_ULPS = 6 /* 4 for the back end, and 2 for the libm that the oracle calls */
+    LIBM_ULPS = 2, /* for the functions that the oracle calls */
+    MATH_ULPS = 4 + LIBM_ULPS
 };
 
 /* An ulp of a normal number is at most this much of it. */
@@ -150,6 +151,27 @@ Slack slack_of_operation(Op op, Kind kind, const Value *operands, Scalar result,
         return slack_of_muladd(kind, operands, value, fp);
     double inherited = radii > 0 ? spread(op, kind, operands, result) : 0;
     return within(inherited + freedom(op, kind, operands, value, inherited, fp));
+}
+
+/* The bounds of OpenCL's full profile, in ulps; 0 for an operation that must be exact. */
+static unsigned device_ulps(Op op, Kind kind, unsigned leeway)
+{
+    if (op == OP_DIV || op == OP_SQRT)
+        return (leeway & LEEWAY_DIVISION) && kind != KIND_F64 ? 3 : 0;
+    if (!op_is_transcendental(op) || !(leeway & LEEWAY_MATH))
+        return 0;
+    return LIBM_ULPS + (op == OP_ERF || op == OP_POW ? 16 : op == OP_TANH ? 5 : 4);
+}
+
+Slack slack_with_leeway(Slack slack, Op op, Kind kind, Scalar result, unsigned leeway)
+{
+    unsigned ulps = kind_is(kind, CLASS_FLOAT) ? device_ulps(op, kind, leeway) : 0;
+    if (ulps == 0 || !isfinite(scalar_to_double(kind, result)))
+        return slack;
+    /* Halves are computed in f32, so only their rounding can differ. */
+    double radius = slack_radius(kind, slack);
+    double magnitude = fabs(scalar_to_double(kind, result)) + radius;
+    return within(radius + (kind_is_half(kind) ? 1 : ulps) * ulp(kind, magnitude));
 }
 
 Slack slack_of_cast(Kind to, Kind from, const Value *operand, Scalar result)

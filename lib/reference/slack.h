@@ -35,4 +35,13 @@ double slack_radius(Kind kind, Slack slack);
 Slack slack_of_operation(Op op, Kind kind, const Value *operands, Scalar result, FpMode fp);
 Slack slack_of_cast(Kind to, Kind from, const Value *operand, Scalar result);
 
+/* What OpenCL allows a device beyond the language's rules. */
+typedef enum Leeway {
+    LEEWAY_MATH = 1 << 0,    /* its own math functions, in every mode */
+    LEEWAY_DIVISION = 1 << 1 /* `/` and `sqrt` of f32 that are not rounded correctly */
+} Leeway;
+
+/* Widens what slack_of_operation gave. */
+Slack slack_with_leeway(Slack slack, Op op, Kind kind, Scalar result, unsigned leeway);
+
 #endif

@@ -11,21 +11,6 @@ enum {
     DEVICE_ALIGNMENT = 256 /* what DLPack asks of a tensor's data */
 };
 
-typedef struct Packed {
-    struct Packed *older;
-    TircPackedFunction function;
-    void *context;
-    char name[];
-} Packed;
-
-struct TircHost {
-    Packed *newest;
-    ExternCaller extern_caller;
-    void *extern_context;
-    unsigned threads;
-    bool allows_raw;
-};
-
 TircHost *tirc_host_new(void)
 {
     return calloc(1, sizeof(TircHost));
@@ -47,8 +32,7 @@ int tirc_host_register(TircHost *host, const char *name, TircPackedFunction func
     Packed *packed = malloc(sizeof(Packed) + name_bytes);
     if (!packed)
         return -1;
-    *packed = (Packed){host->newest, function, context};
-    memcpy(packed->name, name, name_bytes);
+    *packed = (Packed){host->newest, memcpy(packed + 1, name, name_bytes), function, context};
     host->newest = packed;
     return 0;
 }
@@ -61,6 +45,11 @@ void tirc_host_allow_raw(TircHost *host, bool allowed)
 bool host_allows_raw(const TircHost *host)
 {
     return host && host->allows_raw;
+}
+
+void tirc_host_set_device(TircHost *host, TircDevice *device)
+{
+    host->device = device;
 }
 
 void tirc_host_set_threads(TircHost *host, unsigned threads)

@@ -4,6 +4,26 @@
 
 #include "runtime/signature.h"
 
+/* How the oracle and the VM reach an `extern func`; native code calls it directly. */
+typedef int (*ExternCaller)(void *context, const Signature *signature, const Scalar *slots,
+                            Scalar *result, TircError *error);
+
+typedef struct Packed {
+    struct Packed *older;
+    const char *name;
+    TircPackedFunction function;
+    void *context;
+} Packed;
+
+struct TircHost {
+    Packed *newest;
+    ExternCaller extern_caller;
+    void *extern_context;
+    TircDevice *device;
+    unsigned threads;
+    bool allows_raw;
+};
+
 bool host_allows_raw(const TircHost *host);
 unsigned host_threads(const TircHost *host);
 
@@ -15,9 +35,6 @@ int host_call_packed(const TircHost *host, const char *name, const TircValue *ar
 int host_call_packed_as(const TircHost *host, const char *name, const TircValue *args,
                         int32_t count, Kind kind, Scalar *result, TircError *error);
 
-/* How the oracle and the VM reach an `extern func`; native code calls it directly. */
-typedef int (*ExternCaller)(void *context, const Signature *signature, const Scalar *slots,
-                            Scalar *result, TircError *error);
 void host_set_extern_caller(TircHost *host, ExternCaller caller, void *context);
 int host_call_extern(const TircHost *host, const Signature *signature, const Scalar *slots,
                      Scalar *result, TircError *error);

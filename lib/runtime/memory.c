@@ -11,8 +11,8 @@ enum {
     HUGE_PAGE = 2 * 1024 * 1024
 };
 
-static int count_elements(const char *name, size_t element_bytes, const int64_t *dimensions,
-                          size_t rank, int64_t *elements, TircError *error)
+int buffer_measure(const char *name, size_t element_bytes, const int64_t *dimensions, size_t rank,
+                   int64_t *elements, TircError *error)
 {
     bool empty = false;
     bool overflowed = false;
@@ -43,7 +43,7 @@ static void ask_for_huge_pages(unsigned char *memory, size_t bytes)
 void *buffer_allocate(const char *name, size_t element_bytes, const int64_t *dimensions,
                       size_t rank, int64_t *elements, TircError *error)
 {
-    if (count_elements(name, element_bytes, dimensions, rank, elements, error) != 0)
+    if (buffer_measure(name, element_bytes, dimensions, rank, elements, error) != 0)
         return NULL;
     size_t bytes = (size_t)*elements * element_bytes;
     unsigned char *block = malloc(bytes + ALIGNMENT);

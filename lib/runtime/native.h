@@ -3,6 +3,7 @@
 #define TIRC_RUNTIME_NATIVE_H
 
 #include "runtime/signature.h"
+#include "scalar/device_calls.h"
 
 /* One call from the host. Every generated function takes it first. */
 typedef struct NativeCall {
@@ -21,6 +22,11 @@ typedef struct NativeEntry {
 /* The body of each tirc_call_NAME. */
 int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
                      TircError *error, const NativeEntry *entry);
+
+/* The same, in a module that was compiled for a device. */
+int tirc_native_call_with_device(const TircHost *host, const TircValue *args, int32_t count,
+                                 TircValue *result, TircError *error, const NativeEntry *entry,
+                                 const DeviceCode *code);
 
 /* Runs the iterations of a loop from number `first` up to `end`, which is greater. */
 typedef int (*NativeSpan)(NativeCall *call, uint64_t first, uint64_t end, const void *captures);
@@ -62,7 +68,7 @@ int tirc_native_device_free(NativeCall *call, int32_t type, int32_t id, void *me
 #define NATIVE_FUNCTIONS(X)                                                                       \
     X(call) X(fail_assertion) X(fail_subscript) X(fail_division) X(fail_depth) X(allocate)        \
     X(release) X(pack_scalar) X(pack_string) X(pack_view) X(packed) X(packed_raw) X(device_alloc) \
-    X(device_free) X(spread)
+    X(device_free) X(spread) X(call_with_device)
 // clang-format on
 
 #endif

@@ -160,6 +160,7 @@ void emit_module(Emitter *emitter, const Module *module);
 
 /* export.c */
 bool is_exported(const Function *function);
-void emit_export(Emitter *emitter, const Function *function);
+LLVMValueRef emit_device_code(Emitter *emitter, const DeviceCode *code); /* NULL if it has none */
+void emit_export(Emitter *emitter, const Function *function, LLVMValueRef device_code);
 
 #endif

@@ -106,7 +106,19 @@ static LLVMValueRef emit_run(Emitter *emitter, const Function *function)
     return run;
 }
 
-void emit_export(Emitter *emitter, const Function *function)
+LLVMValueRef emit_device_code(Emitter *emitter, const DeviceCode *code)
+{
+    if (code->kind == DEVICE_CPU)
+        return NULL;
+    LLVMValueRef bytes = constant_address(
+        emitter, "kernels",
+        LLVMConstStringInContext2(emitter->context, code->bytes, code->size, true));
+    return constant_address(
+        emitter, "device_code",
+        record(emitter, VALUES(FIELD(emitter, code->kind), bytes, FIELD(emitter, code->size))));
+}
+
+void emit_export(Emitter *emitter, const Function *function, LLVMValueRef device_code)
 {
     const Signature *described = describe_function(emitter->arena, function);
     LLVMValueRef signature = TABLE(emitter, signature, described, 1);
@@ -121,11 +133,13 @@ void emit_export(Emitter *emitter, const Function *function)
         new_function(emitter, arena_printf(emitter->arena, EXPORT_PREFIX "%s", function->name),
                      LLVMFunctionType(emitter->i32, parameters, COUNT_OF(parameters), false));
     begin_function(emitter, export);
-    LLVMValueRef args[COUNT_OF(parameters) + 1];
+    LLVMValueRef args[COUNT_OF(parameters) + 2];
     LLVMGetParams(export, args);
     args[COUNT_OF(parameters)] = entry;
+    args[COUNT_OF(parameters) + 1] = device_code;
+    const char *name = device_code ? RUNTIME_PREFIX "call_with_device" : RUNTIME_PREFIX "call";
     LLVMValueRef status =
-        call_by_name(emitter, RUNTIME_PREFIX "call", emitter->i32, COUNT_OF(args), args);
+        call_by_name(emitter, name, emitter->i32, COUNT_OF(args) - !device_code, args);
     LLVMSetTailCall(status, true);
     LLVMBuildRet(emitter->builder, status);
 }

@@ -152,11 +152,12 @@ static void define_function(Emitter *emitter, const Function *function)
 /* Exports come before bodies, so that they have their names even if an extern asks for the same. */
 void emit_module(Emitter *emitter, const Module *module)
 {
+    LLVMValueRef device_code = emit_device_code(emitter, &module->device_code);
     VEC_EACH(function, &module->functions) {
         if ((*function)->kind != FUNCTION_EXTERN)
             declare_function(emitter, *function);
         if (is_exported(*function))
-            emit_export(emitter, *function);
+            emit_export(emitter, *function, device_code);
     }
     VEC_EACH(function, &module->functions)
         if ((*function)->kind != FUNCTION_EXTERN)

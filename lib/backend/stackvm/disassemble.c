@@ -1,5 +1,6 @@
 /* Prints a .svm file. It must be well formed, but need not pass the verifier. */
 #include "backend/stackvm/stackvm.h"
+#include "runtime/device/device.h"
 #include "runtime/vm/format.h"
 #include "scalar/field.h"
 #include "scalar/literal.h"
@@ -174,6 +175,9 @@ static void print_file(void *context)
     text_add_quoted(listing->out, image->source_name);
     print_name(listing->out, "\nentry @", image->functions[image->entry].signature.name);
     text_add(listing->out, "\n");
+    if (image->device_code.kind != DEVICE_CPU)
+        text_printf(listing->out, "device %s, %zu bytes\n",
+                    device_driver(image->device_code.kind)->name, image->device_code.size);
     for (uint32_t i = 0; i < image->extern_count; i++)
         print_signature(listing->out, "extern func @", &image->externs[i]);
     for (uint32_t i = 0; i < image->function_count; i++)

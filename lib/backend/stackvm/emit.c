@@ -533,6 +533,7 @@ bool stackvm_emit(const Module *module, const Function *entry, const Target *tar
 {
     Arena *arena = module->arena;
     Emitter emitter = {{.arena = arena}, arena, .debugs = target->optimization == 0};
+    emitter.writer.device_code = module->device_code;
     size_t functions = 0, externs = 0;
     VEC_EACH(function, &module->functions)
         *map_counter(arena, &emitter.numbers, *function) =

@@ -95,7 +95,7 @@ static void put_code(Text *out, const SvmFunction *function)
 
 void svm_write(SvmWriter *writer, const char *source_name, uint32_t entry, Text *out)
 {
-    Text sections[SECTION_MODULE + 1];
+    Text sections[SECTION_DEVICE + 1];
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         sections[i] = (Text){.arena = writer->arena};
 
@@ -109,12 +109,16 @@ void svm_write(SvmWriter *writer, const char *source_name, uint32_t entry, Text 
     }
     put(&sections[SECTION_MODULE], svm_intern(writer, source_name));
     put(&sections[SECTION_MODULE], entry);
+    const DeviceCode *code = &writer->device_code;
+    put(&sections[SECTION_DEVICE], code->kind);
+    put_bytes(&sections[SECTION_DEVICE], code->bytes, code->size);
     put(&sections[SECTION_STRINGS], writer->strings.count);
     VEC_EACH(string, &writer->strings)
         put_bytes(&sections[SECTION_STRINGS], *string, strlen(*string));
 
     Text body = {.arena = writer->arena};
-    for (size_t section = SECTION_STRINGS; section < COUNT_OF(sections); section++) {
+    size_t last = code->kind == DEVICE_CPU ? SECTION_MODULE : SECTION_DEVICE;
+    for (size_t section = SECTION_STRINGS; section <= last; section++) {
         put(&body, section);
         put_bytes(&body, sections[section].bytes, sections[section].length);
     }

@@ -12,6 +12,7 @@ typedef struct SvmWriter {
     Map string_numbers;
     VEC(Signature) externs;
     VEC(SvmFunction) functions;
+    DeviceCode device_code;
 } SvmWriter;
 
 /* The string's number in the file. */

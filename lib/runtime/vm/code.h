@@ -142,6 +142,7 @@ struct VmModule {
     const char *const *strings;
     Routine *routines;
     uint32_t routine_count, entry;
+    DeviceCode device_code;
     size_t vector_constant_bytes;
     const char *raw_instruction; /* the name of the first, with its position; or NULL */
     uint32_t raw_line, raw_column;

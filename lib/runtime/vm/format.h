@@ -5,6 +5,7 @@
 
 #include "runtime/error.h"
 #include "runtime/signature.h"
+#include "scalar/device_calls.h"
 #include "support/vec.h"
 
 #define SVM_MAGIC "\x89SVM\r\n\x1a\n"
@@ -25,6 +26,7 @@ typedef enum Section {
     SECTION_EXTERNS,
     SECTION_FUNCTIONS,
     SECTION_MODULE,
+    SECTION_DEVICE,
     SECTION_FIRST_OPTIONAL = 64 /* a reader skips those from here on that it does not know */
 } Section;
 
@@ -161,6 +163,7 @@ typedef struct SvmImage {
     uint32_t string_count, extern_count, function_count;
     uint32_t entry;
     const char *source_name;
+    DeviceCode device_code;
 } SvmImage;
 
 /* Work with one of these runs under arena_protect of both arenas, which may be the same. */

@@ -215,6 +215,14 @@ static void read_functions(Reader *reader, SvmImage *image)
     }
 }
 
+static void read_device_code(Reader *reader, DeviceCode *code)
+{
+    code->kind = read_below(reader, DEVICE_KIND_COUNT, "kind of device");
+    code->size = read_count(reader, 1);
+    code->bytes = arena_copy(reader->loader->lasting, reader->next, code->size, 1);
+    reader->next += code->size;
+}
+
 static void read_section(Reader *reader, uint64_t section)
 {
     SvmImage *image = &reader->loader->image;
@@ -227,6 +235,8 @@ static void read_section(Reader *reader, uint64_t section)
     } else if (section == SECTION_MODULE) {
         image->source_name = read_string(reader);
         image->entry = read_below(reader, image->function_count, "entry");
+    } else if (section == SECTION_DEVICE) {
+        read_device_code(reader, &image->device_code);
     } else if (section >= SECTION_FIRST_OPTIONAL) {
         reader->next = reader->end;
     } else {

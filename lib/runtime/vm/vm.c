@@ -1,5 +1,6 @@
 #include "runtime/vm/vm.h"
 
+#include "runtime/device/session.h"
 #include "runtime/host.h"
 #include "runtime/value.h"
 #include "runtime/vm/machine.h"
@@ -30,6 +31,7 @@ static void load(void *context)
     module->source_name = image->source_name;
     module->strings = image->strings;
     module->entry = image->entry;
+    module->device_code = image->device_code;
     module->routine_count = image->function_count;
     module->routines = ARENA_NEW(&module->arena, Routine, image->function_count);
     for (uint32_t function = 0; function < image->function_count; function++)
@@ -80,6 +82,11 @@ const Signature *vm_signature(const VmModule *module, uint32_t function)
     return &module->routines[function].signature;
 }
 
+DeviceKind vm_device_kind(const VmModule *module)
+{
+    return module->device_code.kind;
+}
+
 static int write_arguments(const Signature *signature, const TircValue *args, int32_t count,
                            char *frame, TircError *error)
 {
@@ -108,6 +115,21 @@ static int refuse_raw(const VmModule *module, TircError *error)
                         module->raw_instruction);
 }
 
+typedef struct Entering {
+    Machine *machine;
+    const Instruction *start;
+} Entering;
+
+static int enter(void *context, const TircHost *host)
+{
+    const Entering *entering = context;
+    const TircHost *outer = entering->machine->host;
+    entering->machine->host = host;
+    int status = machine_run(entering->machine, entering->start);
+    entering->machine->host = outer;
+    return status;
+}
+
 int vm_call(const VmModule *module, uint32_t function, const TircHost *host, const TircValue *args,
             int32_t count, TircValue *result, TircError *error)
 {
@@ -127,7 +149,10 @@ int vm_call(const VmModule *module, uint32_t function, const TircHost *host, con
     const Instruction start[] = {{DO_CALL, .d = 0, .a = FRAME_ALIGNMENT, .callee = routine,
                                   .line = signature->line, .column = signature->column},
                                  {.handler = DO_HALT}};
-    int status = machine_run(&machine, start);
+    int status = module->device_code.kind == DEVICE_CPU
+                     ? machine_run(&machine, start)
+                     : session_run(host, &module->device_code, signature, enter,
+                                   &(Entering){&machine, start}, error);
     if (status == 0 &&
         outside_hand_over(&machine, signature->result_kind, REGISTER(machine.stack, 0)) != 0) {
         error->line = signature->line;

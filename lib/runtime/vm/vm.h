@@ -3,6 +3,7 @@
 #define TIRC_RUNTIME_VM_VM_H
 
 #include "runtime/signature.h"
+#include "scalar/device_calls.h"
 
 /* Never changes once loaded, so threads may share it. */
 typedef struct VmModule VmModule;
@@ -18,6 +19,9 @@ const char *vm_source_name(const VmModule *module);
 uint32_t vm_function_count(const VmModule *module);
 uint32_t vm_entry(const VmModule *module);
 const Signature *vm_signature(const VmModule *module, uint32_t function);
+
+/* The kind of device that its host must have, or DEVICE_CPU. */
+DeviceKind vm_device_kind(const VmModule *module);
 
 int vm_call(const VmModule *module, uint32_t function, const TircHost *host, const TircValue *args,
             int32_t count, TircValue *result, TircError *error);

@@ -1,0 +1,218 @@
+/* Builds SPIR-V for an OpenCL device, and launches its kernels. */
+#include "runtime/device/opencl.h"
+#include "support/arena.h"
+
+#include <inttypes.h>
+#include <spirv/unified1/spirv.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HEADER_WORDS = 5,
+    MAX_SUBGROUP_SIZES = 16,
+    USUAL_GROUP = 256
+};
+
+typedef struct Kernel {
+    struct Kernel *older;
+    cl_kernel handle;
+    size_t most_items; /* in a work-group */
+    cl_ulong shared_bytes;
+    char name[];
+} Kernel;
+
+typedef struct Program {
+    cl_program handle;
+    Kernel *kernels;
+} Program;
+
+/* A device that does not list its sizes is left to try. */
+static bool has_subgroups_of(Opencl *cl, size_t size)
+{
+    size_t sizes[MAX_SUBGROUP_SIZES] = {0};
+    bool has_size = OPENCL_ASK(cl, CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizes) != CL_SUCCESS;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        has_size |= sizes[i] == size;
+    return has_size;
+}
+
+static const char *missing_capability(Opencl *cl, uint32_t capability)
+{
+    cl_device_fp_config floats = 0;
+    switch (capability) {
+    case SpvCapabilityFloat64:
+        OPENCL_ASK(cl, CL_DEVICE_DOUBLE_FP_CONFIG, floats);
+        return floats ? NULL : "f64";
+    case SpvCapabilityFloat16:
+        OPENCL_ASK(cl, CL_DEVICE_HALF_FP_CONFIG, floats);
+        return floats ? NULL : "f16";
+    case SpvCapabilityVectorComputeINTEL:
+        return cl->info.is_gpu ? NULL : "ESIMD";
+    default:
+        return NULL;
+    }
+}
+
+/* A runtime may crash on what it lacks, or explain it badly, so this looks first. */
+static int check_needs(Opencl *cl, const DeviceCode *code, TircError *error)
+{
+    size_t count = code->size / sizeof(uint32_t);
+    for (size_t at = HEADER_WORDS, length = 1; length > 0 && at + 4 <= count; at += length) {
+        uint32_t words[4];
+        memcpy(words, (const char *)code->bytes + at * sizeof *words, sizeof words);
+        uint32_t opcode = words[0] & SpvOpCodeMask;
+        length = words[0] >> SpvWordCountShift;
+        const char *missing = opcode == SpvOpCapability ? missing_capability(cl, words[1]) : NULL;
+        if (missing)
+            return error_printf(error, "the kernels use %s, which '%s' lacks", missing,
+                                cl->info.name);
+        if (opcode == SpvOpExecutionMode && words[2] == SpvExecutionModeSubgroupSize &&
+            !has_subgroups_of(cl, words[3]))
+            return error_printf(error, "a kernel needs sub-groups of %u, which '%s' lacks",
+                                words[3], cl->info.name);
+    }
+    return 0;
+}
+
+static int report_log(const Opencl *cl, cl_program program, TircError *error)
+{
+    size_t size = 0;
+    cl->api.GetProgramBuildInfo(program, cl->info.handle, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(size + 1, 1);
+    if (log)
+        cl->api.GetProgramBuildInfo(program, cl->info.handle, CL_PROGRAM_BUILD_LOG, size, log,
+                                    NULL);
+    for (size_t end = log ? strlen(log) : 0; end > 0 && log[end - 1] == '\n';)
+        log[--end] = '\0';
+    error_printf(error, "'%s' cannot build the kernels:\n%s", cl->info.name, log ? log : "");
+    free(log);
+    return -1;
+}
+
+void opencl_unload(void *state, void *built)
+{
+    const Opencl *cl = state;
+    Program *program = built;
+    while (program->kernels) {
+        Kernel *kernel = program->kernels;
+        program->kernels = kernel->older;
+        cl->api.ReleaseKernel(kernel->handle);
+        free(kernel);
+    }
+    if (program->handle)
+        cl->api.ReleaseProgram(program->handle);
+    free(program);
+}
+
+int opencl_build(void *state, const DeviceCode *code, void **built, TircError *error)
+{
+    Opencl *cl = state;
+    if (check_needs(cl, code, error) != 0)
+        return DEVICE_LACKS;
+    Program *program = calloc(1, sizeof *program);
+    if (!program)
+        return error_printf(error, "out of memory");
+    cl_int status;
+    cl_device_id device = cl->info.handle;
+    const char *options = cl->info.rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
+    program->handle = cl->api.CreateProgramWithIL(cl->context, code->bytes, code->size, &status);
+    if (program->handle)
+        status = cl->api.BuildProgram(program->handle, 1, &device, options, NULL, NULL);
+    if (status == CL_SUCCESS) {
+        *built = program;
+        return 0;
+    }
+    if (status == CL_BUILD_PROGRAM_FAILURE)
+        report_log(cl, program->handle, error);
+    else
+        opencl_check(status, "load the kernels", error);
+    opencl_unload(cl, program);
+    return -1;
+}
+
+#define ASK_KERNEL(cl, kernel, property, value)                                       \
+    (cl)->api.GetKernelWorkGroupInfo((kernel)->handle, (cl)->info.handle, (property), \
+                                     sizeof(value), &(value), NULL)
+
+static Kernel *find_kernel(Opencl *cl, Program *program, const char *name, TircError *error)
+{
+    for (Kernel *kernel = program->kernels; kernel; kernel = kernel->older)
+        if (strcmp(kernel->name, name) == 0)
+            return kernel;
+    Kernel *kernel = calloc(1, sizeof *kernel + strlen(name) + 1);
+    cl_int status = CL_OUT_OF_HOST_MEMORY;
+    if (kernel)
+        kernel->handle = cl->api.CreateKernel(program->handle, name, &status);
+    if (!kernel || !kernel->handle) {
+        opencl_check(status, "find the kernel", error);
+        free(kernel);
+        return NULL;
+    }
+    memcpy(kernel->name, name, strlen(name) + 1);
+    ASK_KERNEL(cl, kernel, CL_KERNEL_WORK_GROUP_SIZE, kernel->most_items);
+    ASK_KERNEL(cl, kernel, CL_KERNEL_LOCAL_MEM_SIZE, kernel->shared_bytes);
+    kernel->older = program->kernels;
+    return program->kernels = kernel;
+}
+
+static int check_shared_memory(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch,
+                               TircError *error)
+{
+    uint64_t needed = kernel->shared_bytes;
+    for (unsigned i = 0; i < launch->count; i++)
+        if (!launch->arguments[i].bytes &&
+            __builtin_add_overflow(needed, launch->arguments[i].size, &needed))
+            needed = UINT64_MAX;
+    if (needed <= cl->shared_bytes)
+        return 0;
+    return error_printf(error,
+                        "@%s needs %" PRIu64 " bytes of shared memory, and '%s' has %" PRIu64,
+                        kernel->name, needed, cl->info.name, cl->shared_bytes);
+}
+
+static bool local_fits(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch)
+{
+    size_t room = kernel->most_items;
+    for (unsigned d = 0; d < launch->rank; d++) {
+        if (launch->local[d] < 1 || launch->local[d] > room || launch->local[d] > cl->most_local[d])
+            return false;
+        room /= launch->local[d];
+    }
+    return true;
+}
+
+static int refuse_local(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch,
+                        TircError *error)
+{
+    error->message[0] = '\0';
+    for (unsigned d = launch->rank; d-- > 0;)
+        error_printf(error, "%s%zu%s", error->message, launch->local[d], d > 0 ? ", " : "");
+    error_printf(error,
+                 "local(%s) is too large: on '%s', a work-group of @%s has at most %zu work-items",
+                 error->message, cl->info.name, kernel->name, kernel->most_items);
+    return DEVICE_LACKS;
+}
+
+int opencl_launch(void *state, void *built, const KernelLaunch *launch, TircError *error)
+{
+    Opencl *cl = state;
+    const Kernel *kernel = find_kernel(cl, built, launch->name, error);
+    if (!kernel)
+        return -1;
+    if (check_shared_memory(cl, kernel, launch, error) != 0)
+        return DEVICE_LACKS;
+    bool fits = local_fits(cl, kernel, launch);
+    if (!fits && launch->needs_local)
+        return refuse_local(cl, kernel, launch, error);
+    for (unsigned i = 0; i < launch->count; i++) {
+        const LaunchArgument *argument = &launch->arguments[i];
+        if (opencl_check(cl->api.SetKernelArg(kernel->handle, i, argument->size, argument->bytes),
+                         "pass an argument to a kernel", error) != 0)
+            return -1;
+    }
+    cl->is_busy = true;
+    return opencl_check(cl->api.EnqueueNDRangeKernel(cl->queue, kernel->handle, launch->rank,
+                                                     launch->offset, launch->global,
+                                                     fits ? launch->local : NULL, 0, NULL, NULL),
+                        "launch a kernel", error);
+}

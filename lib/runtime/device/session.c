@@ -1,0 +1,322 @@
+#include "runtime/device/session.h"
+
+#include "runtime/device/mirror.h"
+#include "runtime/host.h"
+#include "runtime/memory.h"
+#include "support/arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_ARGUMENT_BYTES = MAX_PARAMETERS * sizeof(Scalar)
+};
+
+typedef struct Session {
+    TircDevice *device;
+    const DeviceCode *code;
+    void *program; /* NULL until the first launch */
+    Mirror *mirrors;
+    int64_t temporaries;
+} Session;
+
+/* One of the device's calls, with the arguments that have not been taken yet. */
+typedef struct Request {
+    Session *session;
+    const TircValue *next, *end;
+    bool is_malformed;
+    TircValue *result;
+    TircError *error;
+} Request;
+
+static bool next_is(const Request *request, TircTag tag)
+{
+    return request->next < request->end && request->next->tag == (int32_t)tag;
+}
+
+static TircValue take(Request *request, TircTag tag)
+{
+    request->is_malformed |= !next_is(request, tag);
+    return request->is_malformed ? (TircValue){0} : *request->next++;
+}
+
+static int64_t take_integer(Request *request)
+{
+    return take(request, TIRC_INT).as.integer;
+}
+
+static int refuse(const Request *request)
+{
+    return error_printf(request->error, "a call to the device has the wrong arguments");
+}
+
+static Mirror *add_mirror(Request *request, Mirror fresh)
+{
+    Mirror *mirror = malloc(sizeof *mirror);
+    if (!mirror) {
+        error_printf(request->error, "out of memory");
+        return NULL;
+    }
+    *mirror = fresh;
+    mirror->older = request->session->mirrors;
+    return request->session->mirrors = mirror;
+}
+
+/* Describes the next argument as a mirror. */
+static Mirror take_buffer(Request *request)
+{
+    if (next_is(request, TIRC_TENSOR))
+        return mirror_of_view(take(request, TIRC_TENSOR).as.tensor);
+    Mirror temporary = {.number = take_integer(request)};
+    request->is_malformed |= temporary.number == 0;
+    return temporary;
+}
+
+/* The next argument's mirror, which a view gets on first use. NULL after an error. */
+static Mirror *take_mirror(Request *request, bool must_be_view)
+{
+    Mirror like = take_buffer(request);
+    Mirror *mirror = *mirror_find(&request->session->mirrors, &like);
+    if (!request->is_malformed && (like.number == 0 || (mirror && !must_be_view)))
+        return mirror ? mirror : add_mirror(request, like);
+    refuse(request);
+    return NULL;
+}
+
+static int serve_temporary(Request *request)
+{
+    const char *name = take(request, TIRC_STRING).as.string;
+    size_t element_bytes = (size_t)take_integer(request), rank = 0;
+    int64_t dimensions[MAX_RANK], elements;
+    while (rank < MAX_RANK && next_is(request, TIRC_INT))
+        dimensions[rank++] = take_integer(request);
+    if (request->is_malformed)
+        return refuse(request);
+    if (buffer_measure(name, element_bytes, dimensions, rank, &elements, request->error) != 0)
+        return -1;
+    Mirror fresh = {.bytes = (size_t)elements * element_bytes,
+                    .number = ++request->session->temporaries,
+                    .current = CURRENT_ON_BOTH};
+    Mirror *mirror = add_mirror(request, fresh);
+    if (!mirror || mirror_to_device(request->session->device, mirror, false, request->error) != 0)
+        return error_printf(request->error, "cannot allocate '%s': %s", name,
+                            request->error->message);
+    *request->result = (TircValue){TIRC_INT, .as.integer = fresh.number};
+    return 0;
+}
+
+static int serve_fresh(Request *request)
+{
+    Mirror *mirror = take_mirror(request, true);
+    if (mirror)
+        mirror->current = CURRENT_ON_BOTH;
+    return mirror ? 0 : -1;
+}
+
+static int serve_release(Request *request)
+{
+    Mirror like = take_buffer(request);
+    Mirror **link = mirror_find(&request->session->mirrors, &like);
+    if (request->is_malformed)
+        return refuse(request);
+    if (*link)
+        mirror_remove(request->session->device, link);
+    return 0;
+}
+
+static int serve_read(Request *request)
+{
+    Mirror *mirror = take_mirror(request, true);
+    return mirror ? mirror_to_host(request->session->device, mirror, false, request->error) : -1;
+}
+
+static int serve_write(Request *request)
+{
+    Mirror *mirror = take_mirror(request, true);
+    return mirror ? mirror_to_host(request->session->device, mirror, true, request->error) : -1;
+}
+
+static int serve_expose(Request *request)
+{
+    Mirror *mirror = take_mirror(request, true);
+    if (mirror)
+        mirror->is_exposed = true;
+    return mirror ? 0 : -1;
+}
+
+static int serve_outside(Request *request)
+{
+    for (Mirror *mirror = request->session->mirrors; mirror; mirror = mirror->older)
+        if (mirror->is_exposed &&
+            mirror_to_host(request->session->device, mirror, true, request->error) != 0)
+            return -1;
+    return 0;
+}
+
+/* Gives false if the range is empty. */
+static bool take_range(Request *request, KernelLaunch *launch)
+{
+    uint64_t rank = (uint64_t)take_integer(request);
+    request->is_malformed |= rank < 1 || rank > MAX_LAUNCH_RANK;
+    launch->rank = request->is_malformed ? 0 : (unsigned)rank;
+    launch->needs_local = take_integer(request) != 0;
+    size_t *rows[] = {launch->global, launch->local, launch->offset};
+    for (size_t row = 0; row < COUNT_OF(rows); row++)
+        for (unsigned d = launch->rank; d-- > 0;)
+            rows[row][d] = (size_t)take_integer(request);
+    bool is_filled = true;
+    for (unsigned d = 0; d < launch->rank; d++)
+        is_filled &= launch->global[d] != 0;
+    return is_filled;
+}
+
+/* Lays the values end to end in `bytes`. Gives the number of arguments, or -1. */
+static int take_arguments(Request *request, const char *forms, LaunchArgument *arguments,
+                          char *bytes)
+{
+    int count = 0;
+    size_t size = 0;
+    for (const char *form = forms; *form; form++) {
+        int64_t integer = 0;
+        const void *value = &integer;
+        if (*form == FORM_SHARED) {
+            arguments[count++] = (LaunchArgument){NULL, (size_t)take_integer(request)};
+            size = 0;
+            continue;
+        }
+        if (*form == FORM_READ || *form == FORM_WRITE) {
+            Mirror *mirror = take_mirror(request, false);
+            if (!mirror || mirror_to_device(request->session->device, mirror, *form == FORM_WRITE,
+                                            request->error) != 0)
+                return -1;
+            value = (const void *)&mirror->block->memory;
+            size = sizeof mirror->block->memory;
+        } else {
+            integer = take_integer(request);
+            size = *form == FORM_LANE ? size : (size_t)(*form - '0');
+        }
+        if (request->is_malformed || size < 1 || size > sizeof integer)
+            return refuse(request);
+        if (*form != FORM_LANE)
+            arguments[count++] = (LaunchArgument){bytes, 0};
+        arguments[count - 1].size += size;
+        bytes = mempcpy(bytes, value, size);
+    }
+    return request->is_malformed ? refuse(request) : count;
+}
+
+static int serve_launch(Request *request)
+{
+    LaunchArgument arguments[MAX_PARAMETERS];
+    char bytes[MOST_ARGUMENT_BYTES];
+    KernelLaunch launch = {.name = take(request, TIRC_STRING).as.string, .arguments = arguments};
+    const char *forms = take(request, TIRC_STRING).as.string;
+    bool is_filled = take_range(request, &launch);
+    if (request->is_malformed || strlen(forms) > MAX_PARAMETERS)
+        return refuse(request);
+    if (!is_filled)
+        return 0;
+    int count = take_arguments(request, forms, arguments, bytes);
+    if (count < 0)
+        return -1;
+    launch.count = (unsigned)count;
+    Session *session = request->session;
+    return device_launch(session->device, session->code, &session->program, &launch,
+                         request->error);
+}
+
+typedef struct Service {
+    const char *name;
+    int (*serve)(Request *request);
+} Service;
+
+static const Service services[] = {
+    {DEVICE_TEMPORARY, serve_temporary}, {DEVICE_FRESH, serve_fresh},
+    {DEVICE_RELEASE, serve_release},     {DEVICE_EXPOSE, serve_expose},
+    {DEVICE_OUTSIDE, serve_outside},     {DEVICE_READ, serve_read},
+    {DEVICE_WRITE, serve_write},         {DEVICE_LAUNCH, serve_launch}};
+
+typedef struct Offer {
+    Packed packed;
+    Session *session;
+    const Service *service;
+} Offer;
+
+static int serve(void *context, const TircValue *args, int32_t count, TircValue *result,
+                 TircError *error)
+{
+    const Offer *offer = context;
+    Request request = {offer->session, args, args + count, false, result, error};
+    pthread_mutex_lock(&offer->session->device->lock);
+    int status = offer->service->serve(&request);
+    pthread_mutex_unlock(&offer->session->device->lock);
+    return status;
+}
+
+/* Every `alloc` has been released by now, so the mirrors are those of the arguments. */
+static int bring_back(Session *session, TircError *error)
+{
+    TircDevice *device = session->device;
+    for (Mirror *mirror = session->mirrors; mirror && !device->keeps_buffers;
+         mirror = mirror->older)
+        if (mirror->number == 0 && mirror_to_host(device, mirror, false, error) != 0)
+            return -1;
+    return device->driver->wait(device->state, error);
+}
+
+static int finish(Session *session, int status, TircError *error)
+{
+    TircDevice *device = session->device;
+    pthread_mutex_lock(&device->lock);
+    if (status == 0)
+        status = bring_back(session, error);
+    else
+        device->driver->wait(device->state, &(TircError){0});
+    while (session->mirrors && (status != 0 || !device->keeps_buffers))
+        mirror_remove(device, &session->mirrors);
+    device->kept = session->mirrors;
+    pthread_mutex_unlock(&device->lock);
+    return status;
+}
+
+static int blame(const Signature *function, TircError *error)
+{
+    error->line = function->line;
+    error->column = function->column;
+    return -1;
+}
+
+int session_run(const TircHost *host, const DeviceCode *code, const Signature *function,
+                HostCode run, void *context, TircError *error)
+{
+    const Driver *driver = device_driver(code->kind);
+    if (!host || !host->device || host->device->driver->kind != code->kind) {
+        error_printf(error,
+                     "this module has kernels for %s, and the host has no such device; give it one "
+                     "with tirc_host_set_device",
+                     driver->title);
+        return blame(function, error);
+    }
+    Session session = {host->device, .code = code};
+    pthread_mutex_lock(&host->device->lock);
+    session.mirrors = host->device->kept;
+    host->device->kept = NULL;
+    pthread_mutex_unlock(&host->device->lock);
+
+    TircHost inner = *host;
+    Offer offers[COUNT_OF(services)];
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        offers[i] =
+            (Offer){{inner.newest, services[i].name, serve, &offers[i]}, &session, &services[i]};
+        inner.newest = &offers[i].packed;
+    }
+    int status = run(context, &inner);
+    return finish(&session, status, error) == status ? status : blame(function, error);
+}
+
+void session_outdate(TircDevice *device, const void *start)
+{
+    for (Mirror *mirror = device->kept; mirror; mirror = mirror->older)
+        if (mirror->start == start)
+            mirror->current = CURRENT_ON_HOST;
+}

@@ -1,0 +1,48 @@
+/* How a host module reaches its device: packed calls, which bytecode and native code can both make.
+ * Stored modules hold these names and numbers. */
+#ifndef TIRC_SCALAR_DEVICE_CALLS_H
+#define TIRC_SCALAR_DEVICE_CALLS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum DeviceKind {
+    DEVICE_CPU,
+    DEVICE_OPENCL,
+    DEVICE_KIND_COUNT
+} DeviceKind;
+
+/* All the kernels of a module, in the form that the device loads. */
+typedef struct DeviceCode {
+    uint32_t kind;
+    const void *bytes;
+    size_t size;
+} DeviceCode;
+
+/* Where a call takes a buffer, that is a view of the host's, or the number of a temporary. */
+
+/* (name, element bytes, dimensions...) gives the number of a temporary, which only kernels see. */
+#define DEVICE_TEMPORARY "tirc.temporary"
+/* (view) The host has just allocated it, so it holds nothing worth copying. */
+#define DEVICE_FRESH "tirc.fresh"
+/* (buffer) Its life ends. */
+#define DEVICE_RELEASE "tirc.release"
+/* (view) The host is about to read it; to read or write it; to give away its address. */
+#define DEVICE_READ "tirc.read"
+#define DEVICE_WRITE "tirc.write"
+#define DEVICE_EXPOSE "tirc.expose"
+/* () The host is about to run code that may use any address that was given away. */
+#define DEVICE_OUTSIDE "tirc.outside"
+/* (kernel's name, forms, rank, whether the kernel can tell its local sizes, global sizes..., local
+ * sizes or zeros..., offsets..., a value for each of the forms...) */
+#define DEVICE_LAUNCH "tirc.launch"
+
+/* A form is one of these letters, or for an integer the digit of how many low bytes to pass. */
+enum {
+    FORM_READ = 'r',
+    FORM_WRITE = 'w',
+    FORM_SHARED = 's', /* bytes of memory for each work-group */
+    FORM_LANE = '+'    /* one more lane of the argument before */
+};
+
+#endif

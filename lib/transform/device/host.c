@@ -1,0 +1,246 @@
+/* Tells the device's runtime when the host needs a buffer, and when one's life ends. Only functions
+ * that launch are marked. Their marks cover the other functions that they call, and a loop with no
+ * launch is marked once, as a whole. */
+#include "transform/device/host.h"
+
+#include "ir/arith.h"
+#include "ir/device.h"
+#include "scalar/device_calls.h"
+#include "transform/pass.h"
+
+typedef enum Use {
+    USE_READ = 1 << 0,
+    USE_WRITE = 1 << 1,
+    USE_EXPOSE = 1 << 2,
+    USES_ON_HOST = USE_READ | USE_WRITE | USE_EXPOSE,
+    USE_LAUNCH = 1 << 3,
+    USE_PASS = 1 << 4 /* to a function that launches, and has marks of its own */
+} Use;
+
+typedef struct Uses {
+    Arena *arena;
+    const Map *traits;
+    Map of;           /* a counter of Use bits for each buffer */
+    NodeList buffers; /* in order of first use */
+    bool goes_outside;
+} Uses;
+
+static bool callee_has(const Map *traits, const Node *node, unsigned trait)
+{
+    return node->op == OP_CALL && (map_count(traits, node->callee) & trait);
+}
+
+static bool goes_outside(const Map *traits, const Node *node)
+{
+    return node_goes_outside(node) ||
+           (callee_has(traits, node, TRAIT_OUTSIDE) && !callee_has(traits, node, TRAIT_LAUNCHES));
+}
+
+static unsigned use_by(const Map *traits, const Node *node, size_t position)
+{
+    if (node->op == OP_FREE)
+        return 0;
+    if (node->op == OP_LAUNCH)
+        return USE_LAUNCH;
+    if (callee_has(traits, node, TRAIT_LAUNCHES))
+        return USE_PASS;
+    if (node->op == OP_VIEW || goes_outside(traits, node))
+        return USE_EXPOSE;
+    bool writes = node->op == OP_CALL ? var_is_writable(node->callee->params.items[position]->var)
+                                      : op_info(node->op).effects & EFFECT_STORES;
+    return writes ? USE_WRITE : USE_READ;
+}
+
+static bool note_uses(void *context, const Node *node)
+{
+    Uses *uses = context;
+    uses->goes_outside |= goes_outside(uses->traits, node);
+    for (size_t i = 0; i < node->count; i++) {
+        unsigned use = node->args[i]->op == OP_BUFFER ? use_by(uses->traits, node, i) : 0;
+        if (!use)
+            continue;
+        size_t *known = map_counter(uses->arena, &uses->of, node->args[i]->var);
+        if (!*known)
+            VEC_PUSH(uses->arena, &uses->buffers, node->args[i]);
+        *known |= use;
+    }
+    return true;
+}
+
+typedef struct Marker {
+    Module *ir;
+    const DeviceModule *device;
+    const Map *traits;
+    Map shapes;
+    Uses whole;      /* of the function */
+    Map temporaries; /* the number of each */
+    NodeList open;   /* the allocs in scope that may be on the device; NULL once freed */
+    size_t open_outside_loop;
+} Marker;
+
+static Uses find_uses(const Marker *marker, const Node *code)
+{
+    Uses uses = {marker->ir->arena, .traits = marker->traits};
+    walk(code, note_uses, &uses);
+    return uses;
+}
+
+static bool may_be_on_device(const Marker *marker, const Var *buffer)
+{
+    return buffer->role != ROLE_LOCAL ||
+           (map_count(&marker->whole.of, buffer) & (USE_LAUNCH | USE_PASS));
+}
+
+static void emit_mark(Marker *marker, const char *name, const Var *buffer, NodeList *out)
+{
+    Module *ir = marker->ir;
+    const Node *number = map_get(&marker->temporaries, buffer);
+    ir_emit(ir, out, call_device(ir, name, NODES(number ? number : ir_ref(ir, buffer))));
+}
+
+static void mark_uses(Marker *marker, const Node *code, NodeList *out)
+{
+    Uses uses = find_uses(marker, code);
+    VEC_EACH(buffer, &uses.buffers) {
+        const Var *var = (*buffer)->var;
+        size_t use = may_be_on_device(marker, var) ? map_count(&uses.of, var) : 0;
+        if (use & USE_EXPOSE)
+            emit_mark(marker, DEVICE_EXPOSE, var, out);
+        else if (use & USE_WRITE)
+            emit_mark(marker, DEVICE_WRITE, var, out);
+        else if ((use & USE_READ) && var_is_writable(var))
+            emit_mark(marker, DEVICE_READ, var, out);
+    }
+    if (uses.goes_outside)
+        ir_emit(marker->ir, out, call_device(marker->ir, DEVICE_OUTSIDE, 0, NULL));
+}
+
+static void release_from(Marker *marker, size_t first, NodeList *out)
+{
+    for (size_t i = marker->open.count; i-- > first;)
+        if (marker->open.items[i])
+            emit_mark(marker, DEVICE_RELEASE, marker->open.items[i]->var, out);
+}
+
+static void emit_alloc(Marker *marker, const Node *alloc, NodeList *out)
+{
+    Module *ir = marker->ir;
+    const Var *buffer = alloc->var;
+    VEC_PUSH(ir->arena, &marker->open, alloc);
+    if (map_count(&marker->whole.of, buffer) != USE_LAUNCH) {
+        ir_emit(ir, out, alloc);
+        emit_mark(marker, DEVICE_FRESH, buffer, out);
+        return;
+    }
+    const Node *args[MAX_RANK + 3] = {ir_string(ir, DEVICE_TEMPORARY), ir_string(ir, buffer->name),
+                                      ir_index(ir, kind_bytes(buffer->type.kind))};
+    for (size_t d = 0; d < alloc->count; d++)
+        args[3 + d] = alloc->args[d];
+    const Node *call = ir_make(ir, OP_CALL_PACKED, TYPE_INDEX, 3 + alloc->count, args);
+    map_put(ir->arena, &marker->temporaries, buffer, ir_bind(ir, out, buffer->name, call));
+}
+
+static void emit_free(Marker *marker, const Node *statement, NodeList *out)
+{
+    const Var *buffer = statement->args[0]->var;
+    VEC_EACH(alloc, &marker->open) {
+        if (*alloc && (*alloc)->var == buffer) {
+            emit_mark(marker, DEVICE_RELEASE, buffer, out);
+            *alloc = NULL;
+        }
+    }
+    if (!map_get(&marker->temporaries, buffer))
+        ir_emit(marker->ir, out, statement);
+}
+
+static const Node *mark_block(Marker *marker, const Node *block, bool is_covered);
+
+/* Its condition is read again after each launch, so it moves to where it can be marked. */
+static const Node *test_inside(Module *ir, const Node *loop)
+{
+    const Node *leave =
+        ir_if(ir, logic_not(ir, loop->args[0]), ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL), NULL);
+    return ir_with_args(ir, loop,
+                        NODES(ir_bool(ir, true), ir_block(ir, NODES(leave, loop->args[1]))));
+}
+
+static void emit_loop(Marker *marker, const Node *loop, bool is_covered, NodeList *out)
+{
+    Module *ir = marker->ir;
+    bool launches = traits_of(marker->traits, loop) & TRAIT_LAUNCHES;
+    if (launches && loop->op == OP_WHILE && node_has(loop->args[0], EFFECT_LOADS))
+        loop = test_inside(ir, loop);
+    if (!is_covered)
+        mark_uses(marker, launches ? loop->args[0] : loop, out);
+    size_t outer = marker->open_outside_loop;
+    marker->open_outside_loop = marker->open.count;
+    ir_emit(ir, out, ir_with_arg(ir, loop, 1, mark_block(marker, loop->args[1], !launches)));
+    marker->open_outside_loop = outer;
+}
+
+static void emit_statement(Marker *marker, const Node *statement, bool is_covered, NodeList *out)
+{
+    Module *ir = marker->ir;
+    Op op = statement->op;
+    ir->span = statement->span;
+    if (op == OP_FOR || op == OP_WHILE) {
+        emit_loop(marker, statement, is_covered, out);
+        return;
+    }
+    if (!is_covered)
+        mark_uses(marker, op == OP_IF ? statement->args[0] : statement, out);
+    if (op == OP_LAUNCH) {
+        emit_device_launch(ir, marker->device, statement, &marker->shapes, &marker->temporaries,
+                           out);
+    } else if (op == OP_ALLOC && may_be_on_device(marker, statement->var)) {
+        emit_alloc(marker, statement, out);
+    } else if (op == OP_FREE) {
+        emit_free(marker, statement, out);
+    } else {
+        for (size_t i = 1; op == OP_IF && i < statement->count; i++)
+            statement =
+                ir_with_arg(ir, statement, i, mark_block(marker, statement->args[i], is_covered));
+        if (op == OP_BREAK || op == OP_CONTINUE || op == OP_RETURN)
+            release_from(marker, op == OP_RETURN ? 0 : marker->open_outside_loop, out);
+        ir_emit(ir, out, statement);
+    }
+}
+
+/* A covered block's uses were marked before a loop around it. */
+static const Node *mark_block(Marker *marker, const Node *block, bool is_covered)
+{
+    NodeList out = {0};
+    size_t open = marker->open.count;
+    EACH_OPERAND(statement, block)
+        emit_statement(marker, *statement, is_covered, &out);
+    if (!statement_always_jumps(block))
+        release_from(marker, open, &out);
+    marker->open.count = open;
+    return ir_block_of(marker->ir, &out);
+}
+
+/* The optimizer moves loads from a read-only buffer freely, so those are fetched first of all. */
+static void mark_function(Marker marker, Function *function)
+{
+    Module *ir = marker.ir;
+    function->body = pass_sequence.run(&(PassRun){.ir = ir}, function);
+    marker.shapes = collect_shapes(ir->arena, function);
+    marker.whole = find_uses(&marker, function->body);
+    NodeList out = {0};
+    ir->span = function->span;
+    VEC_EACH(param, &function->params) {
+        const Var *var = (*param)->var;
+        if (var->role == ROLE_IN && (map_count(&marker.whole.of, var) & USES_ON_HOST))
+            emit_mark(&marker, DEVICE_READ, var, &out);
+    }
+    ir_emit(ir, &out, mark_block(&marker, function->body, false));
+    function->body = ir_block_of(ir, &out);
+}
+
+void lower_host_code(Module *host, const DeviceModule *device)
+{
+    Map traits = find_traits(host);
+    VEC_EACH(function, &host->functions)
+        if (map_count(&traits, *function) & TRAIT_LAUNCHES)
+            mark_function((Marker){host, device, .traits = &traits}, *function);
+}
