@@ -5,6 +5,7 @@
 #include "frontend/frontend.h"
 #include "ir/print.h"
 #include "transform/device/host.h"
+#include "transform/device/manifest.h"
 #include "transform/device/separate.h"
 #include "transform/device/survey.h"
 
@@ -144,7 +145,8 @@ static void present_spirv(Compilation *job, const char *bytes, size_t length)
     Severity obstacles = job->splits ? SEVERITY_ERROR : SEVERITY_WARNING;
     job->split = split_plan(plugin, words, count, obstacles, diagnostics);
     if (job->split)
-        split_manifest(job->split, job->kernels, &job->artifact);
+        split_manifest(job->split, job->device ? manifest_members(job->module, job->device) : "",
+                       &job->artifact);
 }
 
 static void emit_for_device(Compilation *job)

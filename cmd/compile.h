@@ -40,7 +40,6 @@ typedef struct Compilation {
     VEC(Function *) written; /* the source's functions, whatever the passes add or remove */
     DeviceModule *device;    /* NULL unless the pipeline has a device and lowers */
     Text spirv;              /* its code; empty if it has no kernel */
-    const char *kernels;     /* what the manifest says of them, in JSON; or NULL */
     const Split *split;
     Text artifact;
 } Compilation;

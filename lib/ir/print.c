@@ -490,3 +490,10 @@ const char *print_expression(Arena *arena, const Node *expression)
         print_operand(&printer, expression, 0, CONTEXT_DEFAULT);
     return text_string(&text);
 }
+
+const char *print_code(Arena *arena, const Node *statement)
+{
+    Text text = {.arena = arena};
+    print_statement(&(Printer){.out = &text}, statement);
+    return text_string(&text);
+}

@@ -11,4 +11,6 @@ void print_script(const char *function, const Script *script, Text *out);
 /* An expression, or the element that a store writes, for a message. */
 const char *print_expression(Arena *arena, const Node *expression);
 
+const char *print_code(Arena *arena, const Node *statement);
+
 #endif

@@ -45,7 +45,7 @@ const char *half_name(Half half);
 /* Replaces what `out` holds, so that one buffer can serve each half in turn. */
 void split_write(const Split *split, Half half, SpirvWords *out);
 
-/* The manifest, a JSON object. `kernels` is the JSON value of its member of that name, or NULL. */
-void split_manifest(const Split *split, const char *kernels, Text *out);
+/* The manifest, a JSON object. `members` has more of them, each after a comma. */
+void split_manifest(const Split *split, const char *members, Text *out);
 
 #endif

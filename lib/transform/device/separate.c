@@ -3,7 +3,7 @@
 #include "ir/arith.h"
 #include "ir/device.h"
 #include "ir/grid.h"
-#include "ir/walk.h"
+#include "transform/bind_call.h"
 
 #include <string.h>
 
@@ -212,4 +212,27 @@ DeviceModule *separate_device_code(Module *host, const Map *unlaunched)
                 add_kernel(&separator, *function, rank, lists[rank]);
     }
     return separator.device;
+}
+
+NodeList bind_device_launch(Module *ir, const DeviceKernel *kernel, const Node *launch,
+                            const Map *shapes, NodeList *out)
+{
+    Map values = {0};
+    bind_call(ir, shapes, launch_as_call(ir, launch), out, &values);
+    const Node *grid = grid_bind(ir, node_last(launch), out);
+    ir->span = launch->span;
+    Place place = place_in(ir, grid);
+    NodeList args = {0};
+    VEC_EACH(argument, &kernel->arguments) {
+        const Node *value =
+            argument->role == ARGUMENT_SHARED
+                ? place_answer_all(ir, &place, ir_clone(ir, argument->source, &values))
+                : map_get(&values, argument->source->var);
+        if (argument->role == ARGUMENT_ORIGIN)
+            value = index_sub(ir, ir_index(ir, 0),
+                              shape_offsets(ir, map_get(shapes, value->var)).first);
+        VEC_PUSH(ir->arena, &args, value);
+    }
+    VEC_PUSH(ir->arena, &args, grid);
+    return args;
 }

@@ -11,4 +11,9 @@ Map find_unlaunched_kernels(const Module *module);
  * `host` stays as it is. */
 DeviceModule *separate_device_code(Module *host, const Map *unlaunched);
 
+/* Emits the checks of a launch, and gives a value for each of its kernel's arguments, and last its
+ * grid. `shapes` is from collect_shapes, for the host. */
+NodeList bind_device_launch(Module *ir, const DeviceKernel *kernel, const Node *launch,
+                            const Map *shapes, NodeList *out);
+
 #endif

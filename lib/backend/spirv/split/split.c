@@ -102,7 +102,7 @@ static void list_shared_variables(const Split *split, Text *out)
     close_list(&list);
 }
 
-void split_manifest(const Split *split, const char *kernels, Text *out)
+void split_manifest(const Split *split, const char *members, Text *out)
 {
     text_printf(out, "{\n  \"kind\": \"%s\",\n", half_name(split->halves));
     list_entry_points(split, out);
@@ -118,7 +118,5 @@ void split_manifest(const Split *split, const char *kernels, Text *out)
     }
     text_add(out, ",\n");
     list_shared_variables(split, out);
-    if (kernels)
-        text_printf(out, ",\n  \"kernels\": %s", kernels);
-    text_add(out, "\n}\n");
+    text_printf(out, "%s\n}\n", members);
 }
