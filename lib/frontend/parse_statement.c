@@ -2,8 +2,6 @@
 
 #include "support/suggest.h"
 
-static const Syntax *parse_block(Parser *parser);
-
 static const Syntax *parse_attribute(Parser *parser)
 {
     Syntax *attribute = syntax_new(parser, SYNTAX_ATTRIBUTE, parser_name(parser, "an attribute"));
@@ -101,8 +99,9 @@ static void suggest_word(Parser *parser, const char *what, size_t count, const c
 static const Syntax *parse_assignment_or_call(Parser *parser)
 {
     static const char *const starts[] = {
-        "let",       "var",    "alloc",  "free",  "for",      "while",  "if",     "parallel",
-        "vectorize", "unroll", "assert", "break", "continue", "return", "launch", "barrier"};
+        "let",       "var",     "alloc",  "free",    "for",      "while",  "if",     "parallel",
+        "vectorize", "unroll",  "assert", "break",   "continue", "return", "launch", "barrier",
+        "block",     "spatial", "reduce", "ordered", "reads",    "writes", "init"};
     bool has_symbol_next = parser->next.kind == TOKEN_SYMBOL && !token_is(parser->next, ";");
     if (!has_symbol_next ||
         !(parser_at_kind(parser, TOKEN_NAME) || parser_at_kind(parser, TOKEN_FUNCTION)))
@@ -198,7 +197,10 @@ static const Syntax *parse_statement(Parser *parser)
         return parse_conditional(parser, parser_at(parser, "if") ? SYNTAX_IF : SYNTAX_WHILE);
     if (parser_at(parser, "part") && token_is(parser->next, "global"))
         return parse_part(parser);
-    const Syntax *statement = parse_simple_statement(parser);
+    const Syntax *statement = parse_block_statement(parser);
+    if (statement)
+        return statement;
+    statement = parse_simple_statement(parser);
     parser_expect(parser, ";");
     return statement;
 }
@@ -239,7 +241,7 @@ static void recover_statement(Parser *parser)
     }
 }
 
-static const Syntax *parse_block(Parser *parser)
+const Syntax *parse_block(Parser *parser)
 {
     Token opening = parser->token;
     Syntax *block = syntax_new(parser, SYNTAX_LIST, opening);

@@ -52,6 +52,11 @@ const Syntax *parse_ranges(Parser *parser);
 /* `let` or `var`, up to the end of the value. */
 Syntax *parse_binding(Parser *parser);
 
+const Syntax *parse_block(Parser *parser);
+
+/* A schedule block, or a part of one's header; NULL if neither is next. */
+const Syntax *parse_block_statement(Parser *parser);
+
 bool at_script(const Parser *parser);
 void parse_script(Parser *parser, WrittenScripts *scripts);
 

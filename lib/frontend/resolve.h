@@ -25,6 +25,7 @@ typedef struct Resolver {
     Map broken;    /* the functions whose signature had an error */
     Map symbols;   /* by name */
     Map flexibilities;
+    Map ranges; /* the range or the axis that declares each variable which has one */
     VEC(Symbol *) visible;
     unsigned scope;
     const Function *function;
@@ -100,6 +101,9 @@ unsigned resolve_subgroup_size(Resolver *resolver, const Syntax *syntax);
 /* Gives each launch of a kernel that has an invoke_simd a local size, and a check that no sub-group
  * lacks a lane. */
 void require_whole_subgroups(Resolver *resolver);
+
+/* For a part of a schedule block's header that stands elsewhere, it gives the error. */
+const Node *resolve_named_block(Resolver *resolver, const Syntax *syntax);
 
 const Node *resolve_block(Resolver *resolver, const Syntax *block);
 

@@ -154,6 +154,8 @@ static const Node *resolve_nest(Resolver *resolver, const Syntax *syntax, size_t
     const Syntax *ranges = part(syntax, 0);
     bool innermost = level + 1 == ranges->parts.count;
     const Node *range = resolve_range(resolver, part(ranges, level));
+    if (range)
+        map_put(resolver->ir->arena, &resolver->ranges, range->var, range);
     const Node *body = innermost ? resolve_loop_body(resolver, part(syntax, 2))
                                  : resolve_nest(resolver, syntax, level + 1);
     scope_leave(resolver);
@@ -244,6 +246,11 @@ static const Node *resolve_statement(Resolver *resolver, const Syntax *syntax)
         return resolve_launch(resolver, syntax);
     case SYNTAX_PART:
         return resolve_part(resolver, syntax);
+    case SYNTAX_NAMED:
+    case SYNTAX_AXES:
+    case SYNTAX_REGIONS:
+    case SYNTAX_INIT:
+        return resolve_named_block(resolver, syntax);
     case SYNTAX_JUMP:
         return resolve_jump(resolver, syntax);
     default: {

@@ -33,6 +33,10 @@ typedef enum SyntaxKind {
     SYNTAX_GRID,      /* lists of: global sizes, [local sizes], [offsets] */
     SYNTAX_LAUNCH,    /* a call, a grid */
     SYNTAX_PART,      /* ->choice is the Mapping; its grid, the launch's, body */
+    SYNTAX_NAMED,     /* a schedule block's name; body, which starts with the next three */
+    SYNTAX_AXES,      /* ->choice is the AxisKind; for each, a range of its value, [start, end] */
+    SYNTAX_REGIONS,   /* ->choice is the RegionKind; names, or elements of lists of start, [end] */
+    SYNTAX_INIT,      /* body */
     SYNTAX_JUMP,      /* or a barrier; ->choice is the Op; the result, if there is one */
     SYNTAX_PARAM,     /* its name, ->choice its VarRole; type, [dimensions], [strides] */
     SYNTAX_FUNCTION   /* its name, ->choice its FunctionKind; parameters, [result], [body], [the

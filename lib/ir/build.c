@@ -17,7 +17,7 @@ static unsigned own_effects(const Node *node)
 /* Addresses stay out of hashes, so that an order by hash is the same in every run. */
 static uint64_t payload_hash(const Node *node)
 {
-    if (node->op == OP_STRING || node->op == OP_ATTRIBUTE)
+    if (op_has_text(node->op))
         return hash_string(node->text);
     if (node_calls(node))
         return hash_string(node->callee->name);

@@ -2,6 +2,7 @@
  * operations, by finding how widely each value and each branch may differ. */
 #include "ir/device.h"
 
+#include "ir/block.h"
 #include "ir/walk.h"
 
 enum {
@@ -249,6 +250,7 @@ static void track_effect(Tracker *tracker, const Node *node, Agreement operands,
     switch (node->op) {
     case OP_LET:
     case OP_RANGE:
+    case OP_AXIS:
         raise_var(tracker, node->var, operands);
         break;
     case OP_ASSIGN:
@@ -280,6 +282,7 @@ static void track_effect(Tracker *tracker, const Node *node, Agreement operands,
 static bool decides_what_follows(const Node *node, size_t operand)
 {
     return (operand == 0 && (op_is_conditional(node->op) || node->op == OP_ASSERT)) ||
+           (node->args[operand]->op == OP_AXIS && block_init(node)->count > 0) ||
            node->args[operand]->op == OP_RANGE || node->args[operand]->op == OP_GRID;
 }
 

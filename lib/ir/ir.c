@@ -28,7 +28,7 @@ bool node_equal(const Node *a, const Node *b)
     if (a->hash != b->hash || a->op != b->op || a->choice != b->choice || a->count != b->count ||
         !type_equal(a->type, b->type))
         return false;
-    bool has_text = a->op == OP_STRING || a->op == OP_ATTRIBUTE;
+    bool has_text = op_has_text(a->op);
     if (has_text ? strcmp(a->text, b->text) != 0 : a->value != b->value)
         return false;
     for (size_t i = 0; i < a->count; i++)

@@ -163,7 +163,7 @@ static inline unsigned kernel_subgroup_size(const Function *kernel)
 static inline bool node_declares(const Node *node)
 {
     return node->op == OP_LET || node->op == OP_LET_IN || node->op == OP_RANGE ||
-           node->op == OP_ALLOC || node->op == OP_PARAM;
+           node->op == OP_ALLOC || node->op == OP_PARAM || node->op == OP_AXIS;
 }
 
 /* Whether the node has a ->callee. */

@@ -19,7 +19,8 @@ typedef enum Effect {
     EFFECT_RETURNS = 1 << 9,
     EFFECT_NESTS = 1 << 10, /* has a reducer or a let expression, which need statements */
     EFFECT_LOOPS = 1 << 11,
-    EFFECT_ASKS = 1 << 12, /* asks where it is in a launch's range, which a `part` changes */
+    EFFECT_ASKS = 1 << 12,  /* asks where it is in a launch's range, which a `part` changes */
+    EFFECT_NAMED = 1 << 13, /* has a schedule block */
 
     EFFECTS_CALL = EFFECT_OPAQUE | EFFECT_STOPS,
     EFFECTS_VARY = EFFECT_READS_VAR | EFFECT_READS_MEMORY | EFFECT_OPAQUE | EFFECT_ASKS,
@@ -59,6 +60,9 @@ typedef enum Level {
      * sizes (else 1) and offsets */                                                               \
     X(GRID, "range", HIGH, EFFECT_NONE)                                                            \
     X(ATTRIBUTE, "attribute", LOW, EFFECT_NONE) /* ->text is the key; a constant or a string */    \
+    X(AXIS, "axis", HIGH, EFFECT_NONE) /* ->var, ->choice is an AxisKind; start, end, value */     \
+    /* ->choice is a RegionKind; buffer, and unless it is all of it each start and end... */       \
+    X(REGION, "region", HIGH, EFFECT_NONE)                                                         \
     X(PARAM, "parameter", LOW, EFFECT_NONE) /* ->var; a buffer's dimensions..., any strides... */  \
     X(BLOCK, "block", LOW, EFFECT_NONE)     /* statements..., none of them a block */              \
     X(LET, "let", LOW, EFFECT_NONE)         /* ->var, which says if it is a `var`; value */        \
@@ -73,6 +77,8 @@ typedef enum Level {
     X(EVALUATE, "evaluate", LOW, EFFECT_NONE) /* an expression, whose value is dropped */          \
     X(LAUNCH, "launch", HIGH, EFFECTS_CALL)   /* ->callee; arguments..., grid */                   \
     X(PART, "part", HIGH, EFFECTS_CALL) /* ->choice is a Mapping; its grid, the launch's, block */ \
+    /* ->text, ->choice has a bit for each RegionKind stated; axes..., regions..., init, block */  \
+    X(NAMED, "block", HIGH, EFFECT_NAMED)                                                          \
     X(BARRIER, "barrier", HIGH, EFFECTS_CALL)                                                      \
     X(BREAK, "break", LOW, EFFECT_BREAKS)                                                          \
     X(CONTINUE, "continue", LOW, EFFECT_BREAKS)                                                    \
@@ -181,6 +187,11 @@ OpInfo op_info(Op op);
 static inline bool op_is_scalar(Op op)
 {
     return op < OP_CONST;
+}
+
+static inline bool op_has_text(Op op)
+{
+    return op == OP_STRING || op == OP_ATTRIBUTE || op == OP_NAMED;
 }
 
 static inline bool op_is_statement(Op op)

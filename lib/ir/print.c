@@ -1,5 +1,6 @@
 #include "ir/print.h"
 
+#include "ir/block.h"
 #include "ir/builtin.h"
 #include "ir/grid.h"
 #include "scalar/literal.h"
@@ -216,6 +217,22 @@ static void print_binder(Printer *printer, const Node *node)
     leave_scope(printer, scope);
 }
 
+static void print_region(Printer *printer, const Node *region)
+{
+    put_var(printer, region->args[0]->var);
+    for (size_t i = 1; i < region->count; i += 2) {
+        const Node *end = region->args[i + 1];
+        put(printer, i == 1 ? "[" : ", ");
+        print_operand(printer, region->args[i], PRECEDENCE_OR, CONTEXT_TYPED);
+        if (end->op != OP_ADD || !node_equal(end->args[0], region->args[i]) ||
+            !node_is(end->args[1], 1)) {
+            put(printer, "..");
+            print_operand(printer, end, PRECEDENCE_OR, CONTEXT_TYPED);
+        }
+    }
+    put(printer, region->count > 1 ? "]" : "");
+}
+
 static void print_value(Printer *printer, const Node *node, Context context)
 {
     switch (node->op) {
@@ -243,6 +260,9 @@ static void print_value(Printer *printer, const Node *node, Context context)
         break;
     case OP_LOAD:
         print_element(printer, node);
+        break;
+    case OP_REGION:
+        print_region(printer, node);
         break;
     case OP_ADDRESS:
         put(printer, "address_of(");
@@ -325,11 +345,18 @@ static void print_shape(Printer *printer, const Node *declaration)
 
 static void print_statement(Printer *printer, const Node *node);
 
+static void print_header(Printer *printer, const Node *block);
+
+/* It may be a schedule block. */
 static void print_block(Printer *printer, const Node *block)
 {
     size_t scope = printer->scope.count;
     put(printer, " {\n");
     printer->indent += 2;
+    if (block->op == OP_NAMED) {
+        print_header(printer, block);
+        block = node_last(block);
+    }
     EACH_OPERAND(statement, block) {
         text_printf(printer->out, "%*s", printer->indent, "");
         print_statement(printer, *statement);
@@ -338,6 +365,39 @@ static void print_block(Printer *printer, const Node *block)
     printer->indent -= 2;
     text_printf(printer->out, "%*s}", printer->indent, "");
     leave_scope(printer, scope);
+}
+
+static void print_header(Printer *printer, const Node *block)
+{
+    EACH_AXIS(axis, block)
+    {
+        text_printf(printer->out, "%*s%s %s", printer->indent, "", axis_word((*axis)->choice),
+                    declare(printer, (*axis)->var));
+        for (size_t i = 0; i < 3; i++) {
+            put(printer, i == 0 ? " = " : i == 1 ? " in " : "..");
+            print_operand(printer, (*axis)->args[(i + 2) % 3], PRECEDENCE_OR, CONTEXT_TYPED);
+        }
+        put(printer, ";\n");
+    }
+    for (RegionKind kind = 0; kind < REGION_KINDS; kind++) {
+        if (!block_states(block, kind))
+            continue;
+        text_printf(printer->out, "%*s%s", printer->indent, "", region_word(kind));
+        const char *gap = " ";
+        EACH_OPERAND(region, block) {
+            if ((*region)->op == OP_REGION && (*region)->choice == kind) {
+                put(printer, gap);
+                print_region(printer, *region);
+                gap = ", ";
+            }
+        }
+        put(printer, ";\n");
+    }
+    if (block_init(block)->count > 0) {
+        text_printf(printer->out, "%*sinit", printer->indent, "");
+        print_block(printer, block_init(block));
+        put(printer, "\n");
+    }
 }
 
 static void print_loop(Printer *printer, const Node *loop)
@@ -397,6 +457,10 @@ static void print_statement(Printer *printer, const Node *node)
     case OP_IF:
     case OP_WHILE:
         print_conditional(printer, node);
+        return;
+    case OP_NAMED:
+        text_printf(printer->out, "block %s", node->text);
+        print_block(printer, node);
         return;
     case OP_PART:
         put(printer, "part");

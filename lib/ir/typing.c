@@ -371,6 +371,20 @@ static void check_statement(Checker *checker)
                     "a part's ranges may use only values that cannot change or fail");
         REQUIRE(!node_has(node, EFFECT_BREAKS), node, "'break' and 'continue' cannot leave a part");
         break;
+    case OP_NAMED:
+        REQUIRE(!node_has(node, EFFECTS_JUMP), node,
+                "'break', 'continue' and 'return' cannot leave a block");
+        break;
+    case OP_AXIS:
+        check_indices(checker, 0, "an axis or a bound");
+        for (size_t i = 0; i < 2; i++)
+            REQUIRE(!node_has(node->args[i], EFFECTS_VARY | EFFECTS_KEEP | EFFECT_NESTS),
+                    node->args[i], "this bound of an axis could change; give it a 'let' first");
+        break;
+    case OP_REGION:
+        check_indices(checker, 1, "a bound");
+        REQUIRE(!node_has(node, EFFECTS_KEEP), node, "a region cannot have a call or an atomic");
+        break;
     case OP_WHILE:
         has_type(checker, node->args[0], TYPE_BOOL, "this condition");
         break;

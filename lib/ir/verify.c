@@ -90,7 +90,7 @@ static void verify_node(Verifier *verifier, const Node *node)
         verify_node(verifier, node->args[i]);
     }
     verifier->depth -= node->op == OP_BLOCK;
-    if (node->op == OP_LET || node->op == OP_ALLOC || node->op == OP_RANGE)
+    if (node->op == OP_LET || node->op == OP_ALLOC || node->op == OP_RANGE || node->op == OP_AXIS)
         declare(verifier, node->var, node);
     else
         leave_scope(verifier, visible);

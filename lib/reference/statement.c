@@ -1,4 +1,5 @@
 /* Executes statements. */
+#include "ir/block.h"
 #include "ir/walk.h"
 #include "reference/machine.h"
 
@@ -98,6 +99,31 @@ static Flow execute_block(Machine *machine, const Node *block, const Mask *mask,
     return flow;
 }
 
+static Flow execute_named(Machine *machine, const Node *block, const Mask *mask, Value *scratch)
+{
+    bool is_first = true;
+    EACH_AXIS(axis, block)
+    {
+        if (!evaluate_operands(machine, *axis, NULL, scratch))
+            return FLOW_FAILED;
+        int64_t start = (int64_t)scratch[0].bits;
+        int64_t end = (int64_t)scratch[1].bits;
+        int64_t value = (int64_t)scratch[2].bits;
+        for (unsigned i = 0; i < 3; i++)
+            machine->wavered |= slack_exists(scratch[i].slack);
+        if (value < start || value >= end)
+            return flow_of(succeeds(machine, *axis,
+                                    error_printf(machine->error,
+                                                 "the axis '%s' is %" PRId64
+                                                 ", outside its domain %" PRId64 "..%" PRId64,
+                                                 (*axis)->var->name, value, start, end)));
+        *variable_of(machine, (*axis)->var) = scratch[2];
+        is_first &= (*axis)->choice == AXIS_SPATIAL || value == start;
+    }
+    Flow flow = is_first ? execute(machine, block_init(block), mask, scratch) : FLOW_NEXT;
+    return flow == FLOW_NEXT ? execute(machine, node_last(block), mask, scratch) : flow;
+}
+
 static int report_assertion(const Machine *machine, const Node *node, const Value *operands)
 {
     size_t count = node->count - 2;
@@ -164,6 +190,8 @@ static Flow execute_node(Machine *machine, const Node *node, const Mask *mask, V
         return execute_if(machine, node, mask, scratch);
     case OP_ASSERT:
         return execute_assert(machine, node, mask, scratch);
+    case OP_NAMED:
+        return execute_named(machine, node, mask, scratch);
     case OP_PART:
         return flow_of(execute_part(machine, node, scratch));
     case OP_EVALUATE:

@@ -40,6 +40,7 @@ typedef struct Pass {
 /* Each is defined in the file of its name. */
 // clang-format off
 #define PASSES(X) \
+    X(lower_blocks) \
     X(sequence) \
     X(offload) \
     X(fuse) \

@@ -185,6 +185,9 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
         bool optional = !required;
         if (optional && has_pass(&builder->disabled, step->pass))
             continue;
+        /* No other pass knows schedule blocks. */
+        if (steps->count == 0 && step->pass != &pass_lower_blocks)
+            VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_lower_blocks});
         /* Once subscripts are flat, it is too late to check each against its dimension. */
         bool flattens = step->pass == &pass_flatten || step->pass == &pass_predicate;
         const PipelineOptions *options = &builder->pipeline->options;
