@@ -61,6 +61,7 @@ typedef struct Pass {
     X(vectorize) \
     X(unroll) \
     X(devectorize) \
+    X(transpose_lanes) \
     X(flatten) \
     X(predicate) \
     X(widen_halves) \

@@ -26,10 +26,12 @@ static const OptimizationLevel levels[] = {
      "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
     {"sequence,check-subscripts,inline,offload{auto=0},fuse{divide=no},remap,"
-     "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,dce",
+     "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,"
+     "transpose-lanes,dce",
      "simplify,contract,cse,hoist,dce"},
     {"sequence,check-subscripts,inline{limit=4000},offload{auto=0},fuse{divide=no},remap,"
-     "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,dce",
+     "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,"
+     "transpose-lanes,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };
 // clang-format on

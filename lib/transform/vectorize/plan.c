@@ -99,7 +99,7 @@ static unsigned add_stage(Planner *planner, unsigned lanes, unsigned least)
             unsigned register_wide = register_lanes(planner);
             unsigned copies =
                 keeps_registers_apart(planner) && lanes > register_wide ? lanes / register_wide : 1;
-            plan->stages[plan->stage_count++] = (Stage){lanes, copies, dependence.guard};
+            plan->stages[plan->stage_count++] = (Stage){lanes, copies, dependence.guard, false};
             return lanes;
         }
     }
@@ -139,6 +139,18 @@ static Tail choose_tail(const Planner *planner, unsigned lanes, unsigned dividin
     if (masks_are_fast && !planner->survey->call)
         return TAIL_MASK;
     return asked == TAIL_AUTO && is_repeatable(planner) ? TAIL_OVERLAP : TAIL_SCALAR;
+}
+
+static void find_single_runs(Planner *planner)
+{
+    Plan *plan = &planner->plan;
+    int64_t left;
+    if (!poly_is_constant(&planner->count, &left) || plan->stages[0].guard)
+        return;
+    for (size_t i = 0; i < plan->stage_count; i++) {
+        plan->stages[i].runs_once = left / plan->stages[i].lanes == 1;
+        left %= plan->stages[i].lanes;
+    }
 }
 
 static const char *find_loss(Planner *planner)
@@ -186,6 +198,7 @@ Plan plan_loop(const PassRun *run, Facts *facts, const Node *loop, const Survey 
     if (last > lanes && (dividing < last || plan->stages[0].guard) &&
         add_stage(planner, lanes, lanes))
         last = lanes;
+    find_single_runs(planner);
     plan->tail = choose_tail(planner, last, dividing);
     plan->tail_lanes = last;
     return *plan;

@@ -123,8 +123,10 @@ static const Node *emit_stage(Job *job, const Stage *stage, const Node *start, c
         const Node *first = index_add(ir, ir_ref(ir, var), index_scale(ir, range->args[2], lane));
         ir_emit(ir, &body, widen_body(job, first, lanes, NULL, &partials));
     }
-    const Node *loop =
-        stage_loop(job, stage, ir_range(ir, var, start, end, stride), ir_block_of(ir, &body));
+    const Node *block = ir_block_of(ir, &body);
+    const Node *loop = stage->runs_once
+                           ? ir_block(ir, NODES(ir_let(ir, var, start), ir_close_scope(ir, block)))
+                           : stage_loop(job, stage, ir_range(ir, var, start, end, stride), block);
     const Node *whole = with_partials(job, &partials, loop);
     /* A long step times the lanes may overflow, though not if a whole vector fits the range. */
     bool is_tested = whole->count > 1 || stride->op != OP_CONST;

@@ -58,6 +58,7 @@ typedef struct Stage {
     unsigned lanes;
     unsigned copies;   /* of the body, which share the lanes; 1 makes one wide vector of them */
     const Node *guard; /* NULL, or what must hold for this many lanes to be safe */
+    bool runs_once;    /* so it needs no loop, and shares a block with the code around it */
 } Stage;
 
 /* Each stage takes as many whole vectors as are left; the tail takes the rest. */
