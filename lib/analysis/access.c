@@ -18,7 +18,7 @@ static const Path *extend(Collector *collector, Path step)
 static void record(Collector *collector, const Node *node, size_t position, const Path *path)
 {
     const Var *buffer = node->args[position]->var;
-    if (!var_is_writable(buffer) || map_get(&collector->private, buffer))
+    if (!var_is_writable(buffer) || node->op == OP_PREFETCH || map_get(&collector->private, buffer))
         return;
     bool is_element = node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ATOMIC;
     bool writes = node_calls(node) ? var_is_writable(node->callee->params.items[position]->var)

@@ -159,6 +159,11 @@ static inline unsigned kernel_subgroup_size(const Function *kernel)
     return kernel->subgroup_size ? kernel->subgroup_size : DEFAULT_SUBGROUP_SIZE;
 }
 
+static inline bool node_prefetches(const Node *statement)
+{
+    return statement->op == OP_EVALUATE && statement->args[0]->op == OP_PREFETCH;
+}
+
 /* Whether the node brings ->var into scope. */
 static inline bool node_declares(const Node *node)
 {

@@ -16,6 +16,10 @@ typedef enum FpMode {
     FP_FAST
 } FpMode;
 
+enum {
+    LINE_BYTES = 64 /* of a cache line */
+};
+
 typedef struct Chip Chip;
 
 typedef struct Target {

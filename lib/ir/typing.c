@@ -394,6 +394,7 @@ static void check_statement(Checker *checker)
         break;
     case OP_EVALUATE:
         REQUIRE(node_calls(node->args[0]) || node->args[0]->op == OP_ATOMIC ||
+                    node->args[0]->op == OP_PREFETCH ||
                     (op_info(node->args[0]->op).signature &&
                      (op_info(node->args[0]->op).effects & (EFFECTS_KEEP | EFFECT_FAILS))),
                 node, "this does nothing, since its value is not used");

@@ -269,7 +269,7 @@ static bool evaluate_eagerly(Machine *machine, const Node *node, const Mask *mas
         return compute_lanes(machine, node, mask, out);
     if (op_is_horizontal(op))
         return reduce_lanes(machine, node, out);
-    if (op == OP_VECTOR || op == OP_CONCAT || op == OP_VIEW || op == OP_GRID)
+    if (op == OP_VECTOR || op == OP_CONCAT || op == OP_VIEW || op == OP_GRID || op == OP_PREFETCH)
         return true;
     Value *result = out;
     EACH_OPERAND(operand, node)

@@ -8,6 +8,7 @@
 typedef struct Legalizer {
     Module *ir;
     Map shapes;
+    bool prefetches; /* whether the target does */
 } Legalizer;
 
 static const Node *pass_sizes(Legalizer *legalizer, const Node *call, NodeList *out)
@@ -60,6 +61,8 @@ static const Node *legalize_node(void *context, const Node *node)
     Legalizer *legalizer = context;
     Module *ir = legalizer->ir;
     NodeList out = {0};
+    if (node_prefetches(node) && !legalizer->prefetches)
+        return ir_nothing(ir);
     if (node->op == OP_FOR) {
         ir_emit(ir, &out, range_check_step(ir, node->args[0]));
         node = node->choice == LOOP_PLAIN ? node : ir_loop_as(ir, node, LOOP_PLAIN);
@@ -79,7 +82,8 @@ static const Node *legalize_node(void *context, const Node *node)
 
 static const Node *run_legalize(const PassRun *run, const Function *function)
 {
-    Legalizer legalizer = {run->ir, collect_shapes(run->ir->arena, function)};
+    Legalizer legalizer = {run->ir, collect_shapes(run->ir->arena, function),
+                           run->target->kind == TARGET_CPU};
     return rewrite_upward(run->ir, pass_sequence.run(run, function), legalize_node, &legalizer);
 }
 

@@ -45,6 +45,13 @@ LLVMValueRef emit_outside(Emitter *emitter, const Node *node, LLVMValueRef *oper
         return LLVMBuildIsNull(emitter->builder, operands[0], "");
     case OP_FLAT_ADDRESS:
         return element_address(emitter, node->args[0]->var->type.kind, operands[0], operands[1]);
+    case OP_PREFETCH: { /* for reading, into every level, of the caches for data */
+        LLVMValueRef address =
+            element_address(emitter, node->args[0]->var->type.kind, operands[0], operands[1]);
+        return call_intrinsic(emitter, "llvm.prefetch",
+                              VALUES(address, constant_i32(emitter, 0), constant_i32(emitter, 3),
+                                     constant_i32(emitter, 1)));
+    }
     case OP_ADDRESS_ADD:
         return element_address(emitter, KIND_U8, operands[0], operands[1]);
     case OP_RAW_LOAD:

@@ -98,7 +98,7 @@ static const Node *pool_node(void *context, const Node *node)
     Module *ir = pooler->launch->ir;
     const Var *buffer = pooler->alloc->var;
     if ((node->op == OP_LET || node->op == OP_EVALUATE) && node_uses(node, buffer))
-        return lend_copy(pooler, node);
+        return node_prefetches(node) ? ir_nothing(ir) : lend_copy(pooler, node);
     if (!names(node, buffer))
         return node;
     if (is_element(node) || node->op == OP_ADDRESS)

@@ -65,6 +65,8 @@ static const Node *redirect(void *context, const Node *node)
     Module *ir = expander->ir;
     if (node->op == OP_ALLOC && map_get(&expander->buffers, node->var))
         return check_dimensions(ir, node);
+    if (node_prefetches(node))
+        return ir_nothing(ir);
     bool names_buffer = node->count > 0 && node->op != OP_BLOCK && node->args[0]->op == OP_BUFFER;
     const Var *buffer = names_buffer ? map_get(&expander->buffers, node->args[0]->var) : NULL;
     if (!buffer)

@@ -322,6 +322,23 @@ static void widen_check(Widener *widener, const Node *check, NodeList *out)
     ir_emit(ir, out, ir_evaluate(ir, outer));
 }
 
+/* Once for the vector, or for each cache line of a contiguous one. */
+static void widen_prefetch(Widener *widener, const Node *prefetch, NodeList *out)
+{
+    Module *ir = widener->ir;
+    const Node *buffer = widen_value(widener, prefetch->args[0]);
+    const Node *offsets = widen_value(widener, prefetch->args[1]);
+    bool is_contiguous = offsets->op == OP_RAMP && node_is(offsets->args[1], 1);
+    unsigned step = is_contiguous ? LINE_BYTES / kind_bytes(buffer->type.kind) : widener->lanes;
+    for (unsigned lane = 0; lane < widener->lanes; lane += step) {
+        const Node *offset = node_is_pure(offsets) ? affine_lane(ir, offsets, lane) : NULL;
+        /* A `let` keeps any loads under the mask. */
+        if (!offset)
+            offset = ir_extract(ir, ir_bind(ir, out, "offsets", offsets), ir_index(ir, lane));
+        ir_emit(ir, out, ir_evaluate(ir, ir_with_args(ir, prefetch, NODES(buffer, offset))));
+    }
+}
+
 static void widen_statement(Widener *widener, const Node *statement, NodeList *out)
 {
     Module *ir = widener->ir;
@@ -337,6 +354,8 @@ static void widen_statement(Widener *widener, const Node *statement, NodeList *o
         repeat_while_any(widener, first, statement->args[1], NULL, out);
     } else if (statement->op == OP_EVALUATE && first->op == OP_CALL) {
         call_each_lane(widener, first, out);
+    } else if (node_prefetches(statement)) {
+        widen_prefetch(widener, first, out);
     } else if (statement->op == OP_EVALUATE) {
         widen_check(widener, first, out);
     } else if (statement->op == OP_ASSIGN) {
