@@ -134,6 +134,8 @@ bool spirv_emit(const DeviceModule *device, const Target *target, Text *out,
     spv_need(&writer, SpvCapabilityKernel);
     spv_put(&writer, PART_MEMORY_MODEL, SpvOpMemoryModel,
             OPERANDS(SpvAddressingModelPhysical64, SpvMemoryModelOpenCL));
+    /* Unless it reads OpenCL C 2.0 here, Intel's CPU runtime fills up a ragged last work-group. */
+    spv_put(&writer, PART_NAMES, SpvOpSource, OPERANDS(SpvSourceLanguageOpenCL_C, 200000));
     VEC_EACH(kernel, &device->kernels)
         emit_kernel(&emitter, kernel);
     /* Callees stand before their callers, so each that is called has its id by its turn. */

@@ -95,6 +95,7 @@ static int connect_device(Opencl *cl, TircError *error)
     if (load_api(&cl->api, error) != 0)
         return -1;
     OPENCL_ASK(cl, CL_DEVICE_MAX_WORK_ITEM_SIZES, cl->most_local);
+    OPENCL_ASK(cl, CL_DEVICE_MAX_COMPUTE_UNITS, cl->units);
     OPENCL_ASK(cl, CL_DEVICE_LOCAL_MEM_SIZE, cl->shared_bytes);
     OPENCL_ASK(cl, CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, cl->allows_ragged_groups);
     cl_device_id device = cl->info.handle;

@@ -28,6 +28,7 @@ typedef struct Opencl {
     cl_context context;
     cl_command_queue queue;
     size_t most_local[MAX_LAUNCH_RANK];
+    cl_uint units;
     cl_ulong shared_bytes;
     cl_bool allows_ragged_groups; /* the last may be smaller than the others */
     bool is_busy;                 /* a launch may not have ended */

@@ -4,13 +4,16 @@
 
 #include <inttypes.h>
 #include <spirv/unified1/spirv.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     HEADER_WORDS = 5,
     MAX_SUBGROUP_SIZES = 16,
-    USUAL_GROUP = 256
+    LEAST_GROUP = 16,
+    GPU_GROUP = 256,
+    GROUPS_PER_UNIT = 8
 };
 
 typedef struct Kernel {
@@ -114,7 +117,9 @@ int opencl_build(void *state, const DeviceCode *code, void **built, TircError *e
         return error_printf(error, "out of memory");
     cl_int status;
     cl_device_id device = cl->info.handle;
-    const char *options = cl->info.rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
+    char options[64];
+    snprintf(options, sizeof options, "%s %s", cl->allows_ragged_groups ? "-cl-std=CL3.0" : "",
+             cl->info.rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
     program->handle = cl->api.CreateProgramWithIL(cl->context, code->bytes, code->size, &status);
     if (program->handle)
         status = cl->api.BuildProgram(program->handle, 1, &device, options, NULL, NULL);
@@ -181,6 +186,27 @@ static bool local_fits(const Opencl *cl, const Kernel *kernel, const KernelLaunc
     return true;
 }
 
+/* A runtime's own choice divides the range, so a prime size gets groups of one. A CPU pays for
+ * each group, and wants them as large as will keep its cores evenly busy. */
+static const size_t *choose_local(const Opencl *cl, const Kernel *kernel,
+                                  const KernelLaunch *launch, size_t *local)
+{
+    if (!cl->allows_ragged_groups)
+        return NULL;
+    double share = 1.0 / (GROUPS_PER_UNIT * cl->units);
+    for (unsigned d = 0; d < launch->rank; d++)
+        share *= (double)launch->global[d];
+    size_t room = cl->info.is_gpu ? GPU_GROUP : kernel->most_items;
+    while (room > kernel->most_items || (room > LEAST_GROUP && (double)room > share))
+        room /= 2;
+    for (unsigned d = 0; d < launch->rank; d++) {
+        size_t most = room < cl->most_local[d] ? room : cl->most_local[d];
+        local[d] = launch->global[d] < most ? launch->global[d] : most;
+        room /= local[d] ? local[d] : 1;
+    }
+    return local;
+}
+
 static int refuse_local(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch,
                         TircError *error)
 {
@@ -210,9 +236,11 @@ int opencl_launch(void *state, void *built, const KernelLaunch *launch, TircErro
                          "pass an argument to a kernel", error) != 0)
             return -1;
     }
+    size_t chosen[MAX_LAUNCH_RANK];
+    const size_t *local = fits ? launch->local : choose_local(cl, kernel, launch, chosen);
     cl->is_busy = true;
     return opencl_check(cl->api.EnqueueNDRangeKernel(cl->queue, kernel->handle, launch->rank,
-                                                     launch->offset, launch->global,
-                                                     fits ? launch->local : NULL, 0, NULL, NULL),
+                                                     launch->offset, launch->global, local, 0, NULL,
+                                                     NULL),
                         "launch a kernel", error);
 }
