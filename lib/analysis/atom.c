@@ -38,11 +38,19 @@ static bool find_positive_divisor(Bounder *bounder, const Node *atom)
 
 static void bound_division(Bounder *bounder, const Node *atom)
 {
-    if (!find_positive_divisor(bounder, atom))
+    bool has_divisor = find_positive_divisor(bounder, atom);
+    if (!has_divisor && atom->op != OP_SHR)
         return;
     const Poly *divisor = &bounder->bounds->divisor;
     Poly dividend = facts_poly(bounder->facts, atom->args[0]);
     bool is_natural = bounder->is_nonnegative(bounder->context, &dividend);
+    /* A shift by any count only brings it nearer to 0. */
+    if (!has_divisor && is_natural) {
+        at_least(bounder, &bounder->self, &bounder->zero, 0);
+        at_least(bounder, &dividend, &bounder->self, 0);
+    }
+    if (!has_divisor)
+        return;
     bool floors = is_natural || (atom->op != OP_DIV && atom->op != OP_MOD);
     bool is_remainder = atom->op == OP_MOD || atom->op == OP_FLOORMOD;
     Poly quotient = bounder->self;

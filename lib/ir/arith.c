@@ -146,6 +146,17 @@ const Node *range_check_step(Module *ir, const Node *range)
                      "a loop's step must be 1 or more, but is {}", NODES(step));
 }
 
+const Node *alloc_checks(Module *ir, const Node *alloc)
+{
+    NodeList checks = {0};
+    const char *message = arena_printf(
+        ir->arena, "a dimension of '%s' cannot be negative, but is {}", alloc->var->name);
+    EACH_OPERAND(extent, alloc)
+        ir_emit(ir, &checks,
+                ir_assert(ir, ir_binary(ir, OP_GE, *extent, ir_index(ir, 0)), message, 1, extent));
+    return ir_block_of(ir, &checks);
+}
+
 const Node *affine_lane(Module *ir, const Node *node, unsigned lane)
 {
     if (!type_is_vector(node->type))

@@ -37,6 +37,9 @@ const Node *range_settle(Module *ir, NodeList *statements, const Node *range);
 /* The assert that a range's step is positive, or NULL if it plainly is. */
 const Node *range_check_step(Module *ir, const Node *range);
 
+/* A block of asserts that no dimension of an `alloc` is negative. */
+const Node *alloc_checks(Module *ir, const Node *alloc);
+
 /* One lane of a ramp, a broadcast or a scalar of type index; NULL for any other vector. */
 const Node *affine_lane(Module *ir, const Node *node, unsigned lane);
 

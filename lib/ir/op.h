@@ -122,6 +122,8 @@ typedef enum Level {
     X(FLAT_ADDRESS, "flat_address", LOW, EFFECT_OPAQUE, "(bx)h")                                   \
     X(FLAT_ATOMIC, "flat_atomic", LOW, EFFECT_OPAQUE | EFFECT_STORES, "A(bxee?)e") /* scalars */   \
     X(PREFETCH, "prefetch", LOW, EFFECT_NONE, "(bx)-") /* a hint; any offset will do */            \
+    /* Whether a vector of so many lanes at that offset is aligned to its size, on a device. */    \
+    X(IS_ALIGNED, "is_aligned", LOW, EFFECT_NONE, "(bxk)B")                                        \
     /* Where a work-item is. The operand is a dimension, and may be any number. */                 \
     X(GLOBAL_ID, "global_id", HIGH, EFFECT_ASKS, "(x)x")                                           \
     X(GLOBAL_SIZE, "global_size", HIGH, EFFECT_ASKS, "(x)x")                                       \

@@ -237,6 +237,9 @@ static bool compute_aside(Machine *machine, const Node *node, const Mask *mask,
     case OP_SHUFFLE:
         move_lanes(node, operands, result);
         return true;
+    case OP_IS_ALIGNED:
+        result->bits = (operands[width_of(node->args[0])].bits & (node->args[2]->value - 1)) == 0;
+        return true;
     case OP_CHECKED:
         return check_subscripts(machine, node, mask, operands, result);
     case OP_INVOKE:

@@ -8,7 +8,7 @@
 typedef struct Legalizer {
     Module *ir;
     Map shapes;
-    bool prefetches; /* whether the target does */
+    TargetKind target;
 } Legalizer;
 
 static const Node *pass_sizes(Legalizer *legalizer, const Node *call, NodeList *out)
@@ -61,8 +61,13 @@ static const Node *legalize_node(void *context, const Node *node)
     Legalizer *legalizer = context;
     Module *ir = legalizer->ir;
     NodeList out = {0};
-    if (node_prefetches(node) && !legalizer->prefetches)
+    if (node_prefetches(node) && legalizer->target != TARGET_CPU)
         return ir_nothing(ir);
+    if (node->op == OP_IS_ALIGNED && legalizer->target != TARGET_GPU) {
+        const Node *low =
+            ir_binary(ir, OP_BIT_AND, node->args[1], index_offset(ir, node->args[2], -1));
+        return ir_binary(ir, OP_EQ, low, ir_index(ir, 0));
+    }
     if (node->op == OP_FOR) {
         ir_emit(ir, &out, range_check_step(ir, node->args[0]));
         node = node->choice == LOOP_PLAIN ? node : ir_loop_as(ir, node, LOOP_PLAIN);
@@ -82,8 +87,7 @@ static const Node *legalize_node(void *context, const Node *node)
 
 static const Node *run_legalize(const PassRun *run, const Function *function)
 {
-    Legalizer legalizer = {run->ir, collect_shapes(run->ir->arena, function),
-                           run->target->kind == TARGET_CPU};
+    Legalizer legalizer = {run->ir, collect_shapes(run->ir->arena, function), run->target->kind};
     return rewrite_upward(run->ir, pass_sequence.run(run, function), legalize_node, &legalizer);
 }
 

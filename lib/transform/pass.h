@@ -45,6 +45,7 @@ typedef struct Pass {
     X(offload) \
     X(fuse) \
     X(remap) \
+    X(host_checks) \
     X(check_subscripts) \
     X(inline) \
     X(lower_launches) \

@@ -42,22 +42,24 @@ static const char lowering[] = "lower-launches,sequence,predicate,legalize,expan
 /* With a device, these run on the whole module, and then on its kernels once they are lowered. */
 // clang-format off
 static const OptimizationLevel device_levels[] = {
-    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},offload,vectorize{auto=0}",
+    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},offload,"
+     "host-checks,vectorize{auto=0}",
      ""},
     {"sequence,check-subscripts,inline{limit=40},simplify,parallel,unroll{auto=0},offload,"
-     "simplify,bounds,vectorize{auto=0},simplify,dce",
+     "host-checks,simplify,bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
     {"sequence,check-subscripts,inline,simplify,parallel,unroll{auto=0},offload,simplify,"
-     "fuse{divide=no},remap,simplify,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
+     "fuse{divide=no},remap,host-checks,simplify,unroll,simplify,bounds,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,dce"},
     {"sequence,check-subscripts,inline{limit=4000},simplify,parallel,unroll{auto=0},offload,simplify,"
-     "fuse{divide=no},remap,simplify,unroll,simplify,bounds,vectorize{auto=0},simplify,dce",
+     "fuse{divide=no},remap,host-checks,simplify,unroll,simplify,bounds,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };
 // clang-format on
 
 /* What the whole module needs before its kernels can be taken from it. */
-static const char separating[] = "offload,remap,prepare-kernels,place-buffers";
+static const char separating[] =
+    "check-subscripts,offload,remap,host-checks,prepare-kernels,place-buffers";
 
 static const char device_lowering[] = "lower-kernels,sequence,predicate,legalize,expand-atomics,"
                                       "widen-halves,expand-math,expand-division,sequence";
@@ -190,6 +192,10 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
         /* No other pass knows schedule blocks. */
         if (steps->count == 0 && step->pass != &pass_lower_blocks)
             VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_lower_blocks});
+        bool runs_once = step->pass == &pass_check_subscripts || step->pass == &pass_offload ||
+                         step->pass == &pass_host_checks;
+        if (required && runs_once && has_pass(steps, step->pass))
+            continue;
         /* Once subscripts are flat, it is too late to check each against its dimension. */
         bool flattens = step->pass == &pass_flatten || step->pass == &pass_predicate;
         const PipelineOptions *options = &builder->pipeline->options;

@@ -38,6 +38,7 @@ typedef struct SpirvEmitter {
     unsigned builtins_read;     /* a bit for each of `builtins` */
     Id block;
     LoopLabels loop;
+    bool is_aligned; /* in a loop that promises that of its contiguous vectors */
 } SpirvEmitter;
 
 /* types.c: each declares the capabilities that it needs. */
@@ -82,6 +83,7 @@ Id spv_address(SpirvEmitter *emitter, const Var *buffer, Value offset);
 
 /* An element's address as a pointer to `type`. */
 Id spv_address_as(SpirvEmitter *emitter, const Var *buffer, Value offset, Type type);
+Value spv_is_aligned(SpirvEmitter *emitter, const Node *node);
 Value spv_access(SpirvEmitter *emitter, const Node *load_or_store);
 
 /* atomic.c */

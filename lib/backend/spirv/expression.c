@@ -91,6 +91,8 @@ Value spv_expression(SpirvEmitter *emitter, const Node *node)
     case OP_FLAT_LOAD:
     case OP_FLAT_STORE:
         return spv_access(emitter, node);
+    case OP_IS_ALIGNED:
+        return spv_is_aligned(emitter, node);
     case OP_FLAT_ATOMIC:
         return spv_atomic(emitter, node);
     default:

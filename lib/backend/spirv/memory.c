@@ -60,6 +60,20 @@ Id spv_address_as(SpirvEmitter *emitter, const Var *buffer, Value offset, Type t
     return spv_define(emitter->out, PART_BODY, SpvOpBitcast, pointer, OPERANDS(address));
 }
 
+Value spv_is_aligned(SpirvEmitter *emitter, const Node *node)
+{
+    const Var *buffer = node->args[0]->var;
+    int64_t bytes = kind_bytes(buffer->type.kind);
+    Value start = spv_compute(emitter, SpvOpConvertPtrToU, TYPE_INDEX,
+                              OPERANDS(spv_binding(emitter, buffer).id));
+    Value offset = spv_expression(emitter, node->args[1]);
+    offset = spv_binary(emitter, OP_MUL, offset, spv_int(emitter, TYPE_INDEX, bytes));
+    Value mask =
+        spv_int(emitter, TYPE_INDEX, (int64_t)(node->args[2]->value * (uint64_t)bytes - 1));
+    Value low = spv_binary(emitter, OP_BIT_AND, spv_binary(emitter, OP_ADD, start, offset), mask);
+    return spv_binary(emitter, OP_EQ, low, spv_int(emitter, TYPE_INDEX, 0));
+}
+
 /* A load or a store, in terms of what memory holds. */
 typedef struct Access {
     SpirvEmitter *emitter;
@@ -113,6 +127,7 @@ static Value move_along_ramp(const Access *access, const Node *ramp)
     unsigned alignment = kind_bytes(access->type.kind);
     if (!node_is(ramp->args[1], 1))
         return move_by_lanes(access, first, &step);
+    alignment *= emitter->is_aligned ? access->type.lanes : 1;
     if (!access->mask.id)
         return move(access, first, access->stored, alignment);
     Fork fork = spv_fork(emitter, spv_reduce(emitter, OP_BIT_AND, access->mask));

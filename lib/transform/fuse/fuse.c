@@ -268,12 +268,7 @@ static const Node *tidy(Fuser *fuser, const NodeList *statements, const Map *dro
         }
         NodeList checks = {0};
         ir->span = statement->span;
-        const char *message = arena_printf(
-            ir->arena, "a dimension of '%s' cannot be negative, but is {}", statement->var->name);
-        EACH_OPERAND(extent, statement)
-            ir_emit(
-                ir, &checks,
-                ir_assert(ir, ir_binary(ir, OP_GE, *extent, ir_index(ir, 0)), message, 1, extent));
+        ir_emit(ir, &checks, alloc_checks(ir, statement));
         add_setup(fuser, &out, &checks);
     }
     facts_forget(fuser->facts, mark);

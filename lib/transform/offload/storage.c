@@ -47,24 +47,12 @@ typedef struct Expander {
     Map buffers;                     /* the device buffer for each temporary */
 } Expander;
 
-/* What is left of an `alloc` is its check. */
-static const Node *check_dimensions(Module *ir, const Node *alloc)
-{
-    NodeList checks = {0};
-    const char *message = arena_printf(
-        ir->arena, "a dimension of '%s' cannot be negative, but is {}", alloc->var->name);
-    EACH_OPERAND(extent, alloc)
-        ir_emit(ir, &checks,
-                ir_assert(ir, ir_binary(ir, OP_GE, *extent, ir_index(ir, 0)), message, 1, extent));
-    return ir_block_of(ir, &checks);
-}
-
 static const Node *redirect(void *context, const Node *node)
 {
     const Expander *expander = context;
     Module *ir = expander->ir;
     if (node->op == OP_ALLOC && map_get(&expander->buffers, node->var))
-        return check_dimensions(ir, node);
+        return alloc_checks(ir, node);
     if (node_prefetches(node))
         return ir_nothing(ir);
     bool names_buffer = node->count > 0 && node->op != OP_BLOCK && node->args[0]->op == OP_BUFFER;

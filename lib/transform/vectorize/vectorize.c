@@ -10,6 +10,7 @@ typedef struct Vectorizer {
     Facts *facts;
     Map parameters;
     NodeList entry_checks;
+    bool is_automatic;
 } Vectorizer;
 
 /* One loop, on its way. */
@@ -124,7 +125,7 @@ static const Node *emit_stage(Job *job, const Stage *stage, const Node *start, c
         ir_emit(ir, &body, widen_body(job, first, lanes, NULL, &partials));
     }
     const Node *block = ir_block_of(ir, &body);
-    const Node *loop = stage->runs_once
+    const Node *loop = stage->runs_once && !loop_attribute(job->loop, "aligned")
                            ? ir_block(ir, NODES(ir_let(ir, var, start), ir_close_scope(ir, block)))
                            : stage_loop(job, stage, ir_range(ir, var, start, end, stride), block);
     const Node *whole = with_partials(job, &partials, loop);
@@ -329,20 +330,25 @@ static bool is_long_loop(const void *context, const Node *node)
     return (node->op == OP_FOR || node->op == OP_WHILE) && !is_short_loop(node);
 }
 
-static const char *why_not_try(const PassRun *run, const Node *loop)
+static const char *why_not_try(const Vectorizer *vectorizer, const Node *loop)
 {
     const Node *serial = loop_attribute(loop, "serial");
     if (serial && serial->value)
         return "it is marked serial";
     if (loop->choice == LOOP_VECTORIZE)
         return NULL;
-    if (!run->options[OPTION_AUTO] && !loop_attribute(loop, "lanes"))
+    if (!vectorizer->is_automatic && !loop_attribute(loop, "lanes"))
         return "only requested loops are, at this level";
     if (loop_is_independent(loop) && !node_find(loop->args[1], has_own_plans, NULL))
         return NULL;
     bool holds_loop = is_short_loop(loop) ? node_has(loop->args[1], EFFECT_LOOPS)
                                           : node_find(loop->args[1], is_long_loop, NULL) != NULL;
     return holds_loop ? "it holds another loop" : NULL;
+}
+
+static bool is_for_gpu(const PassRun *run)
+{
+    return run->options[OPTION_GPU] || run->target->kind == TARGET_GPU;
 }
 
 static const Node *visit(void *context, const Node *node)
@@ -356,20 +362,20 @@ static const Node *visit(void *context, const Node *node)
         diagnose(run->diagnostics, SEVERITY_REMARK, node->span,
                  "did not vectorize this loop: its count is not known when it starts");
     if (node->op == OP_FOR) {
-        Refusal refusal = {.reason = why_not_try(run, node)};
+        Refusal refusal = {.reason = why_not_try(vectorizer, node)};
         const Node *vectorized = refusal.reason ? NULL : vectorize_loop(vectorizer, node);
         if (vectorized)
             return vectorized;
-        if (refusal.reason)
+        if (refusal.reason && !is_for_gpu(run))
             report_refusal(run, node, &refusal);
     }
     return rewrite_with_facts(vectorizer->facts, node, visit, vectorizer);
 }
 
-static const Node *run_vectorize(const PassRun *run, const Function *function)
+static const Node *widen_loops(const PassRun *run, const Function *function, bool is_automatic)
 {
     Module *ir = run->ir;
-    Vectorizer vectorizer = {.run = run, .facts = facts_new(ir, function)};
+    Vectorizer vectorizer = {run, facts_new(ir, function), .is_automatic = is_automatic};
     VEC_EACH(param, &function->params)
         map_put(ir->arena, &vectorizer.parameters, (*param)->var, function);
     VEC_EACH(size, &function->sizes)
@@ -380,10 +386,33 @@ static const Node *run_vectorize(const PassRun *run, const Function *function)
     return ir_block(ir, NODES(ir_block_of(ir, &vectorizer.entry_checks), body));
 }
 
+const Node *widen_requested(const PassRun *run, const Function *function)
+{
+    return widen_loops(run, function, false);
+}
+
+static const Node *run_vectorize(const PassRun *run, const Function *function)
+{
+    if (!is_for_gpu(run) || !run->options[OPTION_AUTO])
+        return widen_loops(run, function, run->options[OPTION_AUTO]);
+    Function staged = *function;
+    staged.body = pass_sequence.run(run, function);
+    if (function->kind == FUNCTION_KERNEL)
+        staged.body = stage_kernel_loops(run, &staged);
+    return widen_requested(run, &staged);
+}
+
+static void finish_vectorize(const PassRun *run)
+{
+    if (is_for_gpu(run) && run->options[OPTION_AUTO])
+        widen_streams(run);
+}
+
 const Pass pass_vectorize = {
     .name = "vectorize",
     .summary = "sequence, then run the iterations of loops in vector lanes",
     .run = run_vectorize,
+    .finish = finish_vectorize,
     .options =
         {
             {"auto", "also innermost loops that ask for nothing; default 1", 1, NULL, 0, 1, false},
@@ -394,5 +423,7 @@ const Pass pass_vectorize = {
              "auto|mask|scalar|none", 0, 0, false},
             {"align", "what tail=none takes dynamic counts to be multiples of; default 8", 8, NULL,
              1, 1 << 30, true},
+            {"gpu", "only kernels, with aligned 128-bit accesses; default: by the target", 0, NULL,
+             0, 1, false},
         },
 };
