@@ -41,8 +41,7 @@ typedef struct DeviceCode {
 enum {
     FORM_READ = 'r',
     FORM_WRITE = 'w',
-    FORM_SHARED = 's', /* bytes of memory for each work-group */
-    FORM_LANE = '+'    /* one more lane of the argument before */
+    FORM_SHARED = 's' /* bytes of memory for each work-group */
 };
 
 #endif

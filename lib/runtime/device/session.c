@@ -175,13 +175,12 @@ static int take_arguments(Request *request, const char *forms, LaunchArgument *a
                           char *bytes)
 {
     int count = 0;
-    size_t size = 0;
     for (const char *form = forms; *form; form++) {
+        size_t size = (size_t)(*form - '0');
         int64_t integer = 0;
         const void *value = &integer;
         if (*form == FORM_SHARED) {
             arguments[count++] = (LaunchArgument){NULL, (size_t)take_integer(request)};
-            size = 0;
             continue;
         }
         if (*form == FORM_READ || *form == FORM_WRITE) {
@@ -193,13 +192,10 @@ static int take_arguments(Request *request, const char *forms, LaunchArgument *a
             size = sizeof mirror->block->memory;
         } else {
             integer = take_integer(request);
-            size = *form == FORM_LANE ? size : (size_t)(*form - '0');
         }
         if (request->is_malformed || size < 1 || size > sizeof integer)
             return refuse(request);
-        if (*form != FORM_LANE)
-            arguments[count++] = (LaunchArgument){bytes, 0};
-        arguments[count - 1].size += size;
+        arguments[count++] = (LaunchArgument){bytes, size};
         bytes = mempcpy(bytes, value, size);
     }
     return request->is_malformed ? refuse(request) : count;

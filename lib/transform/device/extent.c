@@ -79,18 +79,31 @@ static Interval combine(Module *ir, Op op, Interval a, Interval b)
         return hull(ir, along(ir, op, a, b.least), along(ir, op, a, b.greatest));
     case OP_DIV:
     case OP_FLOORDIV:
+    case OP_SHL:
+    case OP_SHR:
         return is_known ? along(ir, op, a, b.least) : (Interval){0};
-    case OP_MOD:
-    case OP_FLOORMOD: {
-        const Node *most = ir_binary(ir, OP_MAX, b.greatest, ir_unary(ir, OP_NEG, b.least));
-        return below(ir, ir_unary(ir, OP_NEG, most), most);
-    }
     case OP_CHOOSE:
     case OP_SELECT:
         return hull(ir, a, b);
     default:
         return (Interval){0};
     }
+}
+
+/* What holds whatever the first operand is. `last` bounds the last. */
+static Interval confine(Module *ir, const Node *node, Interval last)
+{
+    Kind kind = node->args[0]->type.kind;
+    int64_t mask;
+    if (node->op == OP_CAST && kind_is(kind, CLASS_BITS) && kind_bits(kind) <= 16)
+        return (Interval){ir_index(ir, (int64_t)scalar_least(kind)),
+                          ir_index(ir, (int64_t)scalar_greatest(kind))};
+    if (node->op == OP_BIT_AND && node_is_int(node->args[1], &mask) && mask >= 0)
+        return (Interval){ir_index(ir, 0), node->args[1]};
+    if ((node->op != OP_MOD && node->op != OP_FLOORMOD) || !last.least)
+        return (Interval){0};
+    const Node *most = ir_binary(ir, OP_MAX, last.greatest, ir_unary(ir, OP_NEG, last.least));
+    return below(ir, ir_unary(ir, OP_NEG, most), most);
 }
 
 static Interval bound(Bounder *bounder, const Node *node)
@@ -115,12 +128,14 @@ static Interval bound(Bounder *bounder, const Node *node)
         node = ir_with_args(ir, node, node->count, exact);
         return is_id ? bound_id(ir, node) : (Interval){node, node};
     }
-    if (node->count < 2 || !type_is_index(node->type))
+    if (node->count == 0 || !type_is_index(node->type))
         return (Interval){0};
-    Interval a = operands[node->count - 2];
     Interval b = operands[node->count - 1];
-    bool ignores_a = node->op == OP_MOD || node->op == OP_FLOORMOD;
-    return (a.least || ignores_a) && b.least ? combine(ir, node->op, a, b) : (Interval){0};
+    Interval confined = confine(ir, node, b);
+    if (confined.least || node->count == 1)
+        return confined;
+    Interval a = operands[node->count - 2];
+    return a.least && b.least ? combine(ir, node->op, a, b) : (Interval){0};
 }
 
 /* `min` caps even a value that has no bounds, such as one from memory. */

@@ -13,15 +13,27 @@ enum {
     LARGEST_PRIVATE_BYTES = 16 << 10
 };
 
+typedef struct Pool {
+    const Node *param;
+    const Node *room; /* of one work-item */
+} Pool;
+
+typedef VEC(Pool) Pools;
+
 typedef struct Placer {
     const PassRun *run;
     Map declarations;
     const Node *item, *items; /* of the whole launch */
     Map places;               /* for each buffer that moves, a reference to the new one */
-    NodeList shared;          /* their `alloc`s */
-    NodeList pools;           /* the same, each with the room of one work-item */
+    NodeList shared;          /* for each, a `let` of its length and its `alloc` */
+    Pools pools;
     unsigned loops;
 } Placer;
+
+static const Node *buffer_param(Module *ir, const Var *buffer, const Node *length)
+{
+    return ir_node(ir, &(Node){.op = OP_PARAM, .type = TYPE_VOID, .var = buffer}, NODES(length));
+}
 
 static const Node *room_for(Placer *placer, const Node *alloc)
 {
@@ -63,8 +75,14 @@ static const Node *place_alloc(Placer *placer, const Node *alloc)
                                   is_shared ? ROLE_LOCAL : ROLE_INOUT, 1);
     const Node *room = room_for(placer, alloc);
     map_put(ir->arena, &placer->places, alloc->var, ir_ref(ir, buffer));
-    ir_emit(ir, is_shared ? &placer->shared : &placer->pools,
-            ir_alloc(ir, buffer, SPACE_SHARED, &room));
+    const Node *length = ir_ref(
+        ir, ir_var(ir, arena_printf(ir->arena, "%s_length", buffer->name), TYPE_INDEX, ROLE_VALUE));
+    if (is_shared) {
+        ir_emit(ir, &placer->shared, ir_let(ir, length->var, room));
+        ir_emit(ir, &placer->shared, ir_alloc(ir, buffer, SPACE_SHARED, &length));
+    } else {
+        VEC_PUSH(ir->arena, &placer->pools, (Pool){buffer_param(ir, buffer, length), room});
+    }
     return ir_block(ir, NODES(wait));
 }
 
@@ -91,11 +109,6 @@ static const Node *place_node(void *context, const Node *node)
     return ir_with_arg(ir, node, 1, ir_binary(ir, OP_ADD, row, placer->item));
 }
 
-static const Node *buffer_param(Module *ir, const Var *buffer, const Node *length)
-{
-    return ir_node(ir, &(Node){.op = OP_PARAM, .type = TYPE_VOID, .var = buffer}, NODES(length));
-}
-
 static const Node *all_lanes(Module *ir, Type type)
 {
     return ir_ramp(ir, ir_index(ir, 0), ir_index(ir, 1), type.lanes);
@@ -116,7 +129,7 @@ static void take_vectors_from_buffers(Module *ir, Function *kernel, NodeList *pr
 }
 
 /* Gives the pools, whose parameters come last. */
-static NodeList place_in_kernel(const PassRun *run, Function *kernel)
+static Pools place_in_kernel(const PassRun *run, Function *kernel)
 {
     Module *ir = run->ir;
     Placer placer = {.run = run};
@@ -128,7 +141,7 @@ static NodeList place_in_kernel(const PassRun *run, Function *kernel)
         Place place = place_as_asked(ir, MAX_GRID_RANK);
         const Node **ids = place_row(&place, OP_GLOBAL_ID);
         const Node **sizes = place_row(&place, OP_GLOBAL_SIZE);
-        for (unsigned d = 0; d < MAX_GRID_RANK && !kernel->is_esimd; d++)
+        for (unsigned d = 0; d < MAX_GRID_RANK; d++)
             ids[d] = index_sub(ir, ids[d], place_row(&place, OP_GLOBAL_OFFSET)[d]);
         placer.item =
             ir_bind(ir, &prologue, "item", index_linearize(ir, MAX_GRID_RANK, ids, sizes));
@@ -141,10 +154,8 @@ static NodeList place_in_kernel(const PassRun *run, Function *kernel)
     kernel->body =
         ir_block(ir, NODES(ir_block_of(ir, &placer.shared), ir_block_of(ir, &prologue), body));
     VEC_EACH(pool, &placer.pools) {
-        const Var *length = ir_var(ir, arena_printf(ir->arena, "%s_length", (*pool)->var->name),
-                                   TYPE_INDEX, ROLE_VALUE);
-        VEC_PUSH(ir->arena, &kernel->sizes, length);
-        VEC_PUSH(ir->arena, &kernel->params, buffer_param(ir, (*pool)->var, ir_ref(ir, length)));
+        VEC_PUSH(ir->arena, &kernel->sizes, pool->param->args[0]->var);
+        VEC_PUSH(ir->arena, &kernel->params, pool->param);
     }
     return placer.pools;
 }
@@ -152,7 +163,7 @@ static NodeList place_in_kernel(const PassRun *run, Function *kernel)
 /* A kernel as its launches still know it. */
 typedef struct Change {
     Function before;
-    NodeList pools;
+    Pools pools;
 } Change;
 
 typedef struct Host {
@@ -195,10 +206,10 @@ static const Node *pass_buffers(void *context, const Node *launch)
     }
     Place place = place_in(ir, grid);
     VEC_EACH(pool, &change->pools) {
-        const Node *room = place_answer_all(ir, &place, ir_clone(ir, (*pool)->args[0], &values));
+        const Node *room = place_answer_all(ir, &place, ir_clone(ir, pool->room, &values));
         const Node *length = index_mul(ir, room, index_product(ir, place.rank, grid->args));
         length = ir_bind(ir, &out, "length", length);
-        VEC_PUSH(ir->arena, &args, allocate(ir, (*pool)->var, length, &out));
+        VEC_PUSH(ir->arena, &args, allocate(ir, pool->param->var, length, &out));
     }
     VEC_PUSH(ir->arena, &args, grid);
     ir_emit(ir, &out, ir_with_args(ir, launch, args.count, args.items));

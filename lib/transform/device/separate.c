@@ -116,31 +116,32 @@ static void list_arguments(Module *host, DeviceKernel *kernel)
                                   ir_ref(host, source->sizes.items[i])});
 }
 
-/* place-buffers has put these first, and made their sizes plain. */
+/* place-buffers has put these first, each after the `let` of its length. */
 static void take_shared_as_arguments(Separator *separator, DeviceKernel *kernel)
 {
     Module *ir = separator->device->ir;
     Function *function = kernel->function;
-    Map renamed = {0};
     const Node *body = function->body;
-    size_t count = 0;
-    for (; count < body->count && body->args[count]->op == OP_ALLOC &&
-           alloc_bytes(body->args[count]) == UINT64_MAX;
-         count++) {
-        const Node *alloc = body->args[count];
+    Map renamed = {0};
+    for (size_t i = 1; i < body->count && body->args[i]->op == OP_ALLOC &&
+                       alloc_bytes(body->args[i]) == UINT64_MAX;
+         i += 2) {
+        const Node *alloc = body->args[i];
         Kind kind = alloc->var->type.kind;
         Node head = {.op = OP_PARAM, .type = TYPE_VOID, .span = alloc->span};
         head.var = ir_buffer(ir, alloc->var->name, kind, ROLE_INOUT, 1);
         map_put(ir->arena, &renamed, alloc->var, ir_ref(ir, head.var));
-        VEC_PUSH(ir->arena, &function->params, ir_with_args(ir, &head, 1, alloc->args));
-        const Node *length = kernel->source->body->args[count]->args[0];
+        const Node *length = body->args[i - 1]->args[0];
+        VEC_PUSH(ir->arena, &function->params, ir_with_args(ir, &head, 1, &length));
+        length = kernel->source->body->args[i - 1]->args[0];
         VEC_PUSH(ir->arena, &kernel->arguments,
                  (KernelArgument){ARGUMENT_SHARED, head.var,
                                   index_scale(separator->host, length, kind_bytes(kind))});
     }
-    if (count > 0)
+    size_t skipped = 2 * renamed.count;
+    if (skipped > 0)
         function->body =
-            ir_clone(ir, ir_block(ir, body->count - count, body->args + count), &renamed);
+            ir_clone(ir, ir_block(ir, body->count - skipped, body->args + skipped), &renamed);
 }
 
 static void fix_local_size(DeviceKernel *kernel)
