@@ -1,6 +1,7 @@
 #include "analysis/dependence.h"
 
 #include "analysis/prove.h"
+#include "analysis/reduction.h"
 #include "ir/arith.h"
 #include "ir/print.h"
 
@@ -17,6 +18,10 @@ typedef struct Query {
     bool wants_example;
     const Var *only;
     const Map *unknown_before;
+    const Reversal *reversal;
+    size_t before_cut;     /* accesses */
+    const Var *swapped[2]; /* the copies of reversal->inner */
+    Op *combiners;         /* for each access, OP_COUNT unless it accumulates in any order */
     const Node *loops[2];
     AccessList accesses[2];
     Map inner;     /* the variables that the copies declare */
@@ -145,7 +150,7 @@ static bool compare_subscripts(Query *query, const Access *earlier, const Access
                        : facts_poly(facts, earlier->subscripts[i - 2]));
     int64_t values[2 + MAX_RANK] = {0};
     Answer answer = solve(facts, &zeros, &shown, values);
-    if (answer == ANSWER_NO || accept_guard(query, &zeros))
+    if (answer == ANSWER_NO || (!query->reversal && accept_guard(query, &zeros)))
         return false;
     report(query, earlier, later);
     Conflict *conflict = &query->result.conflict;
@@ -163,6 +168,12 @@ static bool may_reorder(const Query *query, size_t earlier, size_t later)
     if ((query->only && all[earlier].buffer != query->only) ||
         (all[earlier].part && all[earlier].part == all[later].part))
         return false;
+    if (query->reversal) {
+        Op combiner = query->combiners[earlier];
+        return (combiner == OP_COUNT || combiner != query->combiners[later]) &&
+               (query->reversal->inner ||
+                (earlier >= query->before_cut && later < query->before_cut));
+    }
     return query->lanes == 0 || later < earlier ||
            (all[earlier].loop && all[earlier].loop == all[later].loop);
 }
@@ -179,6 +190,25 @@ static bool plainly_apart(Facts *facts, const Access *earlier, const Access *lat
             return true;
     }
     return false;
+}
+
+static bool is_inside(const Access *access, const Var *loop)
+{
+    for (const Path *step = access->path; step; step = step->outer)
+        if (step->node->op == OP_RANGE && step->node->var == loop)
+            return true;
+    return false;
+}
+
+/* A swap keeps the order of two accesses, unless the inner loop runs backward between them. */
+static void assume_swapped(Query *query, const Access *earlier, const Access *later)
+{
+    if (!is_inside(earlier, query->swapped[0]) || !is_inside(later, query->swapped[1]))
+        return;
+    Module *ir = query->facts->ir;
+    facts_assume(query->facts,
+                 ir_binary(ir, OP_GT, ir_ref(ir, query->swapped[0]), ir_ref(ir, query->swapped[1])),
+                 true);
 }
 
 static void compare_all(Query *query)
@@ -202,6 +232,7 @@ static void compare_all(Query *query)
             FactsMark mark = facts_mark(query->facts);
             facts_follow(query->facts, earlier->path);
             facts_follow(query->facts, later->path);
+            assume_swapped(query, earlier, later);
             bool conflicts = compare_subscripts(query, earlier, later);
             facts_forget(query->facts, mark);
             if (conflicts)
@@ -242,6 +273,10 @@ static void copy_iterations(Query *query, const Node *loop)
         query->accesses[i] = collect_accesses(ir->arena, query->loops[i]->args[1]);
         collect_declarations(ir->arena, query->loops[i], &query->inner);
         facts_learn(facts, query->loops[i]->args[0]);
+        if (query->reversal && query->reversal->inner) {
+            const Node *inner = map_get(&snapshots.stand_ins, query->reversal->inner);
+            query->swapped[i] = inner->var;
+        }
     }
     const Node *range = query->loops[0]->args[0];
     query->distance =
@@ -256,12 +291,36 @@ static void copy_iterations(Query *query, const Node *loop)
         facts_assume_nonnegative(facts, &within);
 }
 
+static void find_combiners(Query *query)
+{
+    Module *ir = query->facts->ir;
+    const Access *all = query->accesses[0].items;
+    query->combiners = ARENA_NEW(ir->arena, Op, query->accesses[0].count);
+    for (size_t i = 0; i < query->accesses[0].count; i++) {
+        const Node *store = all[i].node;
+        query->combiners[i] = OP_COUNT;
+        Op combiner;
+        const Node *read =
+            store->op == OP_STORE ? find_accumulating_load(ir, store, &combiner) : NULL;
+        if (!read ||
+            (query->reversal->is_strict && is_ordered_in_strict(combiner, read->type.kind)))
+            continue;
+        size_t reader = i;
+        while (reader > 0 && all[reader].node != read)
+            reader--;
+        if (all[reader].node == read)
+            query->combiners[i] = query->combiners[reader] = combiner;
+    }
+}
+
 static Dependence answer(Query query, const Node *loop)
 {
     if (!node_has(loop->args[1], EFFECT_STORES | EFFECT_OPAQUE))
         return query.result;
     FactsMark mark = facts_mark(query.facts);
     copy_iterations(&query, loop);
+    if (query.reversal)
+        find_combiners(&query);
     compare_all(&query);
     facts_forget(query.facts, mark);
     return query.result;
@@ -275,6 +334,51 @@ Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool 
 Dependence find_race(Facts *facts, const Node *loop, const Var *only, const Map *unknown_before)
 {
     return answer((Query){.facts = facts, .only = only, .unknown_before = unknown_before}, loop);
+}
+
+/* The first place where `code` reads or assigns a `var` from outside that `changes` assigns. */
+static bool uses_assigned(const void *context, const Node *node)
+{
+    const Changes *changes = context;
+    return (node->op == OP_VAR || node->op == OP_ASSIGN) && map_get(&changes->changed, node->var) &&
+           !map_get(&changes->declared, node->var);
+}
+
+static Conflict find_shared_var(Arena *arena, const Node *first, const Node *second)
+{
+    const Node *const parts[] = {first, second};
+    for (size_t i = 0; i < 2; i++) {
+        Changes changes = collect_changes(arena, parts[i]);
+        collect_declarations(arena, parts[1 - i], &changes.declared);
+        const Node *use = node_find(parts[1 - i], uses_assigned, &changes);
+        if (!use)
+            continue;
+        const Node *assignment = map_get(&changes.changed, use->var);
+        const Node *earlier = i ? assignment : use;
+        const Node *later = i ? use : assignment;
+        return (Conflict){earlier, later, earlier->op == OP_ASSIGN, later->op == OP_ASSIGN,
+                          .var = use->var};
+    }
+    return (Conflict){0};
+}
+
+Conflict find_reversal(Facts *facts, const Node *loop, Reversal reversal, bool wants_example)
+{
+    Module *ir = facts->ir;
+    const Node *body = loop->args[1];
+    const Node *first = ir_block(ir, reversal.cut, body->args);
+    Conflict conflict =
+        reversal.inner
+            ? find_carried(ir, loop, reversal.is_strict).conflict
+            : find_shared_var(ir->arena, first,
+                              ir_block(ir, body->count - reversal.cut, body->args + reversal.cut));
+    if (conflict.earlier)
+        return conflict;
+    Query query = {.facts = facts,
+                   .wants_example = wants_example,
+                   .reversal = &reversal,
+                   .before_cut = collect_accesses(ir->arena, first).count};
+    return answer(query, loop).conflict;
 }
 
 static void explain_side(Diagnostics *diagnostics, const Conflict *conflict, bool is_later)

@@ -339,6 +339,13 @@ static void enter_operand(Facts *facts, const Node *parent, size_t position, con
     }
 }
 
+void facts_enter(Facts *facts, const Node *parent, size_t position)
+{
+    bool has_arms = parent->op == OP_IF || parent->op == OP_CHOOSE;
+    for (size_t i = has_arms && position ? position : 1; i <= position; i++)
+        enter_operand(facts, parent, i, parent->args[has_arms ? 0 : i - 1]);
+}
+
 typedef struct ScopedRewrite {
     Facts *facts;
     const Node *parent;

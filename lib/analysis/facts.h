@@ -53,6 +53,9 @@ void facts_equate(Facts *facts, const Poly *zero);
 /* Learns what holds after a statement, or inside a range. */
 void facts_learn(Facts *facts, const Node *node);
 
+/* Learns what holds at one operand of a node, and not before the node. */
+void facts_enter(Facts *facts, const Node *parent, size_t position);
+
 /* Like rewrite_operands, but while each operand is rewritten `facts` has what holds there. */
 const Node *rewrite_with_facts(Facts *facts, const Node *node, Rewrite rewrite, void *context);
 

@@ -41,6 +41,12 @@ const Node *find_accumulation(const Node *value, const Node *running, Op *combin
     return *combiner == OP_COUNT ? NULL : find_on_spine(value, running, *combiner);
 }
 
+const Node *find_accumulating_load(Module *ir, const Node *store, Op *combiner)
+{
+    return find_accumulation(node_last(store), ir_load(ir, store->args[0]->var, store->args + 1),
+                             combiner);
+}
+
 typedef struct Finder {
     Module *ir;
     Changes changes;
@@ -89,8 +95,7 @@ static void add_assignment(Finder *finder, const Node *assignment)
     if (!read ||
         (*position && finder->carried.reductions.items[*position - 1].combiner != combiner)) {
         set_conflict(finder, var, assignment);
-    } else if (finder->strict && kind_is(var->type.kind, CLASS_FLOAT) && combiner != OP_MIN &&
-               combiner != OP_MAX) {
+    } else if (finder->strict && is_ordered_in_strict(combiner, var->type.kind)) {
         finder->carried.is_ordered |= !finder->carried.conflict.earlier;
         set_conflict(finder, var, read);
     } else if (!*position) {

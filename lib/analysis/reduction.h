@@ -22,6 +22,15 @@ Carried find_carried(Module *ir, const Node *loop, bool strict);
  * place where it reads `running`, and sets the combiner. Else NULL. */
 const Node *find_accumulation(const Node *value, const Node *running, Op *combiner);
 
+/* The same for a store, and the element that it writes. */
+const Node *find_accumulating_load(Module *ir, const Node *store, Op *combiner);
+
+/* Whether --fp=strict fixes the order of such a reduction. */
+static inline bool is_ordered_in_strict(Op combiner, Kind kind)
+{
+    return kind_is(kind, CLASS_FLOAT) && combiner != OP_MIN && combiner != OP_MAX;
+}
+
 /* What a partial result starts from. For a sum of floats it is -0, which changes nothing. */
 Scalar reduction_start(Op combiner, Kind kind);
 

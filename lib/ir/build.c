@@ -116,7 +116,9 @@ const Node *ir_string(Module *ir, const char *text)
 static const Var *new_var(Module *ir, Var var)
 {
     var.id = ++ir->var_count;
-    return arena_copy(ir->arena, &var, 1, sizeof var);
+    Var *made = arena_copy(ir->arena, &var, 1, sizeof var);
+    made->origin = var.origin ? var.origin : made;
+    return made;
 }
 
 const Var *ir_var(Module *ir, const char *name, Type type, VarRole role)
@@ -126,7 +128,7 @@ const Var *ir_var(Module *ir, const char *name, Type type, VarRole role)
 
 const Var *ir_buffer(Module *ir, const char *name, Kind element, VarRole role, unsigned rank)
 {
-    return new_var(ir, (Var){name, type_scalar(element), role, (uint8_t)rank, 0, ir->span});
+    return new_var(ir, (Var){name, type_scalar(element), role, (uint8_t)rank, .span = ir->span});
 }
 
 const Var *ir_var_like(Module *ir, const Var *var)

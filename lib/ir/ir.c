@@ -21,20 +21,33 @@ bool node_is(const Node *node, int64_t value)
     return node_is_int(node, &actual) && actual == value;
 }
 
-bool node_equal(const Node *a, const Node *b)
+static bool are_alike(const Node *a, const Node *b, bool copies_count)
 {
     if (a == b)
         return true;
-    if (a->hash != b->hash || a->op != b->op || a->choice != b->choice || a->count != b->count ||
-        !type_equal(a->type, b->type))
+    if ((a->hash != b->hash && !copies_count) || a->op != b->op || a->choice != b->choice ||
+        a->count != b->count || !type_equal(a->type, b->type))
         return false;
     bool has_text = op_has_text(a->op);
-    if (has_text ? strcmp(a->text, b->text) != 0 : a->value != b->value)
+    bool has_var = copies_count && (node_refers(a) || node_declares(a));
+    if (has_text  ? strcmp(a->text, b->text) != 0
+        : has_var ? a->var->origin != b->var->origin
+                  : a->value != b->value)
         return false;
     for (size_t i = 0; i < a->count; i++)
-        if (!node_equal(a->args[i], b->args[i]))
+        if (!are_alike(a->args[i], b->args[i], copies_count))
             return false;
     return true;
+}
+
+bool node_equal(const Node *a, const Node *b)
+{
+    return are_alike(a, b, false);
+}
+
+bool node_is_copy(const Node *a, const Node *b)
+{
+    return are_alike(a, b, true);
 }
 
 static bool same_node(const void *left, const void *right)

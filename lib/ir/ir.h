@@ -39,6 +39,7 @@ typedef struct Var {
     uint8_t rank;
     uint32_t id; /* unique in the module, and rising with age */
     Span span;
+    const struct Var *origin; /* the first of those that it is a copy of; else itself */
 } Var;
 
 typedef enum LoopKind {
@@ -66,6 +67,7 @@ typedef enum Mapping {
 } Mapping;
 
 enum {
+    MOST_UNROLLED_COPIES = 1024, /* in a group */
     MAX_GRID_RANK = 3,
     DEFAULT_SUBGROUP_SIZE = 16
 };
@@ -197,12 +199,22 @@ bool node_is(const Node *node, int64_t value);
 /* Equal in all but position. Variables must be the very same. */
 bool node_equal(const Node *a, const Node *b);
 
+/* The same, but a variable and its copies count as one. */
+bool node_is_copy(const Node *a, const Node *b);
+
 /* A Map whose keys are trees, which count as one if they are equal. */
 void *node_map_get(const Map *map, const Node *key);
 void node_map_put(Arena *arena, Map *map, const Node *key, const void *value);
 
 /* The value of a loop's attribute, or NULL. */
 const Node *loop_attribute(const Node *loop, const char *key);
+
+/* Whether its request is dropped if it cannot be met, as the optimizer's are. */
+static inline bool loop_is_optional(const Node *loop)
+{
+    const Node *optional = loop_attribute(loop, "optional");
+    return optional && node_is(optional, true);
+}
 
 /* The first `jump` (a break, a continue or a return) that leaves the code, or NULL. */
 const Node *find_jump(const Node *code, Op jump);

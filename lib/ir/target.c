@@ -1,6 +1,7 @@
 #include "ir/target.h"
 
 #include <string.h>
+#include <unistd.h>
 
 typedef enum Family {
     FAMILY_SSE,
@@ -19,28 +20,29 @@ typedef struct FamilyInfo {
     unsigned masked_bytes;
     bool has_fma;
     bool has_fast_gather;
+    unsigned l2_kib;  /* the least in its well-known CPUs */
     const char *cpus; /* LLVM's names, each followed by a space */
 } FamilyInfo;
 
 static const FamilyInfo families[FAMILY_COUNT] = {
-    [FAMILY_SSE] = {128, 0, false, false,
+    [FAMILY_SSE] = {128, 0, false, false, 256,
                     "generic x86-64 x86-64-v2 nocona core2 penryn nehalem corei7 westmere atom "
                     "silvermont goldmont goldmont-plus tremont k8 opteron amdfam10 btver1 btver2 "
                     "bdver1 bdver2 bdver3 "},
-    [FAMILY_AVX] = {256, 0, false, false, "sandybridge ivybridge "},
-    [FAMILY_ZEN1] = {256, 0, true, false, "bdver4 znver1 "},
-    [FAMILY_EARLY_AMD] = {256, 0, true, false, "x86-64-v3 znver2 znver3 "},
-    [FAMILY_HASWELL] = {256, 4, true, false,
+    [FAMILY_AVX] = {256, 0, false, false, 256, "sandybridge ivybridge "},
+    [FAMILY_ZEN1] = {256, 0, true, false, 512, "bdver4 znver1 "},
+    [FAMILY_EARLY_AMD] = {256, 0, true, false, 512, "x86-64-v3 znver2 znver3 "},
+    [FAMILY_HASWELL] = {256, 4, true, false, 256,
                         "haswell core-avx2 broadwell gracemont sierraforest grandridge "
                         "clearwaterforest "},
-    [FAMILY_SKYLAKE] = {256, 4, true, true,
+    [FAMILY_SKYLAKE] = {256, 4, true, true, 256,
                         "skylake alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake "
                         "pantherlake "},
-    [FAMILY_AVX512] = {512, 1, true, true,
+    [FAMILY_AVX512] = {512, 1, true, true, 1024,
                        "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake "
                        "icelake-client icelake-server tigerlake rocketlake sapphirerapids "
                        "emeraldrapids graniterapids graniterapids-d znver4 znver5 "},
-    [FAMILY_NEON] = {128, 0, true, false,
+    [FAMILY_NEON] = {128, 0, true, false, 512,
                      "generic cortex-a35 cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a73 "
                      "cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-a510 cortex-a520 "
                      "cortex-a710 cortex-a715 cortex-a720 cortex-a725 cortex-x1 cortex-x2 "
@@ -107,6 +109,17 @@ static Family family_of(const Target *target)
     return target_is_x86(target) ? FAMILY_SSE : FAMILY_NEON;
 }
 
+enum {
+    LEAST_L1_KIB = 32
+};
+
+/* The C library gives 0 where it does not know. */
+static unsigned cache_bytes(bool is_host, int level, unsigned usual_kib)
+{
+    long bytes = is_host ? sysconf(level) : 0;
+    return bytes > 0 ? (unsigned)bytes : usual_kib * 1024;
+}
+
 Target target_for_cpu(const char *triple, const char *cpu)
 {
     bool native = !triple && cpu && strcmp(cpu, "native") == 0;
@@ -119,6 +132,10 @@ Target target_for_cpu(const char *triple, const char *cpu)
     target.vector_bits = family->vector_bits;
     target.masked_bytes = family->masked_bytes;
     target.has_half_width_units = family == &families[FAMILY_ZEN1];
+    target.vector_registers = family >= &families[FAMILY_AVX512] ? 32 : 16;
+    bool is_host = !target.triple && !target.cpu;
+    target.l1_bytes = cache_bytes(is_host, _SC_LEVEL1_DCACHE_SIZE, LEAST_L1_KIB);
+    target.l2_bytes = cache_bytes(is_host, _SC_LEVEL2_CACHE_SIZE, family->l2_kib);
     target.has_fma = family->has_fma;
     target.has_fast_gather = family->has_fast_gather;
     return target;

@@ -24,15 +24,17 @@ typedef struct Chip Chip;
 
 typedef struct Target {
     TargetKind kind;
-    const char *triple;        /* NULL for the host */
-    const char *cpu;           /* NULL for the host's, or for the triple's baseline */
-    const Chip *chip;          /* of a GPU; NULL for any */
-    unsigned vector_bits;      /* of one register */
-    unsigned interleave;       /* registers that a main loop fills per value and step */
-    unsigned masked_bytes;     /* the smallest element with fast masked loads and stores; 0: none */
-    bool has_fma;              /* whether `fma` costs no more than a multiply and an add */
-    bool has_fast_gather;      /* whether a gather beats scalar loads */
-    bool has_half_width_units; /* whether it works on a register one half after the other */
+    const char *triple;    /* NULL for the host */
+    const char *cpu;       /* NULL for the host's, or for the triple's baseline */
+    const Chip *chip;      /* of a GPU; NULL for any */
+    unsigned vector_bits;  /* of one register */
+    unsigned interleave;   /* registers that a main loop fills per value and step */
+    unsigned masked_bytes; /* the smallest element with fast masked loads and stores; 0: none */
+    unsigned vector_registers;
+    unsigned l1_bytes, l2_bytes; /* of one core's data caches */
+    bool has_fma;                /* whether `fma` costs no more than a multiply and an add */
+    bool has_fast_gather;        /* whether a gather beats scalar loads */
+    bool has_half_width_units;   /* whether it works on a register one half after the other */
     FpMode fp;
     bool order_wins; /* a loop's request that only FP_STRICT forbids is dropped, and is no error */
     unsigned optimization; /* 0 to 3 */

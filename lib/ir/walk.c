@@ -125,6 +125,7 @@ Map collect_shapes(Arena *arena, const Function *function)
 typedef struct Cloner {
     Module *ir;
     Map *replacements;
+    bool keeps_declared;
 } Cloner;
 
 static const Node *clone_node(void *context, const Node *node)
@@ -132,10 +133,11 @@ static const Node *clone_node(void *context, const Node *node)
     Cloner *cloner = context;
     Module *ir = cloner->ir;
     ir->span = node->span;
-    if (node_declares(node))
+    bool redeclares = node_declares(node) && !cloner->keeps_declared;
+    if (redeclares)
         map_put(ir->arena, cloner->replacements, node->var, ir_ref(ir, ir_var_like(ir, node->var)));
     node = rewrite_operands(ir, node, clone_node, cloner);
-    bool names_var = node_refers(node) || node_declares(node);
+    bool names_var = node_refers(node) || redeclares;
     const Node *replacement = names_var ? map_get(cloner->replacements, node->var) : NULL;
     if (!replacement)
         return node;
@@ -149,7 +151,15 @@ static const Node *clone_node(void *context, const Node *node)
 const Node *ir_clone(Module *ir, const Node *node, Map *replacements)
 {
     Span span = ir->span;
-    node = clone_node(&(Cloner){ir, replacements}, node);
+    node = clone_node(&(Cloner){ir, replacements, false}, node);
+    ir->span = span;
+    return node;
+}
+
+const Node *ir_replace(Module *ir, const Node *node, const Map *replacements)
+{
+    Span span = ir->span;
+    node = clone_node(&(Cloner){ir, (Map *)replacements, true}, node);
     ir->span = span;
     return node;
 }
@@ -175,7 +185,8 @@ Function *ir_clone_function(Module *ir, const Function *function, Map *replaceme
     VEC_EACH(param, &function->params)
         map_put(ir->arena, replacements, (*param)->var, ir_ref(ir, ir_var_like(ir, (*param)->var)));
     VEC_EACH(param, &function->params) {
-        const Node *shape = rewrite_operands(ir, *param, clone_node, &(Cloner){ir, replacements});
+        const Node *shape =
+            rewrite_operands(ir, *param, clone_node, &(Cloner){ir, replacements, false});
         const Node *name = map_get(replacements, (*param)->var);
         Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = name->var};
         VEC_PUSH(ir->arena, &clone->params, ir_node(ir, &head, shape->count, shape->args));

@@ -42,6 +42,9 @@ Function *ir_clone_function(Module *ir, const Function *function, Map *replaceme
 /* A reference to each variable that the tree uses and does not declare, in order of first use. */
 NodeList collect_free_variables(Module *ir, const Node *node);
 
+/* As ir_clone, but what the tree declares keeps its variables, so the result must replace it. */
+const Node *ir_replace(Module *ir, const Node *node, const Map *replacements);
+
 /* A copy with `value` for `var`. */
 const Node *ir_substitute(Module *ir, const Node *node, const Var *var, const Node *value);
 

@@ -3,20 +3,8 @@
 #include "transform/pass.h"
 
 #include "analysis/access.h"
-#include "analysis/prove.h"
-#include "analysis/solver.h"
+#include "analysis/safety.h"
 #include "ir/arith.h"
-
-static bool lane_is_inside(Facts *facts, const Node *subscript, const Node *extent)
-{
-    Poly poly = facts_poly(facts, subscript);
-    Poly room = facts_difference(facts, extent, subscript);
-    room = poly_offset(&room, -1);
-    /* The solver knows no more than the cheap tier does about a value read from memory. */
-    bool (*prove)(Facts *, const Poly *) =
-        poly_has(&poly, EFFECT_LOADS) ? prove_nonnegative : prove_nonnegative_exactly;
-    return prove(facts, &room) && prove(facts, &poly);
-}
 
 static bool is_inside(Facts *facts, const Node *check)
 {
@@ -27,8 +15,8 @@ static bool is_inside(Facts *facts, const Node *check)
     extent = affine_lane(facts->ir, extent, 0);
     const Node *first = affine_lane(facts->ir, subscript, 0);
     const Node *last = affine_lane(facts->ir, subscript, subscript->type.lanes - 1U);
-    return first && !node_has(extent, EFFECTS_CALL) && lane_is_inside(facts, first, extent) &&
-           (last == first || lane_is_inside(facts, last, extent));
+    return first && !node_has(extent, EFFECTS_CALL) && prove_inside(facts, first, extent) &&
+           (last == first || prove_inside(facts, last, extent));
 }
 
 /* A statement that was a check keeps only the calls in its subscript. */

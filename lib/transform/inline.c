@@ -11,7 +11,8 @@ enum {
 
 enum {
     REQUESTED_LIMIT = 4000, /* in a loop with a request, which needs to see what its calls do */
-    GROWTH = 20             /* the caller may grow by this many times its size, or by the above */
+    LARGEST_FORMULA = 400,
+    GROWTH = 20 /* the caller may grow by this many times its size, or by the above */
 };
 
 typedef struct Inliner {
@@ -142,6 +143,29 @@ const Node *expose_calls(const PassRun *run, const Function *function)
     return exposed.body;
 }
 
+static bool has_storage(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_BUFFER || node->op == OP_ALLOC || node->op == OP_STACK_ALLOC;
+}
+
+/* The nodes of the code and of the formulas that it calls are taken from `room`. */
+static bool fits_as_formula(const Node *code, int *room)
+{
+    if (--*room < 0 || has_storage(NULL, code) || code->op == OP_LAUNCH ||
+        (calls_func(NULL, code) && !fits_as_formula(code->callee->body, room)))
+        return false;
+    EACH_OPERAND(operand, code)
+        if (!fits_as_formula(*operand, room))
+            return false;
+    return true;
+}
+
+bool is_formula(const Node *code)
+{
+    return fits_as_formula(code, &(int){LARGEST_FORMULA});
+}
+
 static const Node *expand_function(Expander *expander, Function function);
 
 static const Node *expand_statement(void *context, const Node *statement)
@@ -190,6 +214,21 @@ const Node *inline_all(const PassRun *run, const Function *function, const Node 
     Function whole = *function;
     whole.body = body;
     return inline_unless(run, &whole, NULL, NULL);
+}
+
+static bool is_no_formula(void *context, const Function *callee)
+{
+    (void)context;
+    return callee->is_esimd || !is_formula(callee->body);
+}
+
+const Node *inline_formulas(const PassRun *run, const Function *function)
+{
+    if (!node_find(function->body, calls_func, NULL) ||
+        node_find(function->body, is_masked_call, NULL))
+        return function->body;
+    Expander expander = {.run = run, .room = MAX_INLINED_SIZE, .keeps = is_no_formula};
+    return expand_function(&expander, *function);
 }
 
 const Pass pass_inline = {

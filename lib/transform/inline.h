@@ -21,4 +21,10 @@ typedef bool (*KeepsCall)(void *context, const Function *callee);
 const Node *inline_unless(const PassRun *run, const Function *function, KeepsCall keeps,
                           void *context);
 
+/* Whether the code, with the functions that it calls, is small and touches no buffer. */
+bool is_formula(const Node *code);
+
+/* The function's body, with the calls to formulas inlined. */
+const Node *inline_formulas(const PassRun *run, const Function *function);
+
 #endif

@@ -7,11 +7,9 @@
 #include "transform/accumulators.h"
 #include "transform/fold.h"
 #include "transform/jumps.h"
+#include "transform/work.h"
 
-/* Work is counted in nodes evaluated. */
 enum {
-    CHUNK_WORK = 1 << 19, /* the least that is worth waking a thread for */
-    TRANSCENDENTAL_WORK = 32,
     MAX_CHUNKS = 256,
     WHOLE_VECTORS = 64 /* iterations */
 };
@@ -84,54 +82,26 @@ static const Node *divide_up(Module *ir, const Node *count, const Node *by)
     return fold(ir, ir_binary(ir, OP_DIV, index_add(ir, count, index_offset(ir, by, -1)), by));
 }
 
-/* What cannot be known before the loop is taken to be long. */
-static const Node *estimate_trips(Module *ir, const Changes *changes, const Node *range)
-{
-    Poly poly = poly_of(range_count(ir, range), NULL, NULL);
-    const Node *count = poly.valid ? poly_build(ir, &poly) : NULL;
-    if (!count || node_has(count, EFFECTS_GUARDED) || !is_invariant(changes, count))
-        return ir_index(ir, CHUNK_WORK);
-    return with_constant(ir, OP_MIN, with_constant(ir, OP_MAX, count, 0), CHUNK_WORK);
-}
-
-/* From 1 to CHUNK_WORK. */
-static const Node *estimate_work(Module *ir, const Changes *changes, const Node *node)
-{
-    enum {
-        LARGEST_ESTIMATE = 100
-    };
-    const Node *most = ir_index(ir, CHUNK_WORK);
-    if (node->op == OP_WHILE || node->op == OP_REDUCE || node_calls(node))
-        return most;
-    int64_t fixed = op_is_transcendental(node->op) ? TRANSCENDENTAL_WORK : 1;
-    const Node *varying = ir_index(ir, 0);
-    EACH_OPERAND(operand, node) {
-        const Node *work = estimate_work(ir, changes, *operand);
-        if (node->op == OP_FOR && (*operand)->op == OP_BLOCK)
-            work = index_mul(ir, work, estimate_trips(ir, changes, node->args[0]));
-        if (work->op == OP_CONST)
-            fixed += (int64_t)work->value;
-        else
-            varying = index_add(ir, varying, work);
-        if (fixed >= CHUNK_WORK || varying->size > LARGEST_ESTIMATE)
-            return most;
-    }
-    return with_constant(ir, OP_MIN, index_offset(ir, varying, fixed), CHUNK_WORK);
-}
-
-/* The iterations in each chunk but the last. Where the guard fails, there is one chunk. */
-static const Node *chunk_size(const Job *job, const Node *asked, const Node *count)
+/* The iterations in each chunk but the last. Where the guard fails, there is one chunk. A small
+ * loop finds that out with no division. */
+static const Node *chunk_size(Job *job, const Node *asked, const Node *count)
 {
     Module *ir = job->ir;
     const Node *loop = job->promoted.loop;
-    Changes changes = collect_changes(ir->arena, loop);
-    const Node *least =
-        asked ? asked
-              : divide_up(ir, ir_index(ir, CHUNK_WORK), estimate_work(ir, &changes, loop->args[1]));
+    const Node *work =
+        asked ? NULL
+              : ir_bind(ir, &job->out, "work",
+                        estimate_work(ir, &(Map){0}, loop->args[0], loop->args[1], &job->out));
+    const Node *least = asked ? asked : divide_up(ir, ir_index(ir, CHUNK_WORK), work);
     const Node *share = index_offset(ir, with_constant(ir, OP_DIV, count, MAX_CHUNKS), 1);
     const Node *size = fold(ir, ir_binary(ir, OP_MAX, share, least));
-    if (job->guard)
-        size = ir_ternary(ir, OP_CHOOSE, job->guard, size, count);
+    const Node *is_cut = job->guard ? job->guard : ir_bool(ir, true);
+    if (work) {
+        const Node *total =
+            index_mul(ir, with_constant(ir, OP_MIN, count, 2 * (int64_t)CHUNK_WORK), work);
+        is_cut = logic_and(ir, with_constant(ir, OP_GE, total, 2 * (int64_t)CHUNK_WORK), is_cut);
+    }
+    size = fold(ir, ir_ternary(ir, OP_CHOOSE, is_cut, size, count));
     size = with_constant(ir, OP_MAX, fold(ir, ir_binary(ir, OP_MIN, size, count)), 1);
     if (least->op != OP_CONST || (int64_t)least->value < WHOLE_VECTORS)
         return size;
@@ -185,7 +155,10 @@ static void emit_chunks(Job *job, const Node *size, const Node *count)
     Module *ir = job->ir;
     const Node *loop = ir_loop_as(ir, job->promoted.loop, LOOP_PLAIN);
     const Node *range = loop->args[0];
-    const Node *chunks = ir_bind(ir, &job->out, "chunks", divide_up(ir, count, size));
+    const Node *chunks =
+        ir_bind(ir, &job->out, "chunks",
+                ir_ternary(ir, OP_CHOOSE, ir_binary(ir, OP_LT, size, count),
+                           divide_up(ir, count, size), with_constant(ir, OP_MIN, count, 1)));
     const Var *chunk = ir_var(ir, "chunk", TYPE_INDEX, ROLE_VALUE);
     const Node *each_chunk = ir_range(ir, chunk, ir_index(ir, 0), chunks, NULL);
     Partials partials = {0};
@@ -240,8 +213,20 @@ static const Node *visit(void *context, const Node *node)
     inner.only_proves |= is_spread(node);
     Job job = {.ir = spreader->run->ir};
     FactsMark mark = facts_mark(spreader->facts);
+    bool is_asked = node->op == OP_FOR && node->choice == LOOP_PARALLEL;
+    bool is_optional = is_asked && loop_is_optional(node);
+    PassRun quiet = *spreader->run;
+    quiet.diagnostics = &(Diagnostics){.arena = quiet.ir->arena};
     bool is_proved =
-        node->op == OP_FOR && node->choice == LOOP_PARALLEL && prove_parallel(spreader, node, &job);
+        is_asked && !(is_optional && spreader->only_proves) &&
+        prove_parallel(&(Spreader){is_optional ? &quiet : spreader->run, spreader->facts, false},
+                       node, &job);
+    if (is_optional && is_proved && quiet.remarks)
+        diagnose(spreader->run->diagnostics, SEVERITY_REMARK, node->span,
+                 "threads share the loop over '%s' when it has enough work",
+                 node->args[0]->var->name);
+    if (is_optional)
+        node = ir_loop_as(quiet.ir, ir_loop_with(quiet.ir, node, "optional", NULL), LOOP_PLAIN);
     facts_forget(spreader->facts, mark);
     node = rewrite_with_facts(spreader->facts, node, visit, &inner);
     return is_proved && !spreader->only_proves ? spread(&job, node) : node;

@@ -42,6 +42,8 @@ typedef struct Pass {
 #define PASSES(X) \
     X(lower_blocks) \
     X(sequence) \
+    X(schedule) \
+    X(autoschedule) \
     X(offload) \
     X(fuse) \
     X(remap) \

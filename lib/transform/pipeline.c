@@ -19,17 +19,19 @@ typedef struct OptimizationLevel {
 /* Every level takes up the loops' requests. */
 // clang-format off
 static const OptimizationLevel levels[] = {
-    {"sequence,check-subscripts,inline{limit=0},offload{auto=0},lower-launches,"
+    {"sequence,check-subscripts,schedule,inline{limit=0},offload{auto=0},lower-launches,"
      "parallel,unroll{auto=0},vectorize{auto=0}",
      ""},
-    {"sequence,check-subscripts,inline{limit=40},offload{auto=0},lower-launches,simplify,"
+    {"sequence,check-subscripts,schedule,inline{limit=40},offload{auto=0},lower-launches,simplify,"
      "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline,offload{auto=0},fuse{divide=no},remap,"
+    {"sequence,check-subscripts,schedule,autoschedule,"
+     "inline,offload{auto=0},fuse{divide=no},remap,"
      "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,"
      "transpose-lanes,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline{limit=4000},offload{auto=0},fuse{divide=no},remap,"
+    {"sequence,check-subscripts,schedule,autoschedule,"
+     "inline{limit=4000},offload{auto=0},fuse{divide=no},remap,"
      "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,"
      "transpose-lanes,dce",
      "simplify,contract,cse,hoist,cse,dce"},
@@ -42,16 +44,20 @@ static const char lowering[] = "lower-launches,sequence,predicate,legalize,expan
 /* With a device, these run on the whole module, and then on its kernels once they are lowered. */
 // clang-format off
 static const OptimizationLevel device_levels[] = {
-    {"sequence,check-subscripts,inline{limit=0},parallel,unroll{auto=0},offload,"
+    {"sequence,check-subscripts,schedule,"
+     "inline{limit=0},parallel,unroll{auto=0},offload,"
      "host-checks,vectorize{auto=0}",
      ""},
-    {"sequence,check-subscripts,inline{limit=40},simplify,parallel,unroll{auto=0},offload,"
+    {"sequence,check-subscripts,schedule,"
+     "inline{limit=40},simplify,parallel,unroll{auto=0},offload,"
      "host-checks,simplify,bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline,simplify,parallel,unroll{auto=0},offload,simplify,"
+    {"sequence,check-subscripts,schedule,"
+     "inline,simplify,parallel,unroll{auto=0},offload,simplify,"
      "fuse{divide=no},remap,host-checks,simplify,unroll,simplify,bounds,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,inline{limit=4000},simplify,parallel,unroll{auto=0},offload,simplify,"
+    {"sequence,check-subscripts,schedule,"
+     "inline{limit=4000},simplify,parallel,unroll{auto=0},offload,simplify,"
      "fuse{divide=no},remap,host-checks,simplify,unroll,simplify,bounds,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,cse,dce"},
 };
@@ -135,7 +141,7 @@ static const char *take_option(Arena *arena, const char **at, PipelineStep *step
                         suggestion_text(arena, &suggestion));
 }
 
-static const char *take_step(Arena *arena, const char **at, PipelineStep *step)
+static const char *read_step(Arena *arena, const char **at, PipelineStep *step)
 {
     const char *error = take_pass(arena, at, &step->pass);
     for (size_t i = 0; i < MAX_PASS_OPTIONS; i++)
@@ -157,7 +163,7 @@ static const char *read_steps(Arena *arena, const char *list, PipelineSteps *ste
 {
     for (const char *at = list ? list : ""; *at;) {
         PipelineStep step = {0};
-        const char *error = take_step(arena, &at, &step);
+        const char *error = read_step(arena, &at, &step);
         if (error)
             return error;
         VEC_PUSH(arena, steps, step);

@@ -138,6 +138,36 @@ static const Node *write_copies(Unroller *unroller, const Node *loop, Trips trip
     return node_has(copies, EFFECT_BREAKS) ? once(ir, copies) : copies;
 }
 
+/* A loop over whole groups of trips, and a plain loop for those that are left. */
+static const Node *unroll_in_groups(Unroller *unroller, const Node *loop, int64_t group)
+{
+    Module *ir = unroller->run->ir;
+    ir->span = loop->span;
+    loop = ir_loop_with(ir, loop, "by", NULL);
+    if (find_jump(loop->args[1], OP_BREAK) || range_check_step(ir, loop->args[0])) {
+        diagnose(unroller->run->diagnostics, SEVERITY_ERROR, loop->span,
+                 "cannot unroll the loop over '%s' in groups: it has a `break`, or its step is not "
+                 "a constant",
+                 loop->args[0]->var->name);
+        return loop;
+    }
+    NodeList out = {0};
+    const Node *range = range_settle(ir, &out, loop->args[0]);
+    const Node *start = range->args[0];
+    const Node *stride = index_scale(ir, range->args[2], group);
+    const Node *groups = index_div(ir, range_safe_count(ir, range), ir_index(ir, group));
+    const Node *end = ir_bind(ir, &out, "end", index_add(ir, start, index_mul(ir, groups, stride)));
+    const Node *first = ir_ref(ir, ir_var_like(ir, range->var));
+    const Node *rest =
+        ir_clone(ir, ir_with_arg(ir, loop, 0, ir_with_arg(ir, range, 0, end)), &(Map){0});
+    range = ir_with_args(ir, range, NODES(first, index_add(ir, first, stride), range->args[2]));
+    const Node *whole =
+        ir_for(ir, ir_range(ir, first->var, start, end, stride), ir_with_arg(ir, loop, 0, range));
+    ir_emit(ir, &out, whole);
+    ir_emit(ir, &out, ir_loop_as(ir, rest, LOOP_PLAIN));
+    return unroll_node(unroller, ir_block_of(ir, &out));
+}
+
 static const Node *unroll_as_asked(Unroller *unroller, const Node *loop)
 {
     const PassRun *run = unroller->run;
@@ -149,6 +179,8 @@ static const Node *unroll_as_asked(Unroller *unroller, const Node *loop)
                                "%lld copies of its body would pass the limit of %d unrolled "
                                "operations in a function",
                                (long long)trips.count, MOST_NODES);
+    if (problem && loop_is_optional(loop))
+        return unroll_node(unroller, ir_loop_as(run->ir, loop, LOOP_PLAIN));
     if (problem) {
         diagnose(run->diagnostics, SEVERITY_ERROR, loop->span,
                  "cannot unroll the loop over '%s': %s", loop->args[0]->var->name, problem);
@@ -173,8 +205,14 @@ static const Node *unroll_node(void *context, const Node *node)
     Unroller *unroller = context;
     if (!node_has(node, EFFECT_LOOPS))
         return node;
-    if (node->op == OP_FOR && node->choice == LOOP_UNROLL)
-        return unroll_as_asked(unroller, node);
+    if (node->op == OP_FOR && node->choice == LOOP_UNROLL) {
+        const Node *group = loop_attribute(node, "by");
+        Trips trips = {0};
+        bool fits = group && !count_trips(unroller->facts, node->args[0], &trips) &&
+                    trips.count <= (int64_t)group->value;
+        return group && !fits ? unroll_in_groups(unroller, node, (int64_t)group->value)
+                              : unroll_as_asked(unroller, node);
+    }
     node = rewrite_with_facts(unroller->facts, node, unroll_node, unroller);
     Trips trips = {0};
     if (node->op == OP_FOR && unroller->run->options[OPTION_AUTO] &&

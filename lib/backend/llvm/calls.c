@@ -4,7 +4,8 @@
 #include "runtime/value.h"
 
 enum {
-    STACK_BUFFER_BUDGET = 16 * 1024, /* for each function; what does not fit goes on the heap */
+    LARGEST_STACK_BUFFER = 16 * 1024,
+    STACK_BUFFER_BUDGET = 128 * 1024, /* for each function; what does not fit goes on the heap */
     FRAME_OVERHEAD = 256,
     PADDING = 64,
     MAX_SPILL_BYTES = 256 * 1024,
@@ -81,6 +82,7 @@ static bool survey_node(void *context, const Node *node)
     if (node->op == OP_STACK_ALLOC)
         facts->frame_bytes += stack_bytes_of(node) + PADDING;
     if (node->op == OP_ALLOC && node->choice == SPACE_STACK &&
+        stack_bytes_of(node) <= LARGEST_STACK_BUFFER &&
         stack_bytes_of(node) <= STACK_BUFFER_BUDGET - survey->buffer_bytes) {
         map_put(survey->arena, &survey->graph->stack_buffers, node->var, node);
         survey->buffer_bytes += stack_bytes_of(node);

@@ -3,10 +3,9 @@
 #include "transform/launch/launch.h"
 
 #include "transform/fold.h"
+#include "transform/work.h"
 
 enum {
-    CHUNK_WORK = 1 << 20, /* in nodes evaluated */
-    GUESSED_TRIPS = 256,
     /* Work-items that may become lanes come in multiples of these. */
     WIDE_GRAIN = 64,
     NARROW_GRAIN = 8
@@ -24,47 +23,12 @@ static const Node *limit(Module *ir, Op extreme, const Node *value, int64_t boun
     return fold(ir, ir_binary(ir, extreme, value, ir_index(ir, bound)));
 }
 
-static const Node *known_or(const Chunker *chunker, const Node *value, const Node *guess)
-{
-    return node_is_pure(value) && !node_uses_any(value, &chunker->inner) ? value : guess;
-}
-
-static const Node *estimate_trips(const Chunker *chunker, const Node *loop)
-{
-    Module *ir = chunker->ir;
-    const Node *range = loop->args[0];
-    const Node *end = loop->op == OP_FOR ? known_or(chunker, range->args[1], NULL) : NULL;
-    if (!end)
-        return ir_index(ir, GUESSED_TRIPS);
-    const Node *extent = index_sub(ir, end, known_or(chunker, range->args[0], ir_index(ir, 0)));
-    const Node *step = limit(ir, OP_MAX, known_or(chunker, range->args[2], ir_index(ir, 1)), 1);
-    return limit(ir, OP_MIN, limit(ir, OP_MAX, index_div(ir, extent, step), 1), CHUNK_WORK);
-}
-
-/* From 1 to CHUNK_WORK. */
-static const Node *estimate_work(Chunker *chunker, const Node *code)
-{
-    Module *ir = chunker->ir;
-    const Node *work = ir_index(ir, 0);
-    int64_t straight = 1;
-    EACH_OPERAND(operand, code) {
-        if (!node_has(*operand, EFFECT_LOOPS))
-            straight += (*operand)->size;
-        else
-            work = ir_bind(ir, &chunker->out, "work",
-                           index_add(ir, work, estimate_work(chunker, *operand)));
-    }
-    work = index_offset(ir, work, straight);
-    if (code->op == OP_FOR || code->op == OP_WHILE)
-        work = index_mul(ir, work, estimate_trips(chunker, code));
-    return limit(ir, OP_MIN, work, CHUNK_WORK);
-}
-
 static const Node *groups_in_chunk(Chunker *chunker, const Node *body)
 {
     Module *ir = chunker->ir;
     Launch *launch = chunker->launch;
-    const Node *items = index_div(ir, ir_index(ir, CHUNK_WORK), estimate_work(chunker, body));
+    const Node *items = index_div(ir, ir_index(ir, CHUNK_WORK),
+                                  estimate_work(ir, &chunker->inner, NULL, body, &chunker->out));
     if (!node_is(launch->items, 1))
         return limit(ir, OP_MAX, index_div(ir, items, launch->items), 1);
     items = limit(ir, OP_BIT_AND, items, -WIDE_GRAIN);

@@ -15,6 +15,7 @@ typedef struct Scheduler {
     const Step *step;         /* the one being run */
     Diagnostics *diagnostics; /* for refusals, which are errors only in a given script */
     Map names;                /* that are taken */
+    Map workspaces;           /* of the buffers that make_workspace made */
 } Scheduler;
 
 /* On first use for a function, puts its body in the form that steps name, which is the same at
@@ -57,7 +58,19 @@ typedef struct Primitive {
 // clang-format off
 #define PRIMITIVES(X) \
     X(split) \
-    X(parallel)
+    X(tile) \
+    X(collapse) \
+    X(reorder) \
+    X(fission) \
+    X(lift) \
+    X(cache_read) \
+    X(cache_write) \
+    X(pad) \
+    X(specialize) \
+    X(unroll) \
+    X(vectorize) \
+    X(parallel) \
+    X(bind)
 // clang-format on
 
 #define X(name) extern const Primitive primitive_##name;
@@ -65,11 +78,13 @@ PRIMITIVES(X)
 #undef X
 
 /* Expands to a Request, for the optimizer: REQUEST({.var = i}, {.number = 8}). */
-#define REQUEST(...)                                               \
-    &(Request)                                                     \
-    {                                                              \
-        .count = sizeof(Operand[]){__VA_ARGS__} / sizeof(Operand), \
-        .operands = (Operand[]){__VA_ARGS__}                       \
+#define REQUEST(...)                                                                       \
+    &(Request)                                                                             \
+    {                                                                                      \
+        .count = sizeof(Operand[]){__VA_ARGS__} / sizeof(Operand), .operands = (Operand[]) \
+        {                                                                                  \
+            __VA_ARGS__                                                                    \
+        }                                                                                  \
     }
 
 /* Runs the primitive, and adds the step to the script. Gives the request, or NULL if refused. */
@@ -90,12 +105,23 @@ void scheduler_restore(Scheduler *scheduler, Checkpoint checkpoint);
 /* A node of the body, and the way to it. */
 typedef struct Site {
     const Node *node;
-    NodeList around; /* from the body inward */
-    Facts *facts;    /* hold before the node */
+    NodeList around;       /* from the body inward */
+    VEC(size_t) positions; /* for each of those, the operand that leads on */
+    Facts *facts;          /* hold before the node */
 } Site;
 
 /* Of the `for`, `alloc` or `let` that declares the variable; `node` is NULL if there is none. */
 Site site_of(const Scheduler *scheduler, const Var *var);
+
+/* Of the first node that `matches`, parents first. */
+Site site_where(const Scheduler *scheduler, bool (*matches)(const void *context, const Node *node),
+                const void *context);
+
+/* Of the load that an operand of kind `r` stands for; with no number, of the first. */
+Site site_of_load(const Scheduler *scheduler, Operand load);
+
+/* The site of the node that is `depth` steps inside the body, on the way to another site. */
+Site site_around(const Scheduler *scheduler, const Site *site, size_t depth);
 
 /* A block joins the one around it. This outdates every site. */
 void replace_site(Scheduler *scheduler, const Site *site, const Node *replacement);
@@ -103,17 +129,24 @@ void replace_site(Scheduler *scheduler, const Site *site, const Node *replacemen
 /* The name that the step gives its result, or else an unused one that starts with `stem`. */
 const char *result_name(Scheduler *scheduler, size_t position, const char *stem);
 
+/* A variable like this one, with an unused name that ends in `suffix`. */
+const Var *var_renamed(Scheduler *scheduler, const Var *var, const char *suffix);
+
 /* A copy with variables of its own, whose loops have unused names that end in `suffix`. */
 const Node *copy_renamed(Scheduler *scheduler, const Node *code, const char *suffix, Map *values);
 
 /* These report "cannot <primitive>: ..." at the step, and give false. */
 PRINTF_LIKE(2) bool refuse_step(Scheduler *scheduler, const char *format, ...);
-PRINTF_LIKE(3) bool refuse_step_for(Scheduler *scheduler, const Node *place, const char *format, ...);
+PRINTF_LIKE(3)
+bool refuse_step_for(Scheduler *scheduler, const Node *place, const char *format, ...);
 bool refuse_conflict(Scheduler *scheduler, const Node *loop, const Conflict *conflict);
 
 /* Whether nothing but its accesses and variables fixes the order of the loop's iterations, and
  * its range gives the same values wherever it is evaluated within it. Else refuses. */
 bool require_movable(Scheduler *scheduler, const Node *loop);
+
+/* Whether find_reversal finds nothing. Else refuses. */
+bool require_order_kept(Scheduler *scheduler, const Site *loop, Reversal reversal);
 
 static inline const Var *loop_var(const Node *loop)
 {

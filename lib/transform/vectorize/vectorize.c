@@ -248,8 +248,8 @@ static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
 
 static void report_refusal(const PassRun *run, const Node *loop, const Refusal *refusal)
 {
-    bool is_error =
-        loop->choice == LOOP_VECTORIZE && !(refusal->is_ordered && run->target->order_wins);
+    bool is_error = loop->choice == LOOP_VECTORIZE && !loop_is_optional(loop) &&
+                    !(refusal->is_ordered && run->target->order_wins);
     if (!is_error && !run->remarks)
         return;
     bool has_notes =

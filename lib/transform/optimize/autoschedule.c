@@ -1,0 +1,210 @@
+/* The optimizer: tiles and reorders each nest, then chooses loops for vector lanes and for threads.
+ * It changes nothing but through schedule steps, so each choice is proved and can be printed. */
+#include "transform/optimize/optimizer.h"
+
+#include "analysis/reduction.h"
+#include "analysis/trips.h"
+#include "transform/jumps.h"
+#include "transform/work.h"
+
+enum {
+    /* Each step walks the function, so there is a limit to the nests that get any. */
+    MOST_NESTS = 200,
+    LEAST_THREADED_WORK = 2 * CHUNK_WORK
+};
+
+typedef struct Optimizer {
+    Scheduler *scheduler;
+    Map done; /* loops */
+    int nests_left;
+} Optimizer;
+
+static void remark(const Optimizer *optimizer, const Node *loop, const char *what)
+{
+    const PassRun *run = optimizer->scheduler->run;
+    if (run->remarks)
+        diagnose(run->diagnostics, SEVERITY_REMARK, loop->span, "%s the loop over '%s'", what,
+                 loop_var(loop)->name);
+}
+
+/* Passes on the last refusal since there were `earlier` diagnostics, with its notes. */
+static void explain_refusal(const Optimizer *optimizer, const Node *loop, size_t earlier)
+{
+    const PassRun *run = optimizer->scheduler->run;
+    const Diagnostics *refusals = optimizer->scheduler->diagnostics;
+    size_t first = refusals->list.count;
+    while (first > earlier && refusals->list.items[--first].severity != SEVERITY_ERROR)
+        continue;
+    for (size_t i = first; i < refusals->list.count && run->remarks; i++) {
+        const Diagnostic *said = &refusals->list.items[i];
+        if (i == first)
+            diagnose(run->diagnostics, SEVERITY_REMARK, loop->span,
+                     "left the loops around '%s' as they are: %s", loop_var(loop)->name,
+                     said->message);
+        else
+            diagnose(run->diagnostics, SEVERITY_NOTE, said->span, "%s", said->message);
+    }
+}
+
+static bool is_new_inner_loop(const void *done, const Node *node)
+{
+    return node->op == OP_FOR && !node_has(node->args[1], EFFECT_LOOPS) &&
+           !map_get(done, loop_var(node));
+}
+
+static bool is_new_nest(const void *done, const Node *node)
+{
+    return node->op == OP_FOR && node_find(node->args[1], is_new_inner_loop, done);
+}
+
+static void restructure_nests(Optimizer *optimizer)
+{
+    static const struct {
+        const Var *(*apply)(const Nest *nest);
+        const char *remark;
+    } strategies[] = {{tile_contraction, "tiled and packed the contraction around"},
+                      {improve_locality, "made memory be walked in rows around"}};
+    Scheduler *scheduler = optimizer->scheduler;
+    Arena *arena = scheduler->ir->arena;
+    for (int left = MOST_NESTS; left > 0; left--) {
+        const Node *outer = node_find(scheduler->body, is_new_nest, &optimizer->done);
+        if (!outer)
+            return;
+        const Node *loop = node_find(outer->args[1], is_new_inner_loop, &optimizer->done);
+        map_put(arena, &optimizer->done, loop_var(loop), loop);
+        Nest nest = nest_at(scheduler, loop_var(loop));
+        Checkpoint before = scheduler_checkpoint(scheduler);
+        for (size_t i = 0; i < COUNT_OF(strategies); i++) {
+            size_t refusals = scheduler->diagnostics->list.count;
+            const Var *finished = strategies[i].apply(&nest);
+            if (finished) {
+                collect_declarations(arena, site_of(scheduler, finished).node, &optimizer->done);
+                remark(optimizer, loop, strategies[i].remark);
+                break;
+            }
+            explain_refusal(optimizer, loop, refusals);
+            scheduler_restore(scheduler, before);
+        }
+    }
+}
+
+static bool is_planned(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_FOR && has_plan(node);
+}
+
+/* Whether the loop's own iterations cannot share a vector: each needs the one before. */
+static bool is_sequential(Module *ir, const Node *loop)
+{
+    return loop->op == OP_WHILE || find_exit(loop->args[1]) ||
+           find_carried(ir, loop, false).conflict.earlier;
+}
+
+static bool is_open_to_lanes(const void *ir, const Node *node)
+{
+    return node->op == OP_FOR && !is_sequential((Module *)ir, node);
+}
+
+static bool is_node(const void *wanted, const Node *node)
+{
+    return node == wanted;
+}
+
+/* A loop around sequential loops takes the lanes that those cannot use, unless they would then
+ * gather what they now read in a row. */
+static bool suits_outer_lanes(Scheduler *scheduler, const Node *loop)
+{
+    const Node *body = loop->args[1];
+    if (!node_has(body, EFFECT_LOOPS) || node_has(body, EFFECT_OPAQUE) ||
+        loop->choice != LOOP_PLAIN || node_find(loop, is_planned, NULL) ||
+        node_find(body, is_open_to_lanes, scheduler->ir))
+        return false;
+    Nest nest = nest_at(scheduler, loop_var(loop));
+    EACH_OPERAND(statement, body)
+        VEC_EACH(access, &nest.accesses)
+            if (node_has(*statement, EFFECT_LOOPS) && node_find(*statement, is_node, *access) &&
+                pace_of(&nest, *access, loop_var(loop)) > PACE_CONTIGUOUS)
+                return false;
+    return true;
+}
+
+static bool choose_lanes(void *context, const Node *node)
+{
+    Optimizer *optimizer = context;
+    Scheduler *scheduler = optimizer->scheduler;
+    if (node->op == OP_FOR && optimizer->nests_left > 0 && suits_outer_lanes(scheduler, node)) {
+        optimizer->nests_left--;
+        if (take_step(scheduler, &primitive_vectorize, REQUEST({.var = loop_var(node)})))
+            return false;
+    }
+    return node_has(node, EFFECT_LOOPS);
+}
+
+static bool asks_for_threads(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_FOR && (node->choice == LOOP_PARALLEL ||
+                                  loop_attribute(node, "threads") || loop_attribute(node, "bind"));
+}
+
+/* An upper bound on the nodes that are evaluated, up to LEAST_THREADED_WORK. */
+static int64_t most_work(const Facts *facts, const Node *node)
+{
+    if (!node_has(node, EFFECT_LOOPS | EFFECT_OPAQUE))
+        return node->size < LEAST_THREADED_WORK ? node->size : LEAST_THREADED_WORK;
+    int64_t trips = node->op == OP_FOR ? most_trips(facts, node->args[0])
+                                       : node->op != OP_WHILE && !node_calls(node);
+    int64_t work = 0;
+    EACH_OPERAND(operand, node)
+        work += most_work(facts, *operand);
+    return trips == 0 || trips > LEAST_THREADED_WORK / (work + 1) ? LEAST_THREADED_WORK
+                                                                  : trips * work;
+}
+
+/* The pass `parallel` adds the test of the sizes at run time. Atomics would give another result on
+ * each run, so a loop with one stays on one thread. */
+static bool choose_threads(void *context, const Node *node)
+{
+    Optimizer *optimizer = context;
+    Scheduler *scheduler = optimizer->scheduler;
+    if (node->op != OP_FOR)
+        return node_has(node, EFFECT_LOOPS);
+    if (asks_for_threads(NULL, node) || has_plan(node) || optimizer->nests_left <= 0)
+        return false;
+    if (node_find(node, asks_for_threads, NULL) || node_has(node, EFFECT_OPAQUE))
+        return true;
+    optimizer->nests_left--;
+    Site site = site_of(scheduler, loop_var(node));
+    /* An innermost loop that another one repeats is most likely short, and would pay for each test.
+     */
+    bool is_repeated = false;
+    VEC_EACH(outer, &site.around)
+        is_repeated |= (*outer)->op == OP_FOR || (*outer)->op == OP_WHILE;
+    if (most_work(site.facts, node) < LEAST_THREADED_WORK ||
+        (is_repeated && !node_has(node->args[1], EFFECT_LOOPS)))
+        return false;
+    int64_t trips = most_trips(site.facts, node->args[0]);
+    return trips == 1 ||
+           !take_step(scheduler, &primitive_parallel, REQUEST({.var = loop_var(node)}));
+}
+
+static const Node *run_autoschedule(const PassRun *run, const Function *function)
+{
+    if (!is_left_to_optimizer(run, function))
+        return function->body;
+    Optimizer optimizer = {scheduler_open(run, function), {0}, MOST_NESTS};
+    Scheduler *scheduler = optimizer.scheduler;
+    restructure_nests(&optimizer);
+    walk(scheduler->body, choose_lanes, &optimizer);
+    if (run->target->kind == TARGET_CPU && run->options[0])
+        walk(scheduler->body, choose_threads, &optimizer);
+    return scheduler->body;
+}
+
+const Pass pass_autoschedule = {
+    .name = "autoschedule",
+    .summary = "tile, pack, reorder and thread the loops of functions that have no schedule",
+    .run = run_autoschedule,
+    .options = {{"threads", "whether to give loops to threads; default 1", 1, NULL, 0, 1, false}},
+};

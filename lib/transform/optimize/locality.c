@@ -1,0 +1,125 @@
+/* Puts innermost the loop that walks along rows, and where the accesses disagree on which that is,
+ * as in a transpose, works in blocks. */
+#include "transform/optimize/optimizer.h"
+
+#include "analysis/trips.h"
+
+enum {
+    LOOPS_TRIED = 4,
+    SHORTEST_ROW = 8,
+    STRIP = 1024, /* iterations, whose running values then stay in L1 */
+    BLOCK = 64
+};
+
+typedef struct Paces {
+    unsigned gained; /* accesses that the inner loop strides through and the other walks along */
+    unsigned lost;   /* the reverse */
+    unsigned bytes;  /* of the widest of those */
+} Paces;
+
+static Paces compare_paces(const Nest *nest, const Var *other)
+{
+    Paces paces = {0};
+    VEC_EACH(access, &nest->accesses) {
+        Pace inner = pace_of(nest, *access, loop_var(nest->site.node));
+        Pace outer = pace_of(nest, *access, other);
+        bool gains = inner == PACE_STRIDED && outer <= PACE_CONTIGUOUS;
+        bool loses = inner <= PACE_CONTIGUOUS && outer > PACE_CONTIGUOUS;
+        paces.gained += gains && outer == PACE_CONTIGUOUS;
+        paces.lost += loses;
+        unsigned bytes = kind_bytes((*access)->args[0]->type.kind);
+        paces.bytes = (gains || loses) && bytes > paces.bytes ? bytes : paces.bytes;
+    }
+    return paces;
+}
+
+static bool is_short(const Nest *nest, const Node *loop)
+{
+    int64_t most = most_trips(nest->site.facts, loop->args[0]);
+    return most && most < SHORTEST_ROW;
+}
+
+static const Var *interchange(const Nest *nest, size_t position)
+{
+    Scheduler *scheduler = nest->scheduler;
+    const NodeList *loops = &nest->loops;
+    const Var *row = loop_var(loops->items[position]);
+    LoopList order = {0};
+    bool is_perfect = true;
+    for (size_t i = position + 1; i < loops->count; i++) {
+        is_perfect &= holds_only(loops->items[i - 1], loops->items[i]);
+        add_loop(scheduler, &order, loop_var(loops->items[i]));
+    }
+    add_loop(scheduler, &order, row);
+    if (!is_perfect && !step_split(scheduler, row, STRIP))
+        return NULL;
+    return step_on_loops(scheduler, &primitive_reorder, &order) ? row : NULL;
+}
+
+static bool stores_along(const Nest *nest, const Var *loop)
+{
+    VEC_EACH(access, &nest->accesses)
+        if ((*access)->op == OP_STORE && pace_of(nest, *access, loop) == PACE_CONTIGUOUS)
+            return true;
+    return false;
+}
+
+/* Lanes go along the stores' rows. Unrolling the other loop lets the loads be whole rows too. */
+static const Var *work_in_blocks(const Nest *nest, size_t position, unsigned bytes)
+{
+    Scheduler *scheduler = nest->scheduler;
+    const NodeList *loops = &nest->loops;
+    const Var *pair[] = {loop_var(loops->items[position]), loop_var(nest->site.node)};
+    bool stays = stores_along(nest, pair[1]) || !stores_along(nest, pair[0]);
+    const Var *across = pair[!stays];
+    const Var *along = pair[stays];
+    LoopList order = {0};
+    for (size_t i = position + 1; i < loops->count; i++) {
+        if (!holds_only(loops->items[i - 1], loops->items[i]))
+            return NULL;
+        if (i + 1 < loops->count)
+            add_loop(scheduler, &order, loop_var(loops->items[i]));
+    }
+    add_loop(scheduler, &order, across);
+    add_loop(scheduler, &order, along);
+    if ((order.count > 2 || !stays) && !step_on_loops(scheduler, &primitive_reorder, &order))
+        return NULL;
+    int64_t lanes = scheduler->run->target->vector_bits / 8 / bytes;
+    lanes = lanes > 16 ? 16 : lanes < 2 ? 2 : lanes;
+    const Request *blocks =
+        take_step(scheduler, &primitive_tile,
+                  REQUEST({.var = across}, {.var = along}, {.number = BLOCK}, {.number = BLOCK}));
+    if (!blocks)
+        return NULL;
+    if (scheduler->run->target->kind == TARGET_CPU &&
+        take_step(scheduler, &primitive_tile,
+                  REQUEST({.var = across}, {.var = along}, {.number = lanes}, {.number = lanes})) &&
+        take_step(scheduler, &primitive_specialize, REQUEST({.var = across}, {.var = along}))) {
+        take_step(scheduler, &primitive_unroll, REQUEST({.var = across}));
+        take_step(scheduler, &primitive_vectorize, REQUEST({.var = along}));
+    }
+    return blocks->results[0];
+}
+
+const Var *improve_locality(const Nest *nest)
+{
+    const NodeList *loops = &nest->loops;
+    if (is_short(nest, nest->site.node) || has_plan(nest->site.node))
+        return NULL;
+    size_t best = SIZE_MAX;
+    Paces chosen = {0};
+    for (size_t i = loops->count - 1; i-- > 0 && i + LOOPS_TRIED >= loops->count;) {
+        const Node *loop = loops->items[i];
+        if (has_plan(loop))
+            break;
+        Paces paces = compare_paces(nest, loop_var(loop));
+        if (paces.gained > 0 && !is_short(nest, loop) &&
+            (best == SIZE_MAX || paces.lost < chosen.lost)) {
+            best = i;
+            chosen = paces;
+        }
+    }
+    if (best == SIZE_MAX)
+        return NULL;
+    return chosen.lost ? work_in_blocks(nest, best, chosen.bytes) : interchange(nest, best);
+}

@@ -1,0 +1,151 @@
+#include "transform/schedule/names.h"
+
+#include "support/suggest.h"
+
+#include <string.h>
+
+enum {
+    GREATEST_NUMBER = 1 << 30
+};
+
+char signature_letter(const char *signature, size_t position)
+{
+    for (; *signature; signature += 1 + (signature[1] == '?'))
+        if (position-- == 0 || signature[1] == '*')
+            return *signature;
+    return 0;
+}
+
+/* The nodes that a name may stand for, in the order of the text. */
+typedef struct Candidates {
+    Arena *arena;
+    Op op; /* OP_FOR, OP_ALLOC or OP_LOAD */
+    Suggestion suggestion;
+    VEC(const Var *) vars;
+} Candidates;
+
+static void consider(Candidates *candidates, const Var *var)
+{
+    if (strcmp(var->name, candidates->suggestion.wrong) == 0)
+        VEC_PUSH(candidates->arena, &candidates->vars, var);
+    else
+        suggestion_offer(&candidates->suggestion, var->name);
+}
+
+static bool add_candidate(void *context, const Node *node)
+{
+    Candidates *candidates = context;
+    if (node->op == candidates->op)
+        consider(candidates, node->op == OP_ALLOC ? node->var : node->args[0]->var);
+    return candidates->op == OP_LOAD ? node_has(node, EFFECT_LOADS) : type_is_void(node->type);
+}
+
+static Candidates find_candidates(const Scheduler *scheduler, char letter, const char *name,
+                                  const Node *code)
+{
+    Op op = letter == 'r' ? OP_LOAD : letter == 'b' ? OP_ALLOC : OP_FOR;
+    Candidates candidates = {scheduler->ir->arena, op, .suggestion.wrong = name};
+    VEC_EACH(param, &scheduler->function->params)
+        if (op == OP_ALLOC && var_is_buffer((*param)->var))
+            consider(&candidates, (*param)->var);
+    walk(code, add_candidate, &candidates);
+    return candidates;
+}
+
+static bool holds_block(const void *name, const Node *node)
+{
+    const Node *names = node->op == OP_FOR ? loop_attribute(node, "block") : NULL;
+    if (!names || names->op != OP_STRING)
+        return false;
+    size_t length = strlen(name);
+    for (const char *at = names->text; *at; at += strcspn(at, " "), at += *at == ' ')
+        if (strcspn(at, " ") == length && strncmp(at, name, length) == 0)
+            return true;
+    return false;
+}
+
+PRINTF_LIKE(3) static bool reject(Scheduler *scheduler, const Word *word, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vdiagnose(scheduler->diagnostics, SEVERITY_ERROR, word->span, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+/* Steps may have moved other loops of the block inside the one that bears its name. */
+static bool look_up_in_block(Scheduler *scheduler, const Word *word, Operand *operand)
+{
+    Site site = site_where(scheduler, holds_block, word->block);
+    if (!site.node)
+        return reject(scheduler, word, "@%s has no block '%s' in a loop", scheduler->function->name,
+                      word->block);
+    Candidates inside = find_candidates(scheduler, 'l', word->text, site.node);
+    operand->var = inside.vars.count ? inside.vars.items[0] : NULL;
+    for (size_t i = site.around.count; i-- > 0 && !operand->var;) {
+        const Node *outer = site.around.items[i];
+        if (outer->op == OP_FOR && strcmp(loop_var(outer)->name, word->text) == 0)
+            operand->var = loop_var(outer);
+    }
+    return operand->var ||
+           reject(scheduler, word, "block '%s' is in no loop '%s'", word->block, word->text);
+}
+
+static bool look_up_name(Scheduler *scheduler, char letter, const Word *word, Operand *operand)
+{
+    const char *what = letter == 'r' ? "load from" : letter == 'b' ? "buffer" : "loop";
+    const char *function = scheduler->function->name;
+    Candidates found = find_candidates(scheduler, letter, word->text, scheduler->body);
+    size_t count = found.vars.count;
+    if (count == 0)
+        return reject(scheduler, word, "@%s has no %s '%s'%s", function, what, word->text,
+                      suggestion_text(found.arena, &found.suggestion));
+    if ((uint64_t)word->number > count)
+        return reject(scheduler, word, "@%s has no %s '%s#%lld': the last is '%s#%zu'", function,
+                      what, word->text, (long long)word->number, word->text, count);
+    operand->var = found.vars.items[word->number ? word->number - 1 : 0];
+    for (size_t i = 0; i < count; i++) {
+        bool is_same = found.vars.items[i] == operand->var;
+        if (!is_same && !word->number)
+            return reject(scheduler, word,
+                          "@%s has more than one %s '%s': choose from '%s#1' to '%s#%zu'", function,
+                          what, word->text, word->text, word->text, count);
+        operand->number += letter == 'r' && is_same && (int64_t)i < word->number;
+    }
+    return true;
+}
+
+bool look_up_word(Scheduler *scheduler, char letter, const Word *word, Operand *operand)
+{
+    *operand = (Operand){0};
+    if (letter == 's') {
+        operand->text = word->text;
+        return word->kind == WORD_STRING || reject(scheduler, word, "expected a string");
+    }
+    if (letter == 'n' || (letter == 'x' && word->kind == WORD_NUMBER)) {
+        operand->number = word->number;
+        return (word->kind == WORD_NUMBER && word->number >= 1 &&
+                word->number <= GREATEST_NUMBER) ||
+               reject(scheduler, word, "expected a number from 1 to %d", GREATEST_NUMBER);
+    }
+    bool is_loop = letter == 'l' || letter == 'x';
+    if (word->kind != WORD_NAME || (word->block && !is_loop))
+        return reject(scheduler, word, "expected the name of a %s", is_loop ? "loop" : "buffer");
+    return word->block ? look_up_in_block(scheduler, word, operand)
+                       : look_up_name(scheduler, letter, word, operand);
+}
+
+Word word_for(const Scheduler *scheduler, char letter, Operand operand)
+{
+    if (!operand.var)
+        return (Word){operand.text ? WORD_STRING : WORD_NUMBER, operand.text,
+                      .number = operand.number};
+    Word word = {WORD_NAME, .text = operand.var->name};
+    Candidates found = find_candidates(scheduler, letter, word.text, scheduler->body);
+    int64_t skipped = operand.number ? operand.number - 1 : 0;
+    bool names_all = letter == 'r' && !operand.number;
+    for (size_t i = 0; i < found.vars.count && found.vars.count > 1 && !names_all; i++)
+        if (found.vars.items[i] == operand.var && skipped-- == 0)
+            word.number = (int64_t)i + 1;
+    return word;
+}

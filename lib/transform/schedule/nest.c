@@ -1,0 +1,182 @@
+#include "transform/schedule/nest.h"
+
+#include "analysis/prove.h"
+#include "analysis/trips.h"
+#include "ir/arith.h"
+
+enum {
+    STACK_BYTES = 16 * 1024,
+    SHORT_DIMENSION = 64
+};
+
+const Node *without_request(Module *ir, const Node *loop)
+{
+    return ir_loop_as(ir, ir_loop_with(ir, loop, "threads", NULL), LOOP_PLAIN);
+}
+
+const Node *loop_with_var(Module *ir, const Node *loop, const Var *var)
+{
+    const Node *range = loop->args[0];
+    Map values = {0};
+    map_put(ir->arena, &values, range->var, ir_ref(ir, var));
+    ir->span = range->span;
+    range = ir_range(ir, var, range->args[0], range->args[1], range->args[2]);
+    return ir_with_arg(ir, ir_with_arg(ir, loop, 1, ir_replace(ir, loop->args[1], &values)), 0,
+                       range);
+}
+
+const Node *bounded_count(Facts *facts, const Node *range)
+{
+    Module *ir = facts->ir;
+    int64_t constant = constant_trips(facts, range);
+    if (constant)
+        return ir_index(ir, constant);
+    bool is_ordered = prove_comparison(facts, OP_LE, range->args[0], range->args[1]);
+    const Node *end =
+        is_ordered ? range->args[1] : ir_binary(ir, OP_MAX, range->args[0], range->args[1]);
+    Poly extent = poly_of(index_sub(ir, end, range->args[0]), NULL, NULL);
+    const Node *length =
+        extent.valid ? poly_build(ir, &extent) : index_sub(ir, end, range->args[0]);
+    const Node *step = range->args[2];
+    return index_div(ir, index_add(ir, length, index_offset(ir, step, -1)), step);
+}
+
+const Node *range_position(Module *ir, const Node *range)
+{
+    return index_div(ir, index_sub(ir, ir_ref(ir, range->var), range->args[0]), range->args[2]);
+}
+
+bool is_repeatable_value(const Changes *changes, const Node *value)
+{
+    return is_invariant(&(Changes){changes->changed, {0}, changes->has_opaque}, value);
+}
+
+bool is_repeatable_let(const Changes *changes, const Node *statement)
+{
+    return statement->op == OP_LET && statement->var->role == ROLE_VALUE &&
+           is_repeatable_value(changes, statement->args[0]);
+}
+
+const Node *wrap_in_steps(Module *ir, const NodeList *steps, const Node *body)
+{
+    for (size_t i = steps->count; i-- > 0;) {
+        const Node *step = steps->items[i];
+        ir->span = step->span;
+        body = step->op == OP_LET   ? ir_block(ir, NODES(step, body))
+               : step->op == OP_FOR ? ir_with_arg(ir, step, 1, ir_block(ir, 1, &body))
+                                    : ir_if(ir, step, body, NULL);
+    }
+    return ir_block(ir, 1, &body);
+}
+
+size_t require_around(Scheduler *scheduler, const Site *site, const Var *outer)
+{
+    for (size_t depth = 0; depth < site->around.count; depth++) {
+        const Node *node = site->around.items[depth];
+        if (node->op == OP_FOR && loop_var(node) == outer && site->positions.items[depth] == 1)
+            return depth;
+    }
+    if (site->node->op == OP_FOR)
+        refuse_step(scheduler, "the loop over '%s' is not inside the loop over '%s'",
+                    loop_var(site->node)->name, outer->name);
+    else
+        refuse_step_for(scheduler, site->node, "the access is not inside the loop over '%s'",
+                        outer->name);
+    return SIZE_MAX;
+}
+
+/* Sorts the `let`s of the block into the nesting, and goes on into its last statement. */
+static bool follow_block(Scheduler *scheduler, const Node *block, const Var *inner,
+                         Changes *changes, Nesting *nesting, NodeList *before)
+{
+    Module *ir = scheduler->ir;
+    for (const Node *const *at = block->args; at + 1 < block->args + block->count; at++) {
+        if (!is_repeatable_let(changes, *at))
+            return refuse_step_for(scheduler, *at,
+                                   "under a condition, the loop over '%s' must stand alone",
+                                   inner->name);
+        bool moves_out = node_is_pure(*at) && is_invariant(changes, (*at)->args[0]);
+        VEC_PUSH(ir->arena, moves_out ? before : &nesting->between, *at);
+        if (moves_out)
+            map_put(ir->arena, &changes->declared, (*at)->var, NULL);
+    }
+    const Node *last = node_last(block);
+    nesting->inner = last;
+    if (last->op == OP_FOR && loop_var(last) == inner)
+        return true;
+    if (last->op != OP_IF || last->args[2]->count > 0 || last->args[1]->count == 0 ||
+        type_is_vector(last->args[0]->type) || !is_repeatable_value(changes, last->args[0]))
+        return refuse_step_for(scheduler, last,
+                               "something stands between the loops over '%s' and '%s'",
+                               loop_var(nesting->outer.node)->name, inner->name);
+    VEC_PUSH(ir->arena, &nesting->between, last->args[0]);
+    return follow_block(scheduler, last->args[1], inner, changes, nesting, before);
+}
+
+bool isolate_pair(Scheduler *scheduler, const Var *outer, const Var *inner, Nesting *nesting)
+{
+    Module *ir = scheduler->ir;
+    if (!isolate_statement(scheduler, outer, inner))
+        return false;
+    *nesting = (Nesting){.outer = site_of(scheduler, outer)};
+    const Node *loop = nesting->outer.node;
+    Changes changes = collect_changes(ir->arena, loop);
+    NodeList before = {0};
+    if (!require_movable(scheduler, loop) ||
+        !follow_block(scheduler, loop->args[1], inner, &changes, nesting, &before) ||
+        !require_movable(scheduler, nesting->inner))
+        return false;
+    nesting->before = ir_block_of(ir, &before);
+    facts_learn(nesting->outer.facts, nesting->before);
+    const Node *range = nesting->inner->args[0];
+    EACH_OPERAND(bound, range)
+        if (!is_invariant(&changes, *bound))
+            return refuse_step_for(scheduler, *bound,
+                                   "the range of '%s' depends on the loop over '%s'", inner->name,
+                                   outer->name);
+    if (range_check_step(ir, range) || range_check_step(ir, loop->args[0]))
+        return refuse_step(scheduler, "the steps of '%s' and '%s' must be constants", outer->name,
+                           inner->name);
+    return true;
+}
+
+static const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *dimensions)
+{
+    const Node *alloc = ir_alloc(ir, buffer, SPACE_STACK, dimensions);
+    return alloc_bytes(alloc) <= STACK_BYTES ? alloc : ir_alloc(ir, buffer, SPACE_HEAP, dimensions);
+}
+
+bool make_workspace(Scheduler *scheduler, Facts *facts, const Node *code, const NodeList *ranges,
+                    const Var *like, const char *name, const Node *extra, Workspace *workspace)
+{
+    Module *ir = scheduler->ir;
+    size_t rank = ranges->count + (extra ? extra->count : 0);
+    if (rank > MAX_RANK || type_is_vector(like->type) || like->type.kind == KIND_HANDLE)
+        return refuse_step(scheduler, "no buffer can hold '%s' for each iteration", like->name);
+    Changes changes = collect_changes(ir->arena, code);
+    const Workspace *inner = extra ? map_get(&scheduler->workspaces, extra->var) : NULL;
+    const Node *bounds[MAX_RANK];
+    const Node *exact[MAX_RANK];
+    for (size_t d = 0; d < rank; d++) {
+        const Node *range = d < ranges->count ? ranges->items[d] : NULL;
+        int64_t most = range ? most_trips(facts, range) : 0;
+        const Node *count = range ? bounded_count(facts, range) : extra->args[d - ranges->count];
+        bool is_known = is_invariant(&changes, count) && node_is_pure(count);
+        if (!most && !is_known)
+            return refuse_step(scheduler, "a buffer for '%s' would have no known size", like->name);
+        bounds[d] = most ? ir_index(ir, most) : count;
+        /* Constant rows give constant strides, and short dimensions leave room for `pad`. */
+        bool stays_constant = most && (most <= SHORT_DIMENSION || d + 1 == rank);
+        exact[d] = is_known && !stays_constant ? count : bounds[d];
+        workspace->ranges[d] = range || !inner ? range : inner->ranges[d - ranges->count];
+        workspace->subscripts[d] =
+            workspace->ranges[d] ? range_position(ir, workspace->ranges[d]) : NULL;
+    }
+    const Var *buffer = ir_buffer(ir, name, like->type.kind, ROLE_LOCAL, (unsigned)rank);
+    workspace->alloc = alloc_somewhere(ir, buffer, bounds);
+    if (workspace->alloc->choice == SPACE_HEAP)
+        workspace->alloc = alloc_somewhere(ir, buffer, exact);
+    map_put(ir->arena, &scheduler->workspaces, buffer,
+            arena_copy(ir->arena, workspace, 1, sizeof *workspace));
+    return true;
+}

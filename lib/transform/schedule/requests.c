@@ -1,0 +1,116 @@
+/* The steps that mark a loop for a later pass. What can be proved now is, so that the error is at
+ * the step; the pass proves it again, since later steps may change the loop. */
+#include "transform/schedule/scheduler.h"
+
+#include "analysis/reduction.h"
+#include "analysis/trips.h"
+#include "ir/arith.h"
+#include "transform/accumulators.h"
+#include "transform/jumps.h"
+
+#include <string.h>
+
+/* A later error then points at the step. */
+static bool mark(Scheduler *scheduler, const Site *site, LoopKind kind, const char *key,
+                 const Node *value)
+{
+    Module *ir = scheduler->ir;
+    const Node *loop = site->node;
+    if (kind != LOOP_PLAIN && loop->choice != LOOP_PLAIN && loop->choice != kind)
+        return refuse_step(scheduler, "the loop over '%s' has another request; split it first",
+                           loop_var(loop)->name);
+    loop = kind == LOOP_PLAIN ? loop : ir_loop_as(ir, loop, kind);
+    loop = key ? ir_loop_with(ir, loop, key, value) : loop;
+    if (!scheduler->script->is_given && site->node->choice == LOOP_PLAIN)
+        loop = ir_loop_with(ir, loop, "optional", ir_bool(ir, true));
+    ir->span = scheduler->script->is_given ? scheduler->step->span : loop->span;
+    replace_site(scheduler, site, ir_node(ir, loop, loop->count, loop->args));
+    return true;
+}
+
+/* With `lanes` as find_dependence takes them. */
+static bool require_independent(Scheduler *scheduler, const Site *site, unsigned lanes)
+{
+    Module *ir = scheduler->ir;
+    const Node *loop = site->node;
+    const char *name = loop_var(loop)->name;
+    const Node *exit = find_exit(loop->args[1]);
+    const Node *unknown = lanes ? NULL : find_unknown_effect(ir->arena, loop->args[1]);
+    if (exit || unknown)
+        return refuse_step_for(scheduler, exit ? exit : unknown, "in the loop over '%s', %s", name,
+                               exit ? "a jump stops the later iterations"
+                                    : "something has effects whose order must be kept");
+    NodeList settled = {0};
+    loop = ir_with_arg(ir, loop, 0, range_settle(ir, &settled, loop->args[0]));
+    facts_learn(site->facts, ir_block_of(ir, &settled));
+    loop = promote_accumulators(site->facts, ir_loop_with(ir, loop, "threads", NULL)).loop;
+    Conflict conflict = find_carried(ir, loop, scheduler->run->target->fp == FP_STRICT).conflict;
+    if (!conflict.earlier)
+        conflict = find_dependence(site->facts, loop, lanes, scheduler->script->is_given).conflict;
+    return !conflict.earlier || refuse_conflict(scheduler, loop, &conflict);
+}
+
+static bool apply_unroll(Scheduler *scheduler, Request *request)
+{
+    Site site = site_of(scheduler, request->operands[0].var);
+    const Node *range = site.node->args[0];
+    bool is_whole = request->count == 1;
+    int64_t copies = is_whole ? most_trips(site.facts, range) : request->operands[1].number;
+    if (copies == 0)
+        return refuse_step(scheduler,
+                           "the count of '%s' has no constant bound; give a number of copies",
+                           range->var->name);
+    if (copies > MOST_UNROLLED_COPIES)
+        return refuse_step(scheduler, "it would make more than %d copies", MOST_UNROLLED_COPIES);
+    is_whole &= constant_trips(site.facts, range) > 0;
+    if (!is_whole &&
+        (find_jump(site.node->args[1], OP_BREAK) || range_check_step(scheduler->ir, range)))
+        return refuse_step(scheduler,
+                           "the loop over '%s' has a `break`, or a step that is not a constant",
+                           range->var->name);
+    return mark(scheduler, &site, LOOP_UNROLL, "by",
+                is_whole ? NULL : ir_index(scheduler->ir, copies));
+}
+
+const Primitive primitive_unroll = {"unroll", "ln?", "unroll(loop, copies)", 0, apply_unroll};
+
+static bool apply_vectorize(Scheduler *scheduler, Request *request)
+{
+    Site site = site_of(scheduler, request->operands[0].var);
+    int64_t lanes = request->count > 1 ? request->operands[1].number : 0;
+    if (lanes && (lanes == 1 || !lanes_are_valid(lanes)))
+        return refuse_step(scheduler, "the lanes are a power of two from 2 to %d", MAX_LANES);
+    return require_independent(scheduler, &site, 2) &&
+           mark(scheduler, &site, LOOP_VECTORIZE, lanes ? "lanes" : NULL,
+                ir_index(scheduler->ir, lanes));
+}
+
+const Primitive primitive_vectorize = {"vectorize", "ln?", "vectorize(loop, lanes)", 0,
+                                       apply_vectorize};
+
+static bool apply_parallel(Scheduler *scheduler, Request *request)
+{
+    Site site = site_of(scheduler, request->operands[0].var);
+    return require_independent(scheduler, &site, 0) &&
+           mark(scheduler, &site, LOOP_PARALLEL, NULL, NULL);
+}
+
+const Primitive primitive_parallel = {"parallel", "l", "parallel(loop)", 0, apply_parallel};
+
+static bool apply_bind(Scheduler *scheduler, Request *request)
+{
+    static const char *const ids[] = {"global_id", "group_id", "local_id"};
+    const char *wanted = request->operands[1].text;
+    bool is_known = false;
+    for (size_t i = 0; i < COUNT_OF(ids) * MAX_GRID_RANK; i++)
+        is_known |= strcmp(wanted, arena_printf(scheduler->ir->arena, "%s(%zu)",
+                                                ids[i / MAX_GRID_RANK], i % MAX_GRID_RANK)) == 0;
+    if (!is_known)
+        return refuse_step(scheduler, "a loop is bound to \"global_id(d)\", \"group_id(d)\" or "
+                                      "\"local_id(d)\", with d from 0 to 2");
+    Site site = site_of(scheduler, request->operands[0].var);
+    return require_independent(scheduler, &site, 0) &&
+           mark(scheduler, &site, LOOP_PLAIN, "bind", ir_string(scheduler->ir, wanted));
+}
+
+const Primitive primitive_bind = {"bind", "ls", "bind(loop, \"group_id(0)\")", 0, apply_bind};

@@ -1,0 +1,82 @@
+/* Runs the schedule scripts that the user gave. */
+#include "transform/schedule/names.h"
+
+#include "support/suggest.h"
+
+#include <string.h>
+
+#define X(name) &primitive_##name,
+static const Primitive *const primitives[] = {PRIMITIVES(X)};
+#undef X
+
+static const Primitive *find_primitive(Scheduler *scheduler, const Step *step)
+{
+    Suggestion suggestion = {.wrong = step->primitive};
+    for (size_t i = 0; i < COUNT_OF(primitives); i++) {
+        if (strcmp(primitives[i]->name, step->primitive) == 0)
+            return primitives[i];
+        suggestion_offer(&suggestion, primitives[i]->name);
+    }
+    diagnose(scheduler->diagnostics, SEVERITY_ERROR, step->span, "unknown schedule step '%s'%s",
+             step->primitive, suggestion_text(scheduler->ir->arena, &suggestion));
+    return NULL;
+}
+
+static bool has_its_words(const Primitive *primitive, const Step *step)
+{
+    size_t least = 0;
+    for (const char *at = primitive->signature; *at; at++)
+        least += !strchr("?*", at[0]) && at[1] != '?' && at[1] != '*';
+    size_t count = step->operands.count;
+    return count >= least && (count == 0 || signature_letter(primitive->signature, count - 1)) &&
+           step->results.count <= primitive->results;
+}
+
+static bool run_step(Scheduler *scheduler, const Step *step)
+{
+    const Primitive *primitive = find_primitive(scheduler, step);
+    if (!primitive)
+        return false;
+    if (!has_its_words(primitive, step)) {
+        diagnose(scheduler->diagnostics, SEVERITY_ERROR, step->span, "this step is written `%s`",
+                 primitive->usage);
+        return false;
+    }
+    Operand *operands = ARENA_NEW(scheduler->ir->arena, Operand, step->operands.count);
+    for (size_t i = 0; i < step->operands.count; i++)
+        if (!look_up_word(scheduler, signature_letter(primitive->signature, i),
+                          &step->operands.items[i], &operands[i]))
+            return false;
+    scheduler->step = step;
+    return take_step(scheduler, primitive,
+                     &(Request){.count = step->operands.count, .operands = operands});
+}
+
+/* Gives NULL after an error. */
+static const Node *run_script(const PassRun *run, const Function *function)
+{
+    Scheduler *scheduler = scheduler_open(run, function);
+    /* The script has passed in another mode, so only its reordered sums can be refused. */
+    Diagnostics dropped = {.arena = run->ir->arena};
+    if (run->target->order_wins)
+        scheduler->diagnostics = &dropped;
+    VEC_EACH(step, &function->script->steps)
+        if (!run_step(scheduler, step))
+            return NULL;
+    return scheduler->body;
+}
+
+static const Node *run_schedule(const PassRun *run, const Function *function)
+{
+    const Script *script = function->script;
+    if (!script || !script->is_given || script->is_started)
+        return function->body;
+    const Node *body = run_script(run, function);
+    return body ? body : function->body;
+}
+
+const Pass pass_schedule = {
+    .name = "schedule",
+    .summary = "run the schedule scripts",
+    .run = run_schedule,
+};

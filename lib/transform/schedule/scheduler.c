@@ -1,0 +1,275 @@
+#include "transform/schedule/scheduler.h"
+
+#include "analysis/prove.h"
+#include "ir/arith.h"
+#include "transform/inline.h"
+#include "transform/jumps.h"
+#include "transform/schedule/names.h"
+
+#include <string.h>
+
+enum {
+    LARGEST_OPTIMIZED = 60000 /* nodes */
+};
+
+/* Leaves a loop's guard as `if condition { ... }`, however it was written. */
+static const Node *straighten(void *context, const Node *node)
+{
+    Module *ir = context;
+    if (node->op == OP_IF && node->args[1]->count == 0 && !type_is_vector(node->args[0]->type))
+        return ir_if(ir, logic_not(ir, node->args[0]), node->args[2], NULL);
+    if (node->op != OP_FOR || !find_jump(node->args[1], OP_CONTINUE) || find_exit(node->args[1]))
+        return node;
+    const Node *body = remove_jumps(ir, node->args[1], OP_CONTINUE, NULL);
+    return body ? ir_with_arg(ir, node, 1, rewrite_upward(ir, body, straighten, ir)) : node;
+}
+
+static const Node *prepare_body(const PassRun *run, Function function)
+{
+    function.body = pass_sequence.run(run, &function);
+    function.body = inline_formulas(run, &function);
+    function.body = rewrite_upward(run->ir, function.body, straighten, run->ir);
+    function.body = pass_simplify.run(run, &function);
+    return pass_bounds.run(run, &function);
+}
+
+static void take_name(Scheduler *scheduler, const char *name)
+{
+    map_put_name(scheduler->ir->arena, &scheduler->names, name, name);
+}
+
+static bool take_declared_name(void *scheduler, const Node *node)
+{
+    if (node->op == OP_RANGE || node->op == OP_ALLOC)
+        take_name(scheduler, node->var->name);
+    return type_is_void(node->type);
+}
+
+static void take_names(Scheduler *scheduler)
+{
+    scheduler->names = (Map){0};
+    VEC_EACH(param, &scheduler->function->params)
+        take_name(scheduler, (*param)->var->name);
+    walk(scheduler->body, take_declared_name, scheduler);
+}
+
+Scheduler *scheduler_open(const PassRun *run, const Function *function)
+{
+    Arena *arena = run->ir->arena;
+    if (!function->script)
+        ((Function *)function)->script = ARENA_NEW(arena, Script, 1);
+    Script *script = function->script;
+    Scheduler *scheduler = ARENA_NEW(arena, Scheduler, 1);
+    *scheduler = (Scheduler){run, run->ir, function, function->body, script, .step = NULL};
+    scheduler->diagnostics = script->is_given ? run->diagnostics
+                                              : arena_copy(arena, &(Diagnostics){.arena = arena}, 1,
+                                                           sizeof(Diagnostics));
+    if (!script->is_started)
+        scheduler->body = prepare_body(run, *function);
+    script->is_started = true;
+    return scheduler;
+}
+
+typedef struct Reach {
+    Arena *arena;
+    Map seen;
+    VEC(const Function *) pending;
+} Reach;
+
+static bool add_callee(void *context, const Node *node)
+{
+    Reach *reach = context;
+    if (node_calls(node) && node->callee->body && !map_get(&reach->seen, node->callee)) {
+        map_put(reach->arena, &reach->seen, node->callee, node);
+        VEC_PUSH(reach->arena, &reach->pending, node->callee);
+    }
+    return node_has(node, EFFECT_OPAQUE);
+}
+
+static bool is_device_code(const Module *module, const Function *function)
+{
+    Reach reach = {.arena = module->arena};
+    VEC_EACH(kernel, &module->functions)
+        if ((*kernel)->kind == FUNCTION_KERNEL)
+            VEC_PUSH(reach.arena, &reach.pending, *kernel);
+    while (reach.pending.count > 0)
+        walk(reach.pending.items[--reach.pending.count]->body, add_callee, &reach);
+    return function->kind == FUNCTION_KERNEL || function->is_esimd ||
+           map_get(&reach.seen, function);
+}
+
+/* A formula is left as it is, so that it is the same whenever a caller inlines it. */
+bool is_left_to_optimizer(const PassRun *run, const Function *function)
+{
+    const Node *body = function->body;
+    return node_has(body, EFFECT_LOOPS | EFFECT_NESTS) && body->size <= LARGEST_OPTIMIZED &&
+           !(function->script && function->script->is_given) && !is_formula(body) &&
+           !is_device_code(run->ir, function);
+}
+
+Checkpoint scheduler_checkpoint(const Scheduler *scheduler)
+{
+    return (Checkpoint){scheduler->body, scheduler->script->steps.count};
+}
+
+void scheduler_restore(Scheduler *scheduler, Checkpoint checkpoint)
+{
+    scheduler->body = checkpoint.body;
+    scheduler->script->steps.count = checkpoint.steps;
+}
+
+static Step describe_step(const Scheduler *scheduler, const Primitive *primitive,
+                          const Request *request)
+{
+    Step step = {primitive->name, .span = scheduler->function->span};
+    for (size_t i = request->count; i-- > 0;)
+        if (request->operands[i].var && !var_is_buffer(request->operands[i].var))
+            step.span = request->operands[i].var->span;
+    for (size_t i = 0; i < request->count; i++)
+        VEC_PUSH(
+            scheduler->ir->arena, &step.operands,
+            word_for(scheduler, signature_letter(primitive->signature, i), request->operands[i]));
+    return step;
+}
+
+const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Request *request)
+{
+    Arena *arena = scheduler->ir->arena;
+    bool is_given = scheduler->script->is_given;
+    Step step = is_given ? *scheduler->step : describe_step(scheduler, primitive, request);
+    Checkpoint before = scheduler_checkpoint(scheduler);
+    scheduler->step = arena_copy(arena, &step, 1, sizeof step);
+    scheduler->ir->span = step.span;
+    /* Names depend on the body alone, so a script that is played again makes the same ones. */
+    take_names(scheduler);
+    VEC_EACH(result, &step.results)
+        take_name(scheduler, result->text);
+    if (!primitive->apply(scheduler, request)) {
+        scheduler_restore(scheduler, before);
+        return NULL;
+    }
+    for (size_t i = 0; i < MAX_RESULTS && request->results[i] && !is_given; i++)
+        VEC_PUSH(arena, &step.results, (Word){WORD_NAME, .text = request->results[i]->name});
+    if (!is_given)
+        VEC_PUSH(arena, &scheduler->script->steps, step);
+    return arena_copy(arena, request, 1, sizeof *request);
+}
+
+static const char *unused_name(Scheduler *scheduler, const char *stem)
+{
+    const char *name = stem;
+    for (unsigned n = 2; map_get_name(&scheduler->names, name); n++)
+        name = arena_printf(scheduler->ir->arena, "%s%u", stem, n);
+    take_name(scheduler, name);
+    return name;
+}
+
+const char *result_name(Scheduler *scheduler, size_t position, const char *stem)
+{
+    const WordList *results = &scheduler->step->results;
+    return position < results->count ? results->items[position].text : unused_name(scheduler, stem);
+}
+
+const Var *var_renamed(Scheduler *scheduler, const Var *var, const char *suffix)
+{
+    Var *renamed = (Var *)ir_var_like(scheduler->ir, var);
+    renamed->name =
+        unused_name(scheduler, arena_printf(scheduler->ir->arena, "%s_%s", var->name, suffix));
+    return renamed;
+}
+
+typedef struct Renamer {
+    Scheduler *scheduler;
+    const char *suffix;
+} Renamer;
+
+/* The variables are the copy's own, so they can still be given other names. */
+static const Node *rename_loop(void *context, const Node *node)
+{
+    const Renamer *renamer = context;
+    if (node->op != OP_FOR)
+        return node;
+    Var *var = (Var *)loop_var(node);
+    var->name = var_renamed(renamer->scheduler, var, renamer->suffix)->name;
+    return ir_loop_with(renamer->scheduler->ir, node, "block", NULL);
+}
+
+const Node *copy_renamed(Scheduler *scheduler, const Node *code, const char *suffix, Map *values)
+{
+    Module *ir = scheduler->ir;
+    return rewrite_upward(ir, ir_clone(ir, code, values), rename_loop,
+                          &(Renamer){scheduler, suffix});
+}
+
+static void begin_refusal(Scheduler *scheduler, const char *reason)
+{
+    diagnose(scheduler->diagnostics, SEVERITY_ERROR, scheduler->step->span, "cannot %s: %s",
+             scheduler->step->primitive, reason);
+}
+
+static const char *format_reason(Scheduler *scheduler, const char *format, va_list arguments)
+{
+    Text text = {.arena = scheduler->ir->arena};
+    text_vprintf(&text, format, arguments);
+    return text_string(&text);
+}
+
+bool refuse_step(Scheduler *scheduler, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    begin_refusal(scheduler, format_reason(scheduler, format, arguments));
+    va_end(arguments);
+    return false;
+}
+
+bool refuse_step_for(Scheduler *scheduler, const Node *place, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    begin_refusal(scheduler, format_reason(scheduler, format, arguments));
+    va_end(arguments);
+    diagnose(scheduler->diagnostics, SEVERITY_NOTE, place->span, "it is here");
+    return false;
+}
+
+bool refuse_conflict(Scheduler *scheduler, const Node *loop, const Conflict *conflict)
+{
+    refuse_step(scheduler, "it would change the order of two uses of '%s' in the loop over '%s'",
+                conflict->var->name, loop_var(loop)->name);
+    explain_conflict(scheduler->diagnostics, conflict);
+    return false;
+}
+
+bool require_movable(Scheduler *scheduler, const Node *loop)
+{
+    const Node *range = loop->args[0];
+    const char *name = range->var->name;
+    const Node *jump = find_exit(loop->args[1]);
+    jump = jump ? jump : find_jump(loop->args[1], OP_CONTINUE);
+    if (jump)
+        return refuse_step_for(scheduler, jump, "a jump leaves the body of the loop over '%s'",
+                               name);
+    const Node *unknown = find_unknown_effect(scheduler->ir->arena, loop);
+    unknown = unknown ? unknown : node_find_op(loop, OP_BARRIER);
+    if (unknown)
+        return refuse_step_for(
+            scheduler, unknown,
+            "something in the loop over '%s' has effects whose order must be kept", name);
+    if (loop_attribute(loop, "independent") || loop_attribute(loop, "threads"))
+        return refuse_step_for(scheduler, loop,
+                               "the loop over '%s' makes a promise about its place", name);
+    Changes changes = collect_changes(scheduler->ir->arena, loop);
+    if (!is_invariant(&changes, range->args[0]) || !is_invariant(&changes, range->args[1]) ||
+        !is_invariant(&changes, range->args[2]))
+        return refuse_step_for(scheduler, range, "the loop over '%s' changes its own bounds", name);
+    return true;
+}
+
+bool require_order_kept(Scheduler *scheduler, const Site *loop, Reversal reversal)
+{
+    reversal.is_strict = scheduler->run->target->fp == FP_STRICT;
+    Conflict conflict =
+        find_reversal(loop->facts, loop->node, reversal, scheduler->script->is_given);
+    return !conflict.earlier || refuse_conflict(scheduler, loop->node, &conflict);
+}

@@ -1,0 +1,86 @@
+/* Finds places in the body that is being scheduled, and replaces what stands there. */
+#include "transform/schedule/scheduler.h"
+
+typedef bool (*Matches)(const void *context, const Node *node);
+
+static bool descend(Arena *arena, Site *site, const Node *node, Matches matches,
+                    const void *context)
+{
+    if (matches(context, node)) {
+        site->node = node;
+        return true;
+    }
+    VEC_PUSH(arena, &site->around, node);
+    VEC_PUSH(arena, &site->positions, 0);
+    size_t depth = site->positions.count - 1;
+    for (size_t i = 0; i < node->count; i++) {
+        site->positions.items[depth] = i;
+        if (descend(arena, site, node->args[i], matches, context))
+            return true;
+    }
+    site->around.count = site->positions.count = depth;
+    return false;
+}
+
+static void learn_the_way(const Scheduler *scheduler, Site *site)
+{
+    site->facts = facts_new(scheduler->ir, scheduler->function);
+    for (size_t i = 0; i < site->around.count; i++)
+        facts_enter(site->facts, site->around.items[i], site->positions.items[i]);
+}
+
+Site site_where(const Scheduler *scheduler, Matches matches, const void *context)
+{
+    Site site = {0};
+    if (descend(scheduler->ir->arena, &site, scheduler->body, matches, context))
+        learn_the_way(scheduler, &site);
+    return site;
+}
+
+static bool declares(const void *var, const Node *node)
+{
+    return node->op == OP_FOR ? loop_var(node) == var : node_declares(node) && node->var == var;
+}
+
+Site site_of(const Scheduler *scheduler, const Var *var)
+{
+    return site_where(scheduler, declares, var);
+}
+
+static bool is_wanted_load(const void *context, const Node *node)
+{
+    Operand *load = (Operand *)context;
+    return node->op == OP_LOAD && node->args[0]->var == load->var && --load->number <= 0;
+}
+
+Site site_of_load(const Scheduler *scheduler, Operand load)
+{
+    return site_where(scheduler, is_wanted_load, &load);
+}
+
+Site site_around(const Scheduler *scheduler, const Site *site, size_t depth)
+{
+    Site outer = *site;
+    outer.node = site->around.items[depth];
+    outer.around.count = outer.positions.count = depth;
+    learn_the_way(scheduler, &outer);
+    return outer;
+}
+
+void replace_site(Scheduler *scheduler, const Site *site, const Node *replacement)
+{
+    Module *ir = scheduler->ir;
+    for (size_t i = site->around.count; i-- > 0;) {
+        const Node *parent = site->around.items[i];
+        size_t position = site->positions.items[i];
+        if (parent->op != OP_BLOCK) {
+            replacement = ir_with_arg(ir, parent, position, replacement);
+            continue;
+        }
+        const Node **statements =
+            arena_copy(ir->arena, parent->args, parent->count, sizeof(Node *));
+        statements[position] = replacement;
+        replacement = ir_block(ir, parent->count, statements);
+    }
+    scheduler->body = replacement;
+}
