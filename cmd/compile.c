@@ -72,9 +72,10 @@ static bool write_spirv(Compilation *job, const Target *gpu)
     const SpirvPlugin *tools = open_spirv_plugin(diagnostics);
     if (!tools || !spirv_emit(job->device, gpu, &job->spirv, diagnostics))
         return false;
-    const void *words = job->spirv.bytes;
+    Text stand_in = spirv_stand_in(&job->spirv);
+    const void *words = stand_in.bytes;
     const char *fault =
-        tools->validate(diagnostics->arena, words, job->spirv.length / sizeof(uint32_t));
+        tools->validate(diagnostics->arena, words, stand_in.length / sizeof(uint32_t));
     if (fault)
         diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "internal error: invalid SPIR-V: %s",
                  fault);
@@ -96,7 +97,7 @@ static bool compile_for_device(Compilation *job)
     const Target *gpu = pipeline->device->target;
     return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log) &&
            survey_kernels(job->device, gpu->chip, &job->diagnostics) &&
-           (job->device->kernels.count == 0 || write_spirv(job, gpu));
+           (job->device->ir->functions.count == 0 || write_spirv(job, gpu));
 }
 
 static bool run_passes(Compilation *job)

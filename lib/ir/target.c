@@ -155,9 +155,9 @@ Target target_for_vm(void)
 const Chip *chip_named(const char *name)
 {
     static const Chip chips[] = {
-        {"tgllp", false, 8 + 16 + 32, 64 << 10, 512},
-        {"dg2", false, 8 + 16 + 32, 64 << 10, 1024},
-        {"pvc", true, 16 + 32, 128 << 10, 1024},
+        {"tgllp", false, 8 + 16 + 32, 8 + 16, 64 << 10, 512},
+        {"dg2", false, 8 + 16 + 32, 8 + 16, 64 << 10, 1024},
+        {"pvc", true, 16 + 32, 16 + 32, 128 << 10, 1024},
     };
     for (size_t i = 0; name && i < COUNT_OF(chips); i++)
         if (strcmp(chips[i].name, name) == 0)

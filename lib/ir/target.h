@@ -50,6 +50,7 @@ struct Chip {
     const char *name;
     bool has_f64;
     unsigned subgroup_sizes; /* their sum; each is a power of two */
+    unsigned invoke_lanes;   /* the same, of those in which invoke_simd works */
     unsigned shared_bytes;   /* of a work-group, at most */
     unsigned group_items;    /* at most */
 };

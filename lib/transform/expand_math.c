@@ -368,17 +368,33 @@ static const Node *as_muladd(void *context, const Node *node)
     return add_multiple(chain, node->args[0], node->op == OP_ADD ? 1 : -1, node->args[1]);
 }
 
+typedef struct Expander {
+    const PassRun *run;
+    bool is_esimd;
+} Expander;
+
+static bool expands(const Expander *expander, const Node *node)
+{
+    const Target *target = expander->run->target;
+    if (target->kind != TARGET_GPU)
+        return type_is_vector(node->type);
+    /* A GPU's library is as fast, but OpenCL lets these two be more than 4 ulp out. That of ESIMD
+     * code lacks them, and takes a vector lane by lane; but the rest here would need f64. */
+    if (node->op == OP_TANH || node->op == OP_ERF)
+        return true;
+    return expander->is_esimd && type_is_vector(node->type) &&
+           (node->op == OP_EXP || node->op == OP_LOG);
+}
+
 static const Node *expand(void *context, const Node *node)
 {
-    const PassRun *run = context;
+    const Expander *expander = context;
+    const PassRun *run = expander->run;
     Module *ir = run->ir;
     if (!op_is_transcendental(node->op) || kind_is_half(node->type.kind))
         return node;
     const Node *shorter = node->op == OP_POW ? short_power(ir, node->args[0], node->args[1]) : NULL;
-    /* A GPU's library is as fast, but OpenCL lets these two be more than 4 ulp out. */
-    bool expands = run->target->kind == TARGET_GPU ? node->op == OP_TANH || node->op == OP_ERF
-                                                   : type_is_vector(node->type);
-    if (shorter || !expands)
+    if (shorter || !expands(expander, node))
         return shorter ? shorter : node;
     Chain chain = {.ir = ir};
     node = chain_end(&chain, expand_operator(&chain, node));
@@ -387,9 +403,10 @@ static const Node *expand(void *context, const Node *node)
 
 static const Node *expand_math(const PassRun *run, const Function *function)
 {
-    if (run->target->fp == FP_STRICT)
+    Expander expander = {run, function->is_esimd && run->target->kind == TARGET_GPU};
+    if (run->target->fp == FP_STRICT && !expander.is_esimd)
         return function->body;
-    return rewrite_upward(run->ir, function->body, expand, (void *)run);
+    return rewrite_upward(run->ir, function->body, expand, &expander);
 }
 
 const Pass pass_expand_math = {

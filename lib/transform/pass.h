@@ -53,6 +53,7 @@ typedef struct Pass {
     X(lower_launches) \
     X(prepare_kernels) \
     X(place_buffers) \
+    X(lower_esimd) \
     X(lower_kernels) \
     X(simplify) \
     X(bounds) \

@@ -67,8 +67,9 @@ static const OptimizationLevel device_levels[] = {
 static const char separating[] =
     "check-subscripts,offload,remap,host-checks,prepare-kernels,place-buffers";
 
-static const char device_lowering[] = "lower-kernels,sequence,predicate,legalize,expand-atomics,"
-                                      "widen-halves,expand-math,expand-division,sequence";
+static const char device_lowering[] =
+    "lower-kernels,sequence,predicate,legalize,expand-atomics,"
+    "widen-halves,expand-math,lower-esimd,expand-division,sequence";
 
 /* Takes the text up to any of `stops`, without the blanks around it. */
 static const char *take_word(Arena *arena, const char **at, const char *stops)

@@ -53,6 +53,8 @@ static Value instruction(SpirvEmitter *emitter, Op op, Type type, Operands opera
     SpirvWriter *out = emitter->out;
     Id set = spv_unique(out, PART_IMPORTS, SpvOpExtInstImport, 0,
                         spv_with_text(out, NO_OPERANDS, "OpenCL.std"));
+    if (type.lanes > WIDEST_SPMD_VECTOR)
+        return spv_call_in_pieces(emitter, type, OPERANDS(set, library[op]), operands);
     return spv_compute(emitter, SpvOpExtInst, type,
                        spv_join(out, OPERANDS(set, library[op]), operands));
 }

@@ -20,6 +20,8 @@ static Id argument_type(SpirvEmitter *emitter, const KernelArgument *argument)
     Type type = argument->var->type;
     if (argument->role == ARGUMENT_ORIGIN)
         return spv_type(emitter, TYPE_INDEX);
+    if (argument->role == ARGUMENT_VALUE && emitter->function->is_invoked)
+        return spv_type(emitter, spv_invoked_type(type));
     if (argument->role == ARGUMENT_VALUE)
         return spv_type(emitter, emitter->kernel ? stored_type(type) : type);
     return spv_pointer_type(emitter, storage_of(argument), spv_type(emitter, stored_type(type)));
@@ -50,6 +52,8 @@ static void take_argument(SpirvEmitter *emitter, const KernelArgument *argument,
         id = spv_address(emitter, var, (Value){id, TYPE_INDEX});
     else if (argument->role == ARGUMENT_VALUE && emitter->kernel)
         id = spv_cast(emitter, var->type.kind, (Value){id, stored_type(var->type)}).id;
+    else if (argument->role == ARGUMENT_VALUE && emitter->function->is_invoked)
+        id = spv_from_invoked(emitter, id, var->type).id;
     spv_bind(emitter, var, (Binding){id, storage_of(argument)});
 }
 
@@ -59,12 +63,15 @@ static void emit_function(SpirvEmitter *emitter, const Function *function, size_
     SpirvWriter *out = emitter->out;
     emitter->function = function;
     Id *types = ARENA_NEW(out->arena, Id, count + 1);
-    types[0] = spv_type(emitter, function->result);
+    types[0] = spv_type(emitter, function->is_invoked ? spv_invoked_type(function->result)
+                                                      : function->result);
     for (size_t i = 0; i < count; i++)
         types[i + 1] = argument_type(emitter, &arguments[i]);
     Id type = spv_unique(out, PART_GLOBALS, SpvOpTypeFunction, 0, (Operands){count + 1, types});
     Id id = spv_function_id(emitter, function);
     spv_name(out, id, function->name);
+    if (function->is_esimd)
+        spv_mark_esimd(emitter, id);
     spv_put(out, PART_FUNCTIONS, SpvOpFunction,
             OPERANDS(types[0], id, SpvFunctionControlMaskNone, type));
     for (size_t i = 0; i < count; i++)
@@ -113,6 +120,7 @@ static void emit_kernel(SpirvEmitter *emitter, const DeviceKernel *kernel)
     SpirvWriter *out = emitter->out;
     emitter->kernel = kernel;
     emitter->builtins_read = 0;
+    emitter->shared_memory = 0;
     emit_function(emitter, kernel->function, kernel->arguments.count, kernel->arguments.items);
     Id id = spv_function_id(emitter, kernel->function);
     Operands entry =
@@ -141,7 +149,8 @@ bool spirv_emit(const DeviceModule *device, const Target *target, Text *out,
     /* Callees stand before their callers, so each that is called has its id by its turn. */
     for (size_t i = device->ir->functions.count; i-- > 0;) {
         const Function *function = device->ir->functions.items[i];
-        if (function->kind == FUNCTION_HOST && map_count(&emitter.function_ids, function))
+        if (function->is_invoked ||
+            (function->kind == FUNCTION_HOST && map_count(&emitter.function_ids, function)))
             emit_callee(&emitter, function);
     }
     spv_finish(&writer, out);

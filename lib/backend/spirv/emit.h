@@ -10,4 +10,8 @@
 bool spirv_emit(const DeviceModule *device, const Target *target, Text *out,
                 Diagnostics *diagnostics);
 
+/* What to validate in place of a module from spirv_emit: the same, with its vectors cut to 16 lanes
+ * and a null for each pointer to a function. */
+Text spirv_stand_in(const Text *module);
+
 #endif

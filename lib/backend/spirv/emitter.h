@@ -30,12 +30,14 @@ typedef struct SpirvEmitter {
     Diagnostics *diagnostics;
     Map bindings;     /* of variables */
     Map function_ids; /* as counters */
+    Map invokers;     /* by callee */
     Id builtins[OP_SUBGROUP_LOCAL_ID - OP_GLOBAL_ID + 1];
 
     /* Of the function being written. */
     const Function *function;
     const DeviceKernel *kernel; /* NULL unless it is one */
     unsigned builtins_read;     /* a bit for each of `builtins` */
+    Id shared_memory;           /* of an esimd kernel, once it has any */
     Id block;
     LoopLabels loop;
     bool is_aligned; /* in a loop that promises that of its contiguous vectors */
@@ -66,6 +68,9 @@ Binding spv_binding(const SpirvEmitter *emitter, const Var *var);
 /* lanes.c: these take scalars too, as vectors of one lane. */
 Value spv_lane(SpirvEmitter *emitter, Value vector, unsigned lane);
 Value spv_vector(SpirvEmitter *emitter, Type type, const Id *lanes);
+
+/* `lanes` lanes from `first` on, of the vector `low` and then of `high`. */
+Value spv_slice(SpirvEmitter *emitter, Value low, Value high, unsigned first, unsigned lanes);
 Value spv_reduce(SpirvEmitter *emitter, Op combiner, Value vector);
 Value spv_rearrange(SpirvEmitter *emitter, const Node *node);
 
@@ -84,6 +89,10 @@ Id spv_address(SpirvEmitter *emitter, const Var *buffer, Value offset);
 /* An element's address as a pointer to `type`. */
 Id spv_address_as(SpirvEmitter *emitter, const Var *buffer, Value offset, Type type);
 Value spv_is_aligned(SpirvEmitter *emitter, const Node *node);
+
+/* Stores the consecutive elements of `value` from `offset` on, or loads them if its id is 0. */
+Value spv_move(SpirvEmitter *emitter, const Var *buffer, Value offset, Value value,
+               unsigned alignment);
 Value spv_access(SpirvEmitter *emitter, const Node *load_or_store);
 
 /* atomic.c */
@@ -93,6 +102,27 @@ Value spv_atomic(SpirvEmitter *emitter, const Node *node);
 Value spv_ask(SpirvEmitter *emitter, const Node *node);
 Value spv_collective(SpirvEmitter *emitter, const Node *node);
 void spv_barrier(SpirvEmitter *emitter);
+
+/* esimd.c */
+void spv_need_vector_compute(SpirvEmitter *emitter, SpvCapability capability);
+void spv_mark_esimd(SpirvEmitter *emitter, Id id);
+
+/* OpenCL.std ends at 16 lanes. `function` is the set and the number; `type` is every argument's. */
+Value spv_call_in_pieces(SpirvEmitter *emitter, Type type, Operands function, Operands arguments);
+
+/* As spv_move, in block messages wherever the address allows. */
+Value spv_move_blocks(SpirvEmitter *emitter, const Var *buffer, Value offset, Value value);
+
+/* Gives a pointer to the first element. */
+Id spv_place_shared(SpirvEmitter *emitter, const Node *alloc, Id element);
+
+/* invoke.c. Values narrower than 32 bits are widened for the call, so that both of Intel's
+ * compilers give a lane the same place. */
+Type spv_invoked_type(Type type);
+Value spv_to_invoked(SpirvEmitter *emitter, Value value);
+Value spv_from_invoked(SpirvEmitter *emitter, Id id, Type type);
+void spv_export_callee(SpirvEmitter *emitter, Id id);
+Value spv_invoke(SpirvEmitter *emitter, const Node *node);
 
 /* statement.c */
 void spv_statement(SpirvEmitter *emitter, const Node *node);

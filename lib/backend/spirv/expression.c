@@ -88,6 +88,8 @@ Value spv_expression(SpirvEmitter *emitter, const Node *node)
         return choose(emitter, node);
     case OP_CALL:
         return node->callee->body ? call(emitter, node) : refuse(emitter, node);
+    case OP_INVOKE:
+        return spv_invoke(emitter, node);
     case OP_FLAT_LOAD:
     case OP_FLAT_STORE:
         return spv_access(emitter, node);

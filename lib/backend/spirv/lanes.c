@@ -29,7 +29,7 @@ static Value shuffle(SpirvEmitter *emitter, Value low, Value high, Operands pick
                        spv_join(emitter->out, OPERANDS(low.id, high.id), picks));
 }
 
-static Value slice(SpirvEmitter *emitter, Value low, Value high, unsigned first, unsigned lanes)
+Value spv_slice(SpirvEmitter *emitter, Value low, Value high, unsigned first, unsigned lanes)
 {
     uint32_t picks[MAX_LANES];
     for (unsigned i = 0; i < lanes; i++)
@@ -70,8 +70,8 @@ static Value ramp(SpirvEmitter *emitter, const Node *node)
 Value spv_reduce(SpirvEmitter *emitter, Op combiner, Value vector)
 {
     for (unsigned half = vector.type.lanes / 2; half > 0; half /= 2) {
-        Value low = slice(emitter, vector, vector, 0, half);
-        vector = spv_binary(emitter, combiner, low, slice(emitter, vector, vector, half, half));
+        Value low = spv_slice(emitter, vector, vector, 0, half);
+        vector = spv_binary(emitter, combiner, low, spv_slice(emitter, vector, vector, half, half));
     }
     return vector;
 }
@@ -103,7 +103,7 @@ Value spv_rearrange(SpirvEmitter *emitter, const Node *node)
     if (node->op == OP_EXTRACT)
         return extract(emitter, first, node->args[1]);
     if (node->op == OP_CONCAT && type_is_vector(first.type))
-        return slice(emitter, first, spv_expression(emitter, node->args[1]), 0, lanes);
+        return spv_slice(emitter, first, spv_expression(emitter, node->args[1]), 0, lanes);
     uint32_t words[MAX_LANES] = {first.id};
     if (node->op == OP_SHUFFLE) {
         for (unsigned i = 0; i < lanes; i++)

@@ -28,6 +28,11 @@ void spv_alloc(SpirvEmitter *emitter, const Node *alloc)
     const Var *buffer = alloc->var;
     uint64_t count = alloc_bytes(alloc) / kind_bytes(buffer->type.kind);
     Id element = element_type(emitter, buffer);
+    if (alloc->choice == SPACE_SHARED && emitter->function->is_esimd) {
+        spv_bind(emitter, buffer,
+                 (Binding){spv_place_shared(emitter, alloc, element), SpvStorageClassWorkgroup});
+        return;
+    }
     Id length = spv_constant(emitter, TYPE_INDEX, count ? count : 1).id;
     SpvStorageClass storage =
         alloc->choice == SPACE_SHARED ? SpvStorageClassWorkgroup : SpvStorageClassFunction;
@@ -83,16 +88,23 @@ typedef struct Access {
     Value mask;   /* its id is 0 if there is none */
 } Access;
 
-/* Loads or stores the consecutive elements of `value`, which start at `offset`. */
-static Value move(const Access *access, Value offset, Value value, unsigned alignment)
+Value spv_move(SpirvEmitter *emitter, const Var *buffer, Value offset, Value value,
+               unsigned alignment)
 {
-    SpirvEmitter *emitter = access->emitter;
-    Id address = spv_address_as(emitter, access->buffer, offset, value.type);
+    Id address = spv_address_as(emitter, buffer, offset, value.type);
     if (!value.id)
         return spv_compute(emitter, SpvOpLoad, value.type,
                            OPERANDS(address, SpvMemoryAccessAlignedMask, alignment));
     spv_do(emitter, SpvOpStore, OPERANDS(address, value.id, SpvMemoryAccessAlignedMask, alignment));
     return (Value){0};
+}
+
+static Value move(const Access *access, Value offset, Value value, unsigned alignment)
+{
+    SpirvEmitter *emitter = access->emitter;
+    return emitter->function->is_esimd
+               ? spv_move_blocks(emitter, access->buffer, offset, value)
+               : spv_move(emitter, access->buffer, offset, value, alignment);
 }
 
 /* `offsets` has a lane for each; or else it is the first one's, and `step` leads to the next. */

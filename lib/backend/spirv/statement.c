@@ -126,6 +126,12 @@ static void emit_for(SpirvEmitter *emitter, const Node *node)
     spv_enter(emitter, loop.done);
 }
 
+static Value result_of(SpirvEmitter *emitter, const Node *jump)
+{
+    Value value = spv_expression(emitter, jump->args[0]);
+    return emitter->function->is_invoked ? spv_to_invoked(emitter, value) : value;
+}
+
 /* Whatever follows a jump goes in a block that nothing reaches. */
 static void emit_jump(SpirvEmitter *emitter, const Node *node)
 {
@@ -133,7 +139,7 @@ static void emit_jump(SpirvEmitter *emitter, const Node *node)
         spv_do(emitter, SpvOpBranch,
                OPERANDS(node->op == OP_BREAK ? emitter->loop.done : emitter->loop.next));
     else if (node->count > 0)
-        spv_do(emitter, SpvOpReturnValue, OPERANDS(spv_expression(emitter, node->args[0]).id));
+        spv_do(emitter, SpvOpReturnValue, OPERANDS(result_of(emitter, node).id));
     else
         spv_do(emitter, SpvOpReturn, NO_OPERANDS);
     spv_enter(emitter, spv_new_id(emitter->out));

@@ -26,8 +26,10 @@ static Id scalar_type(SpirvEmitter *emitter, Kind kind)
 Id spv_type(SpirvEmitter *emitter, Type type)
 {
     Id scalar = scalar_type(emitter, type.kind);
-    if (type.lanes == 8 || type.lanes == 16)
+    if (type.lanes >= 8)
         spv_need(emitter->out, SpvCapabilityVector16);
+    if (type.lanes > WIDEST_SPMD_VECTOR)
+        spv_need_vector_compute(emitter, SpvCapabilityVectorAnyINTEL);
     return type_is_vector(type) ? declare(emitter, SpvOpTypeVector, OPERANDS(scalar, type.lanes))
                                 : scalar;
 }

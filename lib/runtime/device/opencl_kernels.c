@@ -1,5 +1,6 @@
 /* Builds SPIR-V for an OpenCL device, and launches its kernels. */
 #include "runtime/device/opencl.h"
+#include "runtime/device/plain_esimd.h"
 #include "support/arena.h"
 
 #include <inttypes.h>
@@ -49,8 +50,8 @@ static const char *missing_capability(Opencl *cl, uint32_t capability)
     case SpvCapabilityFloat16:
         OPENCL_ASK(cl, CL_DEVICE_HALF_FP_CONFIG, floats);
         return floats ? NULL : "f16";
-    case SpvCapabilityVectorComputeINTEL:
-        return cl->info.is_gpu ? NULL : "ESIMD";
+    case SpvCapabilityFunctionPointersINTEL:
+        return cl->info.is_gpu ? NULL : "invoke_simd";
     default:
         return NULL;
     }
@@ -107,6 +108,19 @@ void opencl_unload(void *state, void *built)
     free(program);
 }
 
+static cl_program create_program(const Opencl *cl, const DeviceCode *code, cl_int *status)
+{
+    if (cl->info.is_gpu)
+        return cl->api.CreateProgramWithIL(cl->context, code->bytes, code->size, status);
+    size_t size = code->size;
+    void *plain = copy_with_plain_esimd(code->bytes, &size);
+    *status = CL_OUT_OF_HOST_MEMORY;
+    cl_program program =
+        plain ? cl->api.CreateProgramWithIL(cl->context, plain, size, status) : NULL;
+    free(plain);
+    return program;
+}
+
 int opencl_build(void *state, const DeviceCode *code, void **built, TircError *error)
 {
     Opencl *cl = state;
@@ -120,7 +134,7 @@ int opencl_build(void *state, const DeviceCode *code, void **built, TircError *e
     char options[64];
     snprintf(options, sizeof options, "%s %s", cl->allows_ragged_groups ? "-cl-std=CL3.0" : "",
              cl->info.rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
-    program->handle = cl->api.CreateProgramWithIL(cl->context, code->bytes, code->size, &status);
+    program->handle = create_program(cl, code, &status);
     if (program->handle)
         status = cl->api.BuildProgram(program->handle, 1, &device, options, NULL, NULL);
     if (status == CL_SUCCESS) {

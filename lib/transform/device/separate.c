@@ -34,14 +34,26 @@ static Map find_launches(const Module *module)
     return launches.of;
 }
 
+static bool cross_off_callee(void *context, const Node *node)
+{
+    Launches *unused = context;
+    if (node_calls(node) && map_get(&unused->of, node->callee))
+        map_put(unused->arena, &unused->of, node->callee, NULL);
+    return node_has(node, EFFECT_OPAQUE);
+}
+
 Map find_unlaunched_kernels(const Module *module)
 {
-    Map launches = find_launches(module);
-    Map unlaunched = {0};
+    Map traits = find_traits(module);
+    Launches unused = {.arena = module->arena};
     VEC_EACH(function, &module->functions)
-        if ((*function)->kind == FUNCTION_KERNEL && !map_get(&launches, *function))
-            map_put(module->arena, &unlaunched, *function, *function);
-    return unlaunched;
+        if ((*function)->kind == FUNCTION_KERNEL ||
+            ((*function)->is_esimd && !(map_count(&traits, *function) & TRAIT_PLACED)))
+            map_put(module->arena, &unused.of, *function, *function);
+    VEC_EACH(function, &module->functions)
+        if ((*function)->body)
+            walk((*function)->body, cross_off_callee, &unused);
+    return unused.of;
 }
 
 /* The least rank that has every dimension that the code asks about. */
@@ -60,11 +72,20 @@ static unsigned rank_asked(const Node *code)
     return rank;
 }
 
+/* A function is copied for each way in which it is reached, since each is compiled differently. */
+typedef enum Side {
+    SIDE_SPMD,
+    SIDE_ESIMD,
+    SIDE_INVOKED,
+    SIDE_COUNT
+} Side;
+
 typedef struct Separator {
     Module *host;
     DeviceModule *device;
-    Map copies; /* of the callees */
-    Map names;  /* of the entry points */
+    Map copies[SIDE_COUNT]; /* of the callees */
+    bool in_esimd;          /* of the function being copied */
+    Map names;              /* of the entry points */
 } Separator;
 
 static Function *copy_function(Separator *separator, const Function *function);
@@ -75,10 +96,12 @@ static const Node *call_copy(void *context, const Node *node)
     Module *ir = separator->device->ir;
     if (!node_calls(node))
         return node;
-    Function *copy = map_get(&separator->copies, node->callee);
+    Side side = node->op == OP_INVOKE ? SIDE_INVOKED : separator->in_esimd ? SIDE_ESIMD : SIDE_SPMD;
+    Function *copy = map_get(&separator->copies[side], node->callee);
     if (!copy) {
         copy = copy_function(separator, node->callee);
-        map_put(ir->arena, &separator->copies, node->callee, copy);
+        copy->is_invoked = side == SIDE_INVOKED;
+        map_put(ir->arena, &separator->copies[side], node->callee, copy);
     }
     Node head = *node;
     head.callee = copy;
@@ -90,8 +113,11 @@ static Function *copy_function(Separator *separator, const Function *function)
     Module *ir = separator->device->ir;
     Function *copy = function->body ? ir_clone_function(ir, function, &(Map){0})
                                     : arena_copy(ir->arena, function, 1, sizeof *function);
+    bool from_esimd = separator->in_esimd;
+    separator->in_esimd = copy->is_esimd = function->is_esimd || from_esimd;
     if (copy->body)
         copy->body = rewrite_upward(ir, copy->body, call_copy, separator);
+    separator->in_esimd = from_esimd;
     VEC_PUSH(ir->arena, &ir->functions, copy);
     return copy;
 }
@@ -128,7 +154,8 @@ static void take_shared_as_arguments(Separator *separator, DeviceKernel *kernel)
          i += 2) {
         const Node *alloc = body->args[i];
         Kind kind = alloc->var->type.kind;
-        Node head = {.op = OP_PARAM, .type = TYPE_VOID, .span = alloc->span};
+        Node head = {
+            .op = OP_PARAM, .type = TYPE_VOID, .span = alloc->span, .choice = SPACE_SHARED};
         head.var = ir_buffer(ir, alloc->var->name, kind, ROLE_INOUT, 1);
         map_put(ir->arena, &renamed, alloc->var, ir_ref(ir, head.var));
         const Node *length = body->args[i - 1]->args[0];
@@ -206,7 +233,9 @@ DeviceModule *separate_device_code(Module *host, const Map *unlaunched)
     Map launches = find_launches(host);
     VEC_EACH(function, &host->functions) {
         const NodeList *lists = map_get(&launches, *function);
-        if (!lists && map_get(unlaunched, *function))
+        if ((*function)->kind == FUNCTION_HOST && map_get(unlaunched, *function))
+            copy_function(&separator, *function)->is_invoked = true;
+        else if (!lists && map_get(unlaunched, *function))
             add_kernel(&separator, *function, rank_asked((*function)->body), (NodeList){0});
         for (unsigned rank = 1; lists && rank <= MAX_GRID_RANK; rank++)
             if (lists[rank].count > 0)

@@ -4,7 +4,8 @@
 
 #include "ir/device_module.h"
 
-/* The kernels that nothing launches, as the map's keys. */
+/* The kernels that nothing launches, and the esimd funcs that another module could invoke and that
+ * nothing here uses, as the map's keys. */
 Map find_unlaunched_kernels(const Module *module);
 
 /* Makes a kernel for each rank at which one is launched, and one for each key of `unlaunched`.
