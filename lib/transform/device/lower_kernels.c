@@ -5,6 +5,7 @@
 #include "ir/arith.h"
 #include "ir/device_module.h"
 #include "ir/grid.h"
+#include "transform/fold.h"
 
 typedef struct Lowerer {
     Module *ir;
@@ -44,6 +45,30 @@ static const Node *answer(void *context, const Node *node)
     return node->op == OP_SUBGROUP_SHUFFLE ? wrap_lane(lowerer, node) : node;
 }
 
+typedef struct Spreader {
+    Module *ir;
+    Map vectors; /* what each variable stands for that is a ramp or a broadcast */
+} Spreader;
+
+/* Only a ramp that stands in its access becomes a block, however it was named or put together. */
+static const Node *spread_ramps(void *context, const Node *node)
+{
+    Spreader *spreader = context;
+    Module *ir = spreader->ir;
+    if (node->op == OP_VAR && map_get(&spreader->vectors, node->var))
+        return map_get(&spreader->vectors, node->var);
+    if (node->op != OP_LET || node->var->role != ROLE_VALUE || node->var->type.kind != KIND_INDEX)
+        return node->type.kind == KIND_INDEX && type_is_vector(node->type) ? fold(ir, node) : node;
+    const Node *vector = node->args[0];
+    if (vector->op != OP_RAMP && vector->op != OP_BROADCAST)
+        return node;
+    NodeList lets = {0};
+    for (size_t i = 0; i < vector->count; i++)
+        vector = ir_with_arg(ir, vector, i, ir_bind(ir, &lets, node->var->name, vector->args[i]));
+    map_put(ir->arena, &spreader->vectors, node->var, vector);
+    return ir_block_of(ir, &lets);
+}
+
 static bool is_too_wide(const void *context, const Node *node)
 {
     (void)context;
@@ -63,7 +88,9 @@ static const Node *run_lower_kernels(const PassRun *run, const Function *functio
         lowerer.items = index_product(ir, function->rank, local);
         lowered.body = rewrite_upward(ir, function->body, answer, &lowerer);
     }
-    if (function->is_esimd || !node_find(lowered.body, is_too_wide, NULL))
+    if (function->is_esimd)
+        return rewrite_upward(ir, lowered.body, spread_ramps, &(Spreader){.ir = ir});
+    if (!node_find(lowered.body, is_too_wide, NULL))
         return lowered.body;
     return pass_devectorize.run(run, &lowered);
 }
