@@ -445,9 +445,9 @@ static void check_device_at_hand(Options options, const Subject *subject)
         note("@%s was not checked on opencl: %s", subject->oracle->signature->name, obstacle);
 }
 
-int command_check(const Options *options)
+void check_file(const Options *options, const Source *file)
 {
-    Subject subject = {.file = read_file(options->arena, options->input, MAX_SOURCE_BYTES)};
+    Subject subject = {.file = *file};
     subject.oracle = open_oracle(options, &subject.file);
     subject.given = given_read(options, subject.oracle->signature);
     given_require(options->arena, subject.given, false);
@@ -464,5 +464,11 @@ int command_check(const Options *options)
     else if (wants_all)
         check_device_at_hand(on_device, &subject);
     engine_close(subject.oracle);
+}
+
+int command_check(const Options *options)
+{
+    Source file = read_file(options->arena, options->input, MAX_SOURCE_BYTES);
+    check_file(options, &file);
     return EXIT_SUCCESS;
 }

@@ -45,7 +45,9 @@ static const char *compare_elements(Arena *arena, const char *name, const Array 
 {
     Kind kind = expected->kind;
     for (int64_t i = 0; i < expected->count; i++) {
-        Slack slack = shadow->elements[array_offset(expected, i) - expected->reach.first];
+        Slack slack = shadow->elements
+                          ? shadow->elements[array_offset(expected, i) - expected->reach.first]
+                          : shadow->uniform;
         double radius = shadow->spoiled ? INFINITY : slack_radius(kind, slack);
         Scalar wanted = scalar_load(kind, array_element(expected, i));
         Scalar found = scalar_load(kind, array_element(actual, i));

@@ -105,6 +105,17 @@ void batch_write(Batch *batch, const char *path, const void *bytes, size_t lengt
         abandon(batch, path);
 }
 
+void require_writable(Arena *arena, const char *path)
+{
+    struct stat status;
+    bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    if (is_special && S_ISDIR(status.st_mode))
+        fail("cannot write '%s': %s", path, strerror(EISDIR));
+    const char *folder = dirname(arena_string(arena, path, strlen(path)));
+    if (strcmp(path, "-") != 0 && access(is_special ? path : folder, W_OK) != 0)
+        fail("cannot write '%s': %s", path, strerror(errno));
+}
+
 void batch_remove(Batch *batch, const char *path)
 {
     struct stat status;

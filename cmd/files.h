@@ -10,6 +10,9 @@ Source read_file(Arena *arena, const char *path, size_t most_bytes);
 /* "-" is standard output. A regular file is replaced whole, or left as it was. */
 void write_file(Arena *arena, const char *path, const void *bytes, size_t length);
 
+/* Fails now, before some long work, if write_file would be refused. */
+void require_writable(Arena *arena, const char *path);
+
 typedef struct FileChange {
     const char *path;
     const char *temporary; /* what replaces it; NULL to remove it */

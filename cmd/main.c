@@ -12,6 +12,7 @@ static const char help[] =
     "       tirc run   FILE [NAME=VALUE...]          run a function of a .tir or .svm file\n"
     "       tirc bench FILE [NAME=VALUE...]          time it\n"
     "       tirc check FILE [NAME=VALUE...]          compare each back end with the reference\n"
+    "       tirc tune  FILE [NAME=VALUE...]          search for a faster schedule, and write it\n"
     "\n"
     "examples:\n"
     "  tirc saxpy.tir -o saxpy.svm                   compile to bytecode\n"
@@ -20,6 +21,7 @@ static const char help[] =
     "  tirc run saxpy.tir a=2 X=x.npy Y=y.npy --save=out\n"
     "  tirc bench saxpy.svm n=1000000 --json         sizes let inputs be random\n"
     "  tirc check saxpy.tir -O3\n"
+    "  tirc tune matmul.tir m=512 n=512 p=512 -o matmul.schedule\n"
     "\n"
     "compiling:\n"
     "  -o, --output=OUT       where to write; - is standard output\n"
@@ -57,6 +59,8 @@ static const char help[] =
     "  --link=LIB.so          look for externs there, before libm and libc\n"
     "  --allow-raw            trust a .svm file with raw addresses and any extern\n"
     "  --runs=N, --json       bench: how many calls to time; print a JSON object\n"
+    "  --budget=SECONDS       tune: how long to search (default: 30)\n"
+    "  --trials=N             tune: try at most this many other scripts\n"
     "  --source=FILE.tir      check: the program that a .svm file must agree with\n"
     "\n"
     "testing and others:\n"
@@ -88,6 +92,8 @@ static int dispatch(const Options *options)
         return command_check(options);
     case COMMAND_LIST_DEVICES:
         return command_list_devices(options);
+    case COMMAND_TUNE:
+        return command_tune(options);
     case COMMAND_HELP:
         text_add(&text, help);
         break;

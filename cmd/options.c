@@ -18,13 +18,14 @@ enum {
     BENCH = 1 << COMMAND_BENCH,
     CHECK = 1 << COMMAND_CHECK,
     ONE_ENGINE = 1 << COMMAND_RUN | BENCH,
-    RUNNING = ONE_ENGINE | CHECK,
+    TUNE = 1 << COMMAND_TUNE,
+    RUNNING = ONE_ENGINE | CHECK | TUNE,
     ALL = COMPILE | RUNNING
 };
 
 /* X(name, spelling, whether it has a value, commands) */
 #define OPTIONS(X)                                           \
-    X(OUTPUT, "output", required, COMPILE)                   \
+    X(OUTPUT, "output", required, COMPILE | TUNE)            \
     X(EMIT, "emit", required, COMPILE)                       \
     X(TARGET, "target", required, COMPILE)                   \
     X(VERIFY_DIAGNOSTICS, "verify-diagnostics", no, COMPILE) \
@@ -38,13 +39,15 @@ enum {
     X(SAVE, "save", required, ONE_ENGINE)                    \
     X(JSON, "json", no, BENCH)                               \
     X(RUNS, "runs", required, BENCH)                         \
+    X(BUDGET, "budget", required, TUNE)                      \
+    X(TRIALS, "trials", required, TUNE)                      \
     X(SOURCE, "source", required, CHECK)                     \
-    X(PASSES, "passes", required, ALL)                       \
+    X(PASSES, "passes", required, ALL & ~TUNE)               \
     X(DISABLE_PASS, "disable-pass", required, ALL)           \
     X(PRINT_AFTER, "print-after", required, ALL)             \
     X(PRINT_AFTER_ALL, "print-after-all", no, ALL)           \
     X(SCHEDULE, "schedule", required, ALL)                   \
-    X(PRINT_SCHEDULE, "print-schedule", no, ALL)             \
+    X(PRINT_SCHEDULE, "print-schedule", no, ALL & ~TUNE)     \
     X(TIME_PASSES, "time-passes", no, ALL)                   \
     X(REMARKS, "remarks", no, ALL)                           \
     X(ENTRY, "entry", required, ALL)                         \
@@ -80,7 +83,7 @@ static const struct option long_options[] = {OPTIONS(X){0}};
 static const uint8_t commands_taking[] = {OPTIONS(X)};
 #undef X
 
-static const char *const command_names[] = {"", "run", "bench", "check"};
+static const char *const command_names[] = {"", "run", "bench", "check", "tune"};
 static const char *const engine_names[] = {"ref", "vm", "cpu", "opencl", "cuda", NULL};
 
 /* Both follow Emit, and go on with kinds that tirc cannot write. */
@@ -190,6 +193,8 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_DEVICE: options->device = choose(arena, name, value, devices, 2); break;
     case OPTION_THREADS: options->threads = number(name, value, 1, 4096); break;
     case OPTION_SEED: options->seed = number(name, value, 0, UINT64_MAX); break;
+    case OPTION_BUDGET: options->budget = (double)number(name, value, 1, 1000000); break;
+    case OPTION_TRIALS: options->trials = number(name, value, 1, 10000000); break;
     case OPTION_RUNS: options->runs = number(name, value, 1, 10000000); break;
     // clang-format on
     case OPTION_VECTOR_BITS:
@@ -223,7 +228,7 @@ static _Noreturn void refuse_option(Arena *arena, int result, const char *word)
 static void take_operands(Options *options, const Words *operands)
 {
     size_t next = 0;
-    for (Command command = COMMAND_RUN; command <= COMMAND_CHECK; command++)
+    for (Command command = COMMAND_RUN; command <= COMMAND_TUNE; command++)
         if (operands->count > 0 && strcmp(operands->items[0], command_names[command]) == 0) {
             options->command = command;
             next = 1;
@@ -233,7 +238,7 @@ static void take_operands(Options *options, const Words *operands)
     options->input = next < operands->count ? operands->items[next++] : "-";
     if (options->command == COMMAND_COMPILE && next < operands->count) {
         Suggestion suggestion = {.wrong = options->input};
-        for (Command command = COMMAND_RUN; command <= COMMAND_CHECK; command++)
+        for (Command command = COMMAND_RUN; command <= COMMAND_TUNE; command++)
             suggestion_offer(&suggestion, command_names[command]);
         fail_usage("expected one input file, got '%s' and '%s'%s", options->input,
                    operands->items[next], suggestion_text(options->arena, &suggestion));
@@ -295,6 +300,20 @@ static void settle_output(Options *options)
                                 : "-";
 }
 
+static void settle_tuning(Options *options)
+{
+    if (options->engine == ENGINE_REF)
+        fail_usage("tirc tune times compiled code, so it cannot use --on=ref");
+    if (options->engine == ENGINE_DEFAULT)
+        options->engine = options->device == DEVICE_CPU ? ENGINE_CPU : ENGINE_OPENCL;
+    if (options->engine == ENGINE_OPENCL)
+        options->device = DEVICE_OPENCL;
+    options->output = options->output ? options->output : "-";
+    if (is_same_regular_file(options->input, options->output))
+        fail_usage("the output '%s' is the input file", options->output);
+    require_writable(options->arena, options->output);
+}
+
 static void read_schedules(Options *options)
 {
     VEC_EACH(file, &options->schedules) {
@@ -309,7 +328,7 @@ static void read_schedules(Options *options)
 
 Options options_parse(Arena *arena, int count, char **words)
 {
-    Options options = {.arena = arena, .emit = EMIT_NOTHING, .optimization = 2};
+    Options options = {.arena = arena, .emit = EMIT_NOTHING, .optimization = 2, .budget = 30};
     console_use_colour(terminal_wants_colour());
     Words operands = {0};
     bool given[COUNT_OF(commands_taking)] = {false};
@@ -343,6 +362,8 @@ Options options_parse(Arena *arena, int count, char **words)
                        command_names[options.command]);
     if (options.command == COMMAND_COMPILE)
         settle_output(&options);
+    if (options.command == COMMAND_TUNE)
+        settle_tuning(&options);
     read_schedules(&options);
     return options;
 }

@@ -9,6 +9,7 @@ typedef enum Command {
     COMMAND_RUN,
     COMMAND_BENCH,
     COMMAND_CHECK,
+    COMMAND_TUNE,
     COMMAND_HELP,
     COMMAND_VERSION,
     COMMAND_LIST_DEVICES,
@@ -57,6 +58,8 @@ typedef struct Options {
     uint64_t seed;
     unsigned threads; /* 0 for one on each CPU */
     size_t runs;      /* 0 lets bench choose */
+    double budget;    /* tune's, in seconds */
+    size_t trials;    /* the most scripts that tune tries; 0 for no limit */
     bool json, allow_raw;
 } Options;
 

@@ -6,13 +6,12 @@
 #include "files.h"
 #include "frontend/frontend.h"
 #include "runtime/device/device.h"
-#include "runtime/device/session.h"
 #include "scalar/literal.h"
+#include "timing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define BENCH_SECONDS 0.25
 
@@ -126,65 +125,11 @@ int command_run(const Options *options)
     return run_close(&run);
 }
 
-static double seconds_since(const struct timespec *start)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)(now.tv_sec - start->tv_sec) + (double)(now.tv_nsec - start->tv_nsec) * 1e-9;
-}
-
-static const char **copy_outputs(const Run *run)
-{
-    uint32_t count = run->engine->signature->parameter_count;
-    const char **copies = ARENA_NEW(run->options->arena, const char *, count);
-    for (uint32_t i = 0; i < count; i++) {
-        const Array *array = arguments_output(run->arguments, i);
-        if (array)
-            copies[i] = arena_copy(run->options->arena, array_storage(array),
-                                   array_storage_bytes(array), 1);
-    }
-    return copies;
-}
-
-/* Every call gets the same inout data. Only the last, whose results are kept, needs its out buffers
- * zeroed again; doing that each time would disturb the caches. Until then buffers stay on a
- * device, and the copies that are left do not count. */
-static double time_call(Run *run, const char *const *copies, bool is_last)
-{
-    TircDevice *device = run->engine->device;
-    const Signature *signature = run->engine->signature;
-    for (uint32_t i = 0; i < signature->parameter_count; i++) {
-        const Array *array = arguments_output(run->arguments, i);
-        if (!array || (!is_last && signature->parameters[i].passing == PASS_OUT))
-            continue;
-        memcpy(array_storage(array), copies[i], array_storage_bytes(array));
-        if (device)
-            session_outdate(device, array_storage(array));
-    }
-    if (device) {
-        device->keeps_buffers = !is_last;
-        device->tally.copy_seconds = 0;
-    }
-    struct timespec start;
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    engine_call(run->engine, run->arguments->values, "", &run->outcome);
-    return seconds_since(&start) - (device ? device->tally.copy_seconds : 0);
-}
-
 static int compare_times(const void *left, const void *right)
 {
     double a = *(const double *)left;
     double b = *(const double *)right;
     return (a > b) - (a < b);
-}
-
-static const char *format_time(Arena *arena, double seconds)
-{
-    static const char *const units[] = {"s", "ms", "us", "ns"};
-    size_t unit = 0;
-    for (; seconds < 1 && unit + 1 < COUNT_OF(units); unit++)
-        seconds *= 1000;
-    return arena_printf(arena, "%.4g %s", seconds, units[unit]);
 }
 
 static void print_times(const Run *run, double *times, size_t count)
@@ -204,17 +149,18 @@ static void print_times(const Run *run, double *times, size_t count)
 int command_bench(const Options *options)
 {
     Run run = run_open(options);
-    const char **copies = copy_outputs(&run);
-    time_call(&run, copies, false); /* warms the caches, and faults the pages in */
+    const char **copies = copy_outputs(options->arena, run.arguments);
+    /* The first call warms the caches, and faults the pages in. */
+    time_call(run.engine, run.arguments, copies, false, &run.outcome);
     VEC(double) times = {0};
-    struct timespec start;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = seconds_now();
     for (bool is_last = false; !is_last && !run.outcome.failed;) {
         size_t runs = times.count + 1;
         is_last = options->runs ? runs == options->runs
                                 : runs == MOST_RUNS || (runs >= LEAST_RUNS &&
-                                                        seconds_since(&start) >= BENCH_SECONDS);
-        VEC_PUSH(options->arena, &times, time_call(&run, copies, is_last));
+                                                        seconds_now() - start >= BENCH_SECONDS);
+        VEC_PUSH(options->arena, &times,
+                 time_call(run.engine, run.arguments, copies, is_last, &run.outcome));
     }
     if (!run.outcome.failed && times.items)
         print_times(&run, times.items, times.count);

@@ -15,6 +15,7 @@ const Reference *reference_new(Arena *arena, const Module *module,
 /* The slack of each element that a buffer reaches, from its lowest address up. */
 typedef struct Shadow {
     Slack *elements;
+    Slack uniform;  /* of each, if there are no `elements`; the oracle needs those */
     bool spoiled;   /* any element could be anything */
     bool is_shared; /* its address has left the oracle */
 } Shadow;

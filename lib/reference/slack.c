@@ -7,8 +7,7 @@ enum {
     MATH_ULPS = 4 + LIBM_ULPS
 };
 
-/* An ulp of a normal number is at most this much of it. */
-static double epsilon(Kind kind)
+double slack_epsilon(Kind kind)
 {
     return kind == KIND_F64   ? DBL_EPSILON
            : kind == KIND_F32 ? FLT_EPSILON
@@ -19,7 +18,7 @@ static double epsilon(Kind kind)
 /* At least the distance between neighbouring floats of that magnitude. */
 static double ulp(Kind kind, double magnitude)
 {
-    return epsilon(kind) * fabs(magnitude) + scalar_to_double(kind, 1);
+    return slack_epsilon(kind) * fabs(magnitude) + scalar_to_double(kind, 1);
 }
 
 /* n terms, added in any order, lie within (n - 1) * weight * epsilon / 2 of their true sum. */

@@ -28,6 +28,9 @@ static inline bool slack_exists(Slack slack)
     return slack.inherited > 0 || slack.terms > 2;
 }
 
+/* An ulp of a normal number is at most this much of it. */
+double slack_epsilon(Kind kind);
+
 /* The greatest distance from the value. */
 double slack_radius(Kind kind, Slack slack);
 
