@@ -28,7 +28,7 @@ typedef struct Tuner {
     size_t timed, skipped;
 
     double began, trial_limit, deadline;
-    int interruptions_allowed;
+    bool has_explained; /* what a second interruption does */
     const char *activity; /* for the progress bar, once the search is over */
 
     size_t count; /* the plans that the child has */
@@ -56,10 +56,17 @@ static void show_progress(const Tuner *tuner)
             tuner->start_seconds / tuner->best_seconds, tuner->activity ? tuner->activity : "");
 }
 
+/* The first interruption ends only the search. */
 static bool is_wanted(void *context)
 {
-    const Tuner *tuner = context;
-    return interruptions() <= tuner->interruptions_allowed && seconds_now() < tuner->deadline;
+    Tuner *tuner = context;
+    bool is_finishing = tuner->activity != NULL;
+    if (is_finishing && interruptions() == 1 && !tuner->has_explained) {
+        clear_progress();
+        note("checking the best script so far; interrupt again to abandon it");
+        tuner->has_explained = true;
+    }
+    return interruptions() <= is_finishing && seconds_now() < tuner->deadline;
 }
 
 static bool show_and_wait(void *tuner)
@@ -231,10 +238,6 @@ int command_tune(const Options *options)
     tuner.trial_limit = 1 + PATIENCE * (seconds_now() - tuner.began);
     search(&tuner);
 
-    clear_progress();
-    tuner.interruptions_allowed = interruptions() > 0;
-    if (tuner.interruptions_allowed)
-        note("checking the best script so far; interrupt again to abandon it");
     tuner.deadline = INFINITY;
     confirm_gain(&tuner);
     clear_progress();
