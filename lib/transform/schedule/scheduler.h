@@ -67,6 +67,7 @@ typedef struct Primitive {
     X(cache_write) \
     X(pad) \
     X(specialize) \
+    X(rfactor) \
     X(unroll) \
     X(vectorize) \
     X(parallel) \

@@ -42,7 +42,7 @@ assert "split(i, 7);" in result.stdout and is_whole(result.stdout), result.stdou
 script.write_text("old")
 assert "cannot write" in run(*TUNE, "-o", folder / "no" / "such", status=1).stderr
 assert "is the input file" in run(*TUNE, "-o", source, status=2).stderr
-assert "'n'" in run("tirc", "tune", source, "m=3", status=2).stderr
+assert "n=" in run("tirc", "tune", source, "m=3", status=2).stderr
 failing = folder / "failing.tir"
 failing.write_text("func @f(Y: out i32[n]) { for i in 0..n { Y[i + 1] = 1; } }")
 result = run("tirc", "tune", failing, "n=5", "--on=vm", "-o", script, status=1)
