@@ -95,6 +95,8 @@ Value spv_expression(SpirvEmitter *emitter, const Node *node)
         return spv_access(emitter, node);
     case OP_IS_ALIGNED:
         return spv_is_aligned(emitter, node);
+    case OP_PREFETCH: /* a GPU hides the wait with other work-items */
+        return (Value){0};
     case OP_FLAT_ATOMIC:
         return spv_atomic(emitter, node);
     default:

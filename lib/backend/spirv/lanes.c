@@ -9,7 +9,6 @@ Value spv_lane(SpirvEmitter *emitter, Value vector, unsigned lane)
                        OPERANDS(vector.id, lane));
 }
 
-/* OpCompositeConstruct would do, but Intel's older compilers take it only with constants. */
 Value spv_vector(SpirvEmitter *emitter, Type type, const Id *lanes)
 {
     if (!type_is_vector(type))

@@ -5,7 +5,10 @@
 #include "ir/arith.h"
 #include "ir/device_module.h"
 #include "ir/grid.h"
+#include "transform/chain.h"
 #include "transform/fold.h"
+
+#include <math.h>
 
 typedef struct Lowerer {
     Module *ir;
@@ -69,6 +72,31 @@ static const Node *spread_ramps(void *context, const Node *node)
     return ir_block_of(ir, &lets);
 }
 
+typedef struct Position {
+    Module *ir;
+    bool may_repeat, is_operand;
+} Position;
+
+/* Intel's runtime for CPUs reorders any loop's sum or product of floats, whatever it is told. It
+ * does not know one for what it is if each result is tested for NaN. */
+static const Node *keep_in_order(void *context, const Node *node)
+{
+    const Position *outer = context;
+    Module *ir = outer->ir;
+    bool rounds =
+        node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL || node->op == OP_MULADD;
+    rounds &= node->type.kind == KIND_F32 || node->type.kind == KIND_F64;
+    Position inner = {ir, outer->may_repeat || node->op == OP_FOR || node->op == OP_WHILE, rounds};
+    if (node->op != OP_ALLOC)
+        node = rewrite_operands(ir, node, keep_in_order, &inner);
+    if (!rounds || !outer->may_repeat || outer->is_operand)
+        return node;
+    Chain chain = {.ir = ir};
+    const Node *x = chain_let(&chain, "ordered", node);
+    return chain_end(&chain,
+                     pick(&chain, ir_binary(ir, OP_NE, x, x), ir_real(ir, x->type, NAN), x));
+}
+
 static bool is_too_wide(const void *context, const Node *node)
 {
     (void)context;
@@ -88,9 +116,10 @@ static const Node *run_lower_kernels(const PassRun *run, const Function *functio
         lowerer.items = index_product(ir, function->rank, local);
         lowered.body = rewrite_upward(ir, function->body, answer, &lowerer);
     }
-    if (function->is_esimd)
-        return rewrite_upward(ir, lowered.body, spread_ramps, &(Spreader){.ir = ir});
-    if (!node_find(lowered.body, is_too_wide, NULL))
+    lowered.body = rewrite_upward(ir, lowered.body, spread_ramps, &(Spreader){.ir = ir});
+    if (run->target->fp == FP_STRICT && !run->target->chip && !function->is_esimd)
+        lowered.body = keep_in_order(&(Position){ir, function->rank == 0, false}, lowered.body);
+    if (function->is_esimd || !node_find(lowered.body, is_too_wide, NULL))
         return lowered.body;
     return pass_devectorize.run(run, &lowered);
 }
