@@ -92,6 +92,15 @@ static Invoker declare_invoker(SpirvEmitter *emitter, const Function *callee)
     return (Invoker){builtin, pointer};
 }
 
+/* Intel's compiler may read a lane for each member even from a callee that returns one scalar. */
+static Value from_first_lane(SpirvEmitter *emitter, Value result)
+{
+    spv_need(emitter->out, SpvCapabilityGroups);
+    Id scope = spv_word(emitter, SpvScopeSubgroup);
+    return spv_compute(emitter, SpvOpGroupBroadcast, result.type,
+                       OPERANDS(scope, result.id, spv_word(emitter, 0)));
+}
+
 Value spv_invoke(SpirvEmitter *emitter, const Node *node)
 {
     Arena *arena = emitter->out->arena;
@@ -111,5 +120,7 @@ Value spv_invoke(SpirvEmitter *emitter, const Node *node)
     }
     Value result = spv_compute(emitter, SpvOpFunctionCall, spv_invoked_type(node->type),
                                (Operands){node->count + 2, ids});
+    if (!type_is_void(node->type) && !type_is_vector(node->callee->result))
+        result = from_first_lane(emitter, result);
     return spv_from_invoked(emitter, result.id, node->type);
 }

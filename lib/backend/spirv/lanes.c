@@ -68,6 +68,12 @@ static Value ramp(SpirvEmitter *emitter, const Node *node)
 
 Value spv_reduce(SpirvEmitter *emitter, Op combiner, Value vector)
 {
+    /* The vector back end may crash on the halves of a mask, so there its lanes are counted. */
+    if (emitter->function->is_esimd && vector.type.kind == KIND_BOOL) {
+        Value count = spv_reduce(emitter, OP_ADD, spv_cast(emitter, KIND_U16, vector));
+        int64_t needed = combiner == OP_BIT_OR ? 1 : vector.type.lanes;
+        return spv_binary(emitter, OP_GE, count, spv_int(emitter, count.type, needed));
+    }
     for (unsigned half = vector.type.lanes / 2; half > 0; half /= 2) {
         Value low = spv_slice(emitter, vector, vector, 0, half);
         vector = spv_binary(emitter, combiner, low, spv_slice(emitter, vector, vector, half, half));

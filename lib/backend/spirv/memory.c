@@ -107,10 +107,59 @@ static Value move(const Access *access, Value offset, Value value, unsigned alig
                : spv_move(emitter, access->buffer, offset, value, alignment);
 }
 
+static Value lane_at(SpirvEmitter *emitter, Value vector, Value lane)
+{
+    return spv_compute(emitter, SpvOpVectorExtractDynamic, type_scalar(vector.type.kind),
+                       OPERANDS(vector.id, lane.id));
+}
+
+/* As move_by_lanes, for the masks of esimd code: a branch for each of up to 256 lanes would take
+ * its compiler minutes. */
+static Value move_in_loop(const Access *access, Value offsets, const Value *step)
+{
+    SpirvEmitter *emitter = access->emitter;
+    Type type = access->type, number = type_scalar(KIND_U32);
+    bool loads = !access->stored.id;
+    Value mask = spv_cast(emitter, KIND_U16, access->mask);
+    Id counter = spv_local_variable(emitter, spv_type(emitter, number));
+    Id lanes = spv_local_variable(emitter, spv_type(emitter, type));
+    spv_do(emitter, SpvOpStore, OPERANDS(counter, spv_word(emitter, 0)));
+    spv_do(emitter, SpvOpStore,
+           OPERANDS(lanes, loads ? spv_constant(emitter, type, 0).id : access->stored.id));
+
+    Id top = spv_fall_through(emitter);
+    Value lane = spv_compute(emitter, SpvOpLoad, number, OPERANDS(counter));
+    Fork fork = spv_fork(emitter, spv_cast(emitter, KIND_BOOL, lane_at(emitter, mask, lane)));
+    Value offset =
+        step ? spv_binary(emitter, OP_ADD, offsets,
+                          spv_binary(emitter, OP_MUL, spv_cast(emitter, KIND_INDEX, lane), *step))
+             : lane_at(emitter, offsets, lane);
+    Value all = spv_compute(emitter, SpvOpLoad, type, OPERANDS(lanes));
+    Value one = loads ? (Value){0, type_scalar(type.kind)} : lane_at(emitter, all, lane);
+    one = move(access, offset, one, kind_bytes(type.kind));
+    if (loads) {
+        all =
+            spv_compute(emitter, SpvOpVectorInsertDynamic, type, OPERANDS(all.id, one.id, lane.id));
+        spv_do(emitter, SpvOpStore, OPERANDS(lanes, all.id));
+    }
+    spv_otherwise(emitter, &fork, (Value){0});
+    spv_join_ways(emitter, &fork, (Value){0});
+
+    lane = spv_binary(emitter, OP_ADD, lane, spv_int(emitter, number, 1));
+    spv_do(emitter, SpvOpStore, OPERANDS(counter, lane.id));
+    Value goes_on = spv_binary(emitter, OP_LT, lane, spv_int(emitter, number, type.lanes));
+    Id done = spv_new_id(emitter->out);
+    spv_do(emitter, SpvOpBranchConditional, OPERANDS(goes_on.id, top, done));
+    spv_enter(emitter, done);
+    return loads ? spv_compute(emitter, SpvOpLoad, type, OPERANDS(lanes)) : (Value){0};
+}
+
 /* `offsets` has a lane for each; or else it is the first one's, and `step` leads to the next. */
 static Value move_by_lanes(const Access *access, Value offsets, const Value *step)
 {
     SpirvEmitter *emitter = access->emitter;
+    if (emitter->function->is_esimd && access->mask.id && type_is_vector(access->type))
+        return move_in_loop(access, offsets, step);
     Type element = type_scalar(access->type.kind);
     bool loads = !access->stored.id;
     Id loaded[MAX_LANES];
