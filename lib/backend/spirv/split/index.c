@@ -92,7 +92,7 @@ static bool find_definitions(Split *split)
                           "the module is damaged: the instruction at word %u is %s a function", at,
                           function ? "within" : "outside");
         if (id && split->ids[id].at)
-            return refuse(split, "the module is damaged: %%%u is defined twice", id);
+            return refuse(split, "the module is damaged: %%%u is defined more than once", id);
         if (id)
             split->ids[id] = (Id){.at = at, .traits = function ? TRAIT_LOCAL : 0};
         if (!function)
@@ -120,7 +120,7 @@ static unsigned traits_of_decoration(const uint32_t *decoration)
     case SpvDecorationVectorComputeVariableINTEL:
         return TRAIT_ESIMD;
     case SpvDecorationStackCallINTEL:
-        return TRAIT_ESIMD | TRAIT_STACK_CALL;
+        return TRAIT_STACK_CALL;
     case SpvDecorationConstant:
     case SpvDecorationNonWritable:
         return TRAIT_READ_ONLY;

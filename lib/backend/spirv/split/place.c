@@ -68,7 +68,7 @@ static void keep_entries_and_esimd(Split *split)
 {
     VEC_EACH(item, &split->items) {
         uint32_t id = result_at(split, *item);
-        if (has_trait(split, id, TRAIT_BODY) && has_trait(split, id, TRAIT_ESIMD))
+        if (has_trait(split, id, TRAIT_BODY) && has_trait(split, id, TRAIT_ESIMD | TRAIT_STACK_CALL))
             split->ids[id].home = HALF_ESIMD;
     }
     VEC_EACH(item, &split->items) {

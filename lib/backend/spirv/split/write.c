@@ -73,13 +73,22 @@ static void write_linkage(Writer *writer, uint32_t id)
     words[count - 1] = symbol.linkage;
 }
 
-/* Linkage that is new, or that came through a group, whose members may now differ. */
-static void write_other_linkage(Writer *writer)
+static void write_new_decorations(Writer *writer)
 {
     const Split *split = writer->split;
-    VEC_EACH(item, &split->items)
-        if (!has_trait(split, result_at(split, *item), TRAIT_OWN_LINKAGE))
-            write_linkage(writer, result_at(split, *item));
+    VEC_EACH(item, &split->items) {
+        uint32_t id = result_at(split, *item);
+        /* It is new, or came through a group, whose members may now differ. */
+        if (!has_trait(split, id, TRAIT_OWN_LINKAGE))
+            write_linkage(writer, id);
+        /* Intel's compiler would take a helper without this for SPMD code, and split it off. */
+        if (writer->half == HALF_ESIMD && op_at(split, *item) == SpvOpFunction &&
+            is_kept(writer, id) && !has_trait(split, id, TRAIT_ESIMD)) {
+            uint32_t *words = add(writer, SpvOpDecorate, 3);
+            words[1] = id;
+            words[2] = SpvDecorationVectorComputeFunctionINTEL;
+        }
+    }
 }
 
 /* Copies an instruction that ends in a list of ids, each with `stride` words, less those that the
@@ -278,7 +287,7 @@ void split_write(const Split *split, Half half, SpirvWords *out)
     copy_words(&writer, 0, HEADER_WORDS);
     add(&writer, SpvOpCapability, 2)[1] = SpvCapabilityLinkage; /* trimmed if it is not needed */
     write_section(&writer, SECTION_PREAMBLE);
-    write_other_linkage(&writer);
+    write_new_decorations(&writer);
     for (Section section = SECTION_GLOBALS; section <= SECTION_DEFINITIONS; section++)
         write_section(&writer, section);
     out->items[BOUND_WORD] = writer.next_id;
