@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from groups.compile import Command, peak_mib, seconds
+from groups.compile import Command, least_seconds, peak_mib
 from harness import BENCH, Context, Row, output_of, ratio_row
 
 MODULE_BYTES = 50_000_000
-ROUNDS = 5
 VOID, FLOAT, SIGNATURE, ONE, FIRST_FUNCTION = 1, 2, 3, 4, 5
 
 
@@ -78,6 +77,6 @@ def rows(context: Context) -> Iterator[Row]:
             if half.stat().st_size < 2 * triples * 20 * sums:
                 raise SystemExit(f"{name}: {half.name} lacks functions")
             peer += [half.with_suffix(".peer"), str(half.stat().st_size)]
-        our_times, peer_times = zip(*[(seconds(ours), seconds(peer)) for _ in range(ROUNDS)], strict=True)
-        yield ratio_row(name, min(our_times), min(peer_times), 0.5)
+        our_time, peer_time = least_seconds(ours, peer)
+        yield ratio_row(name, our_time, peer_time, 0.5)
         yield Row("  peak memory, and its size", peak, size, ">= 0.25x", peak <= 4 * size, "MiB")

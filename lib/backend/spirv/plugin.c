@@ -2,11 +2,13 @@
 #include "backend/spirv/plugin.h"
 
 #include <spirv-tools/libspirv.h>
+#include <spirv/unified1/spirv.h>
 #include <stdio.h>
 #include <string.h>
 
 enum {
-    HEADER_WORDS = 5
+    HEADER_WORDS = 5,
+    LEAST_TEXT_WORD = 0x20202020
 };
 
 /* The rules follow the version in the module's own header, up to this one. */
@@ -43,6 +45,12 @@ static spv_result_t mark_ids(void *context, const spv_parsed_instruction_t *inst
                  operand->type == SPV_OPERAND_TYPE_SCOPE_ID ||
                  operand->type == SPV_OPERAND_TYPE_MEMORY_SEMANTICS_ID)
             (*roles)[operand->offset] = WORD_USE;
+    }
+    /* SPIRV-Tools 2023.1 expects a result type here, which compilers do not write. What it then
+     * takes for the result is the start of the target's name, and so is too large for an id. */
+    if (instruction->opcode == SpvOpAsmTargetINTEL && instruction->result_id >= LEAST_TEXT_WORD) {
+        (*roles)[1] = WORD_RESULT;
+        (*roles)[2] = WORD_OTHER;
     }
     *roles += instruction->num_words;
     return SPV_SUCCESS;

@@ -158,7 +158,10 @@ def check_faithful(source, half, kind):
             is_esimd_mark = re.search("VectorCompute|StackCall|FuncParamIOKind", note)
             assert "Linkage" in note or is_foreign_mode or is_esimd_mark, f"{name}: {note}"
             assert not (is_esimd_mark and kind == "esimd" and note in source.notes[name]), note
-    assert half.complaint() in (b"", source.complaint()), half.complaint()
+    # The validator stops at its first error, which may have hidden a vector that it finds too wide.
+    complaint = half.complaint()
+    is_inherited = b"number of components" in complaint and source.complaint()
+    assert not complaint or is_inherited or complaint == source.complaint(), complaint
 
 
 def check_links(source, halves, manifest):

@@ -194,3 +194,14 @@ assert b"spir64" not in split.spmd.path.read_bytes()
 
 crossing = module(ENTRIES + MARK, function("s", calls("s", "e")) + function("e"))
 assert "is an entry point, which cannot be exported" in refusal(crossing)
+
+# A long module is parsed in slices. A literal in an OpSwitch is as wide as its selector.
+for selector in ("%sum", "%big"):
+    chain = ";".join(f"%n{i} = OpIAdd %int %one %one" for i in range(5000))
+    switch = f"OpSwitch {selector} %out 3 %out; %out = OpLabel"
+    text = module(
+        ENTRIES + MARK,
+        function("s", chain) + function("e", f"%sum = OpIAdd %long %big %big; {switch}"),
+        "%big = OpConstant %long 5",
+    )
+    valid(text).expect(big="esimd", one="spmd", n4999="spmd")

@@ -66,16 +66,13 @@ static Subjects find_subjects(const Split *split, uint32_t at, Half half,
 
 void keep_debug_information(Split *split, Half half)
 {
-    VEC_EACH(item, &split->items)
-        if (op_at(split, *item) == SpvOpExtInst &&
-            find_subjects(split, *item, half, is_code_or_data) == SUBJECTS_KEPT)
+    VEC_EACH(item, &split->extended)
+        if (find_subjects(split, *item, half, is_code_or_data) == SUBJECTS_KEPT)
             keep(split, result_at(split, *item), half);
 
     /* What is left to keep: variables that were optimized away, their blocks, imports, macros. */
-    VEC_EACH(item, &split->items) {
+    VEC_EACH(item, &split->extended) {
         uint32_t at = *item, id = result_at(split, at);
-        if (op_at(split, at) != SpvOpExtInst)
-            continue;
         bool is_loose = !has_trait(split, id, TRAIT_USED) || is_block(split, at) ||
                         !is_from_set(split, at, TRAIT_DEBUG_SET);
         if (is_loose && find_subjects(split, at, half, is_code_or_data) == NO_SUBJECT &&

@@ -51,25 +51,13 @@ bool is_linkage(const Split *split, uint32_t at)
            split->words[at + 2] == SpvDecorationLinkageAttributes;
 }
 
-/* SPIRV-Tools 2023.1 expects a result type here, which compilers do not write. */
-static void correct_asm_target(Split *split, uint32_t at)
-{
-    if (split->roles[at + 2] == WORD_RESULT && split->words[at + 2] >= split->words[BOUND_WORD]) {
-        split->roles[at + 1] = WORD_RESULT;
-        split->roles[at + 2] = WORD_OTHER;
-    }
-}
-
 /* The table of ids goes by the greatest one, since the header's bound may be far above it. */
 static bool count_ids(Split *split)
 {
     uint32_t greatest = 0;
-    for (uint32_t at = HEADER_WORDS; at < split->count; at = after(split, at)) {
-        if (op_at(split, at) == SpvOpAsmTargetINTEL)
-            correct_asm_target(split, at);
-        for (uint32_t word = at + 1; word < after(split, at); word++)
-            if (split->roles[word] != WORD_OTHER && split->words[word] > greatest)
-                greatest = split->words[word];
+    for (uint32_t word = HEADER_WORDS; word < split->count; word++) {
+        uint32_t id = split->words[word] * (split->roles[word] != WORD_OTHER);
+        greatest = id > greatest ? id : greatest;
     }
     if (greatest >= split->words[BOUND_WORD])
         return refuse(split, "the module is damaged: the id %%%u is not below its bound, %u",
@@ -78,6 +66,26 @@ static bool count_ids(Split *split)
         return refuse(split, "the id %%%u is too large for a module of this size", greatest);
     split->id_count = greatest + 1;
     return true;
+}
+
+static bool ends_preamble(SpvOp op)
+{
+    return (op >= SpvOpTypeVoid && op <= SpvOpFunction) || op == SpvOpLine || op == SpvOpNoLine ||
+           op == SpvOpTypePipeStorage || op == SpvOpTypeNamedBarrier ||
+           op == SpvOpTypeBufferSurfaceINTEL ||
+           (op >= SpvOpTypeAvcImePayloadINTEL && op <= SpvOpTypeAvcSicResultINTEL);
+}
+
+static void add_item(Split *split, uint32_t at, uint32_t id)
+{
+    SpvOp op = op_at(split, at);
+    if (split->preamble == split->items.count && !ends_preamble(op))
+        split->preamble++;
+    VEC_PUSH(split->arena, &split->items, at);
+    if (op == SpvOpFunction || op == SpvOpVariable)
+        VEC_PUSH(split->arena, op == SpvOpFunction ? &split->functions : &split->variables, id);
+    if (op == SpvOpEntryPoint || op == SpvOpExtInst)
+        VEC_PUSH(split->arena, op == SpvOpEntryPoint ? &split->entries : &split->extended, at);
 }
 
 static bool find_definitions(Split *split)
@@ -96,7 +104,7 @@ static bool find_definitions(Split *split)
         if (id)
             split->ids[id] = (Id){.at = at, .traits = function ? TRAIT_LOCAL : 0};
         if (!function)
-            VEC_PUSH(split->arena, &split->items, at);
+            add_item(split, at, id);
         if (op == SpvOpLabel)
             split->ids[function].traits |= TRAIT_BODY;
         if (op == SpvOpFunction || op == SpvOpFunctionEnd)
@@ -164,11 +172,6 @@ static void apply_group(Split *split, uint32_t at)
     }
 }
 
-static bool applies_group(SpvOp op)
-{
-    return op == SpvOpGroupDecorate || op == SpvOpGroupMemberDecorate;
-}
-
 static void imply_uses(Split *split, uint32_t id, uint32_t at)
 {
     EACH_USE(word, split, at, 1)
@@ -179,6 +182,7 @@ static void imply_uses(Split *split, uint32_t id, uint32_t at)
 static void read_annotations(Split *split)
 {
     uint32_t previous = 0, line = 0;
+    SpirvWords groups = {0};
     VEC_EACH(item, &split->items) {
         uint32_t at = *item, id = result_at(split, at);
         SpvOp op = op_at(split, at);
@@ -189,7 +193,9 @@ static void read_annotations(Split *split)
         else if (op == SpvOpEntryPoint)
             split->ids[split->words[at + 2]].traits |= TRAIT_ENTRY;
 
-        if (is_annotation(split, at) && !applies_group(op))
+        if (op == SpvOpGroupDecorate || op == SpvOpGroupMemberDecorate)
+            VEC_PUSH(split->arena, &groups, at);
+        else if (is_annotation(split, at))
             imply_uses(split, split->words[at + 1], at);
         else if (is_continuation(op))
             imply_uses(split, previous, at);
@@ -204,9 +210,8 @@ static void read_annotations(Split *split)
         line = line_after(split, at, line);
         previous = id ? id : previous;
     }
-    VEC_EACH(item, &split->items)
-        if (applies_group(op_at(split, *item)))
-            apply_group(split, *item);
+    VEC_EACH(at, &groups)
+        apply_group(split, *at);
 }
 
 /* Checks the uses of the instruction at `at`, which is in the item from `start` to `end`. */
@@ -238,7 +243,9 @@ static bool check_items(Split *split)
 {
     for (size_t i = 0; i < split->items.count; i++) {
         uint32_t start = split->items.items[i], end = end_of_item(split, i);
-        for (uint32_t at = start; at < end && !may_dangle(split, start); at = after(split, at))
+        if (may_dangle(split, start))
+            continue;
+        for (uint32_t at = start; at < end; at = after(split, at))
             if (!check_uses(split, at, start, end))
                 return false;
         if (op_at(split, start) == SpvOpEntryPoint &&
@@ -251,8 +258,8 @@ static bool check_items(Split *split)
 
 static bool defines_functions(const Split *split)
 {
-    VEC_EACH(item, &split->items)
-        if (has_trait(split, result_at(split, *item), TRAIT_BODY))
+    VEC_EACH(id, &split->functions)
+        if (has_trait(split, *id, TRAIT_BODY))
             return true;
     return refuse(split, "the module defines no functions: it is empty, or cut short");
 }

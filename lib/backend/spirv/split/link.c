@@ -10,8 +10,9 @@ enum {
 
 typedef struct Linker {
     Split *split;
-    const char **names; /* from OpName, by id; found when first needed, as are the writers */
+    uint32_t *names; /* where each id's OpName is; found when first needed, as are the writers */
     const uint8_t *writers;
+    Map owners; /* from each name in use to an Id, or to this Linker */
     bool calls_across;
     bool links_any;
 } Linker;
@@ -20,15 +21,15 @@ static const char *debug_name(Linker *linker, uint32_t id)
 {
     const Split *split = linker->split;
     if (!linker->names) {
-        linker->names = ARENA_NEW(split->arena, const char *, split->id_count);
+        linker->names = ARENA_NEW(split->arena, uint32_t, split->id_count);
         VEC_EACH(item, &split->items) {
             uint32_t at = *item;
             if (op_at(split, at) == SpvOpName &&
                 !has_trait(split, split->words[at + 1], TRAIT_LOCAL))
-                linker->names[split->words[at + 1]] = string_at(split, at + 2);
+                linker->names[split->words[at + 1]] = at;
         }
     }
-    return linker->names[id] ? linker->names[id] : "";
+    return linker->names[id] ? string_at(split, linker->names[id] + 2) : "";
 }
 
 static const char *best_name(Linker *linker, uint32_t id)
@@ -103,43 +104,38 @@ static void settle_variable(Linker *linker, uint32_t id)
                "linked, so the module cannot be split");
 }
 
-/* Maps each name in use to the first definition that is exported under it, or else to the split. */
-static Map names_in_use(const Split *split)
+/* A name belongs to the first definition that is exported under it. Any other use only blocks it.
+ */
+static void claim_names(Linker *linker, const SpirvWords *ids)
 {
-    Map owners = {0};
-    VEC_EACH(item, &split->items) {
-        const Id *info = &split->ids[result_at(split, *item)];
+    const Split *split = linker->split;
+    VEC_EACH(id, ids) {
+        const Id *info = &split->ids[*id];
         const Symbol *symbol = &split->symbols.items[info->symbol];
-        bool is_entry = op_at(split, *item) == SpvOpEntryPoint;
-        const char *name = is_entry ? string_at(split, *item + 3) : symbol->name;
-        if (!name || !(is_entry || info->kept) || op_at(split, *item) == SpvOpDecorationGroup)
+        if (!info->symbol || !info->kept)
             continue;
-        const void *owner = map_get_name(&owners, name);
-        bool defines = !is_entry && symbol->linkage != SpvLinkageTypeImport;
-        if (!owner || owner == split)
-            map_put_name(split->arena, &owners, name, defines ? (const void *)info : split);
+        const void *owner = map_get_name(&linker->owners, symbol->name);
+        if (!owner || owner == linker)
+            map_put_name(split->arena, &linker->owners, symbol->name,
+                         symbol->linkage == SpvLinkageTypeImport ? (const void *)linker : info);
     }
-    return owners;
 }
 
-static void name_links(Linker *linker)
+static void name_links(Linker *linker, const SpirvWords *ids, const char *anonymous)
 {
     Split *split = linker->split;
-    Map owners = names_in_use(split);
-    VEC_EACH(item, &split->items) {
-        uint32_t id = result_at(split, *item);
-        Id *info = &split->ids[id];
+    VEC_EACH(id, ids) {
+        Id *info = &split->ids[*id];
         if (!(info->traits & TRAIT_LINKED))
             continue;
-        const char *wanted = best_name(linker, id);
-        if (*wanted && map_get_name(&owners, wanted) == info)
+        const char *name = best_name(linker, *id);
+        if (*name && map_get_name(&linker->owners, name) == info)
             continue;
-        if (!*wanted || strlen(wanted) > MOST_NAME_BYTES)
-            wanted = op_of(split, id) == SpvOpFunction ? "esimd_function" : "shared_variable";
-        const char *name = wanted;
-        while (map_get_name(&owners, name))
-            name = arena_printf(split->arena, "%s_%u", name, id);
-        map_put_name(split->arena, &owners, name, info);
+        if (!*name || strlen(name) > MOST_NAME_BYTES)
+            name = anonymous;
+        while (map_get_name(&linker->owners, name))
+            name = arena_printf(split->arena, "%s_%u", name, *id);
+        map_put_name(split->arena, &linker->owners, name, info);
         info->symbol = (uint32_t)split->symbols.count;
         info->traits &= ~TRAIT_OWN_LINKAGE;
         VEC_PUSH(split->arena, &split->symbols, (Symbol){name, SpvLinkageTypeExport});
@@ -149,15 +145,20 @@ static void name_links(Linker *linker)
 void split_link(Split *split)
 {
     Linker linker = {.split = split};
-    VEC_EACH(item, &split->items)
-        if (split->ids[result_at(split, *item)].home)
-            settle_function(&linker, result_at(split, *item));
-    VEC_EACH(item, &split->items)
-        if (op_at(split, *item) == SpvOpVariable &&
-            split->ids[result_at(split, *item)].kept == BOTH_HALVES)
-            settle_variable(&linker, result_at(split, *item));
-    if (linker.links_any)
-        name_links(&linker);
+    VEC_EACH(id, &split->functions)
+        if (split->ids[*id].home)
+            settle_function(&linker, *id);
+    VEC_EACH(id, &split->variables)
+        if (split->ids[*id].kept == BOTH_HALVES)
+            settle_variable(&linker, *id);
+    if (!linker.links_any)
+        return;
+    VEC_EACH(at, &split->entries)
+        map_put_name(split->arena, &linker.owners, string_at(split, *at + 3), &linker);
+    claim_names(&linker, &split->functions);
+    claim_names(&linker, &split->variables);
+    name_links(&linker, &split->functions, "esimd_function");
+    name_links(&linker, &split->variables, "shared_variable");
 }
 
 bool symbol_in_half(const Split *split, uint32_t id, Half half, Symbol *symbol)

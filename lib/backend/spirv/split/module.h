@@ -68,6 +68,9 @@ struct Split {
     uint32_t count;
     uint8_t *roles;   /* a WordRole for each word */
     SpirvWords items; /* where each function, and each instruction outside them, starts */
+    size_t preamble;  /* how many of them come before the types */
+    SpirvWords functions, variables; /* ids, in order; the variables are the global ones */
+    SpirvWords entries, extended;    /* where each OpEntryPoint and each global OpExtInst starts */
     Id *ids;
     uint32_t id_count;
     VEC(Symbol) symbols;
@@ -143,8 +146,9 @@ static inline Half half_of_entry(const Split *split, uint32_t function)
 }
 
 /* Visits the place of each word from `from` to the end of the instruction that uses an id. */
-#define EACH_USE(word, split, at, from)                                           \
-    for (uint32_t(word) = (at) + (from); (word) < after((split), (at)); (word)++) \
+#define EACH_USE(word, split, at, from)                                                            \
+    for (uint32_t(word) = (at) + (from), end_of_uses = after((split), (at)); (word) < end_of_uses; \
+         (word)++)                                                                                 \
         if ((split)->roles[word] == WORD_USE)
 
 /* Visits the place of each instruction of a function, from its OpFunction to before its end. */

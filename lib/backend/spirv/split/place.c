@@ -7,20 +7,22 @@ typedef struct Search {
     size_t pending;
 } Search;
 
-static void reach(Search *search, uint32_t id)
+static inline void reach(Search *search, uint32_t id)
 {
-    Id *info = &search->split->ids[id];
-    if (info->at && !(info->kept & search->half)) {
-        info->kept |= search->half;
-        search->split->pending[search->pending++] = id;
-    }
+    Split *split = search->split;
+    Id *info = &split->ids[id];
+    if (!info->at || info->kept & search->half)
+        return;
+    info->kept |= search->half;
+    if (!(info->traits & TRAIT_LOCAL) || split->implied.first[id])
+        split->pending[search->pending++] = id;
 }
 
-static void reach_operands(Search *search, uint32_t at)
+static void reach_global(Search *search, uint32_t at)
 {
     const Split *split = search->split;
-    for (uint32_t word = at + 1; word < after(split, at); word++)
-        if (split->roles[word] != WORD_OTHER && !is_description(split, at, word))
+    EACH_USE(word, split, at, 1)
+        if (!is_description(split, at, word))
             reach(search, split->words[word]);
 }
 
@@ -31,8 +33,11 @@ static void reach_function(Search *search, uint32_t id)
     bool foreign = is_foreign(split, id, search->half);
     EACH_INSTRUCTION(at, split, split->ids[id].at) {
         SpvOp op = op_at(split, at);
-        if (!foreign || op == SpvOpFunction || op == SpvOpFunctionParameter)
-            reach_operands(search, at);
+        if (foreign && op != SpvOpFunction && op != SpvOpFunctionParameter)
+            continue;
+        for (uint32_t word = at + 1, end = after(split, at); word < end; word++)
+            if (split->roles[word] != WORD_OTHER)
+                reach(search, split->words[word]);
     }
     if (!foreign && has_trait(split, id, TRAIT_BODY))
         split->halves |= search->half;
@@ -53,7 +58,7 @@ void keep(Split *split, uint32_t id, Half half)
         if (op_of(split, id) == SpvOpFunction)
             reach_function(&search, id);
         else
-            reach_operands(&search, split->ids[id].at);
+            reach_global(&search, split->ids[id].at);
     }
 }
 
@@ -66,27 +71,22 @@ static bool is_offered(const Split *split, uint32_t id)
 
 static void keep_entries_and_esimd(Split *split)
 {
-    VEC_EACH(item, &split->items) {
-        uint32_t id = result_at(split, *item);
-        if (has_trait(split, id, TRAIT_BODY) && has_trait(split, id, TRAIT_ESIMD | TRAIT_STACK_CALL))
-            split->ids[id].home = HALF_ESIMD;
-    }
-    VEC_EACH(item, &split->items) {
-        uint32_t id = result_at(split, *item);
-        if (split->ids[id].home || has_trait(split, id, TRAIT_ENTRY))
-            keep(split, id, half_of_entry(split, id));
-    }
+    VEC_EACH(id, &split->functions)
+        if (has_trait(split, *id, TRAIT_BODY) &&
+            has_trait(split, *id, TRAIT_ESIMD | TRAIT_STACK_CALL))
+            split->ids[*id].home = HALF_ESIMD;
+    VEC_EACH(id, &split->functions)
+        if (split->ids[*id].home || has_trait(split, *id, TRAIT_ENTRY))
+            keep(split, *id, half_of_entry(split, *id));
 }
 
 /* An undecorated function that nothing reaches is SPMD if others can ask for it, and else dead. */
 static void keep_unreached_functions(Split *split, bool even_dead)
 {
-    VEC_EACH(item, &split->items) {
-        uint32_t id = result_at(split, *item);
-        if (has_trait(split, id, TRAIT_BODY) && !split->ids[id].kept &&
-            (even_dead || is_offered(split, id)))
-            keep(split, id, HALF_SPMD);
-    }
+    VEC_EACH(id, &split->functions)
+        if (has_trait(split, *id, TRAIT_BODY) && !split->ids[*id].kept &&
+            (even_dead || is_offered(split, *id)))
+            keep(split, *id, HALF_SPMD);
 }
 
 static void keep_if_unreached(Split *split, uint32_t id, Half wanted)
@@ -95,34 +95,34 @@ static void keep_if_unreached(Split *split, uint32_t id, Half wanted)
         keep(split, id, split->halves & wanted ? wanted : split->halves);
 }
 
-/* An interface may list more than its entry point uses. That does not make a variable shared. */
-static void keep_unreached_globals(Split *split)
+static void keep_in_both(Split *split, uint32_t id)
 {
-    VEC_EACH(item, &split->items) {
-        uint32_t at = *item, id = result_at(split, at);
-        SpvOp op = op_at(split, at);
-        if (op == SpvOpEntryPoint) {
-            EACH_USE(word, split, at, 3)
-                keep_if_unreached(split, split->words[word],
-                                  half_of_entry(split, split->words[at + 2]));
-        } else if (op != SpvOpFunction && op != SpvOpDecorationGroup && is_offered(split, id)) {
-            keep_if_unreached(split, id,
-                              has_trait(split, id, TRAIT_ESIMD) ? HALF_ESIMD : HALF_SPMD);
-        }
-    }
+    for (Half half = HALF_SPMD; half <= HALF_ESIMD; half++)
+        if (split_has(split, half))
+            keep(split, id, half);
 }
 
-static void keep_common(Split *split, Half half)
+static void keep_unreached_globals(Split *split)
 {
-    VEC_EACH(item, &split->items) {
-        uint32_t at = *item, id = result_at(split, at);
-        SpvOp op = op_at(split, at);
-        if (op == SpvOpExtInstImport || (has_trait(split, id, TRAIT_AMBIENT) &&
-                                         op != SpvOpVariable && op != SpvOpDecorationGroup))
-            keep(split, id, half);
-        else if (op == SpvOpSource) {
-            EACH_USE(word, split, at, 1)
-                keep(split, split->words[word], half);
+    /* An interface may list more than its entry point uses. That makes no variable shared. */
+    VEC_EACH(at, &split->entries)
+        EACH_USE(word, split, *at, 3)
+            keep_if_unreached(split, split->words[word],
+                              half_of_entry(split, split->words[*at + 2]));
+    VEC_EACH(at, &split->items) {
+        SpvOp op = op_at(split, *at);
+        if (op == SpvOpFunction || op == SpvOpDecorationGroup)
+            continue;
+        uint32_t id = result_at(split, *at);
+        if (op == SpvOpSource) {
+            EACH_USE(word, split, *at, 1)
+                keep_in_both(split, split->words[word]);
+        } else if (op == SpvOpExtInstImport ||
+                   (op != SpvOpVariable && has_trait(split, id, TRAIT_AMBIENT))) {
+            keep_in_both(split, id);
+        } else if (is_offered(split, id)) {
+            keep_if_unreached(split, id,
+                              has_trait(split, id, TRAIT_ESIMD) ? HALF_ESIMD : HALF_SPMD);
         }
     }
 }
@@ -136,8 +136,6 @@ void split_place(Split *split)
         keep_unreached_functions(split, true);
     keep_unreached_globals(split);
     for (Half half = HALF_SPMD; half <= HALF_ESIMD; half++)
-        if (split_has(split, half)) {
-            keep_common(split, half);
+        if (split_has(split, half))
             keep_debug_information(split, half);
-        }
 }

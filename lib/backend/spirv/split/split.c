@@ -28,19 +28,20 @@ const char *half_name(Half half)
 /* A JSON array with an element on each line. */
 typedef struct List {
     Text *out;
-    int indent;
+    const char *indent;
     bool has_elements;
 } List;
 
-static List open_list(Text *out, int indent, const char *key)
+static List open_list(Text *out, const char *indent, const char *key)
 {
-    text_printf(out, "%*s\"%s\": [", indent, "", key);
+    text_printf(out, "%s\"%s\": [", indent, key);
     return (List){out, indent, false};
 }
 
 static Text *next_element(List *list)
 {
-    text_printf(list->out, "%s\n%*s", list->has_elements ? "," : "", list->indent + 2, "");
+    text_add(list->out, list->has_elements ? ",\n  " : "\n  ");
+    text_add(list->out, list->indent);
     list->has_elements = true;
     return list->out;
 }
@@ -48,7 +49,7 @@ static Text *next_element(List *list)
 static void close_list(const List *list)
 {
     if (list->has_elements)
-        text_printf(list->out, "\n%*s", list->indent, "");
+        text_printf(list->out, "\n%s", list->indent);
     text_add(list->out, "]");
 }
 
@@ -60,10 +61,8 @@ static void list_entry_points(const Split *split, Text *out)
         if (op_at(split, *item) == SpvOpExecutionMode && words[2] == SpvExecutionModeSubgroupSize)
             map_put(split->arena, &sizes, &split->ids[words[1]], &words[3]);
     }
-    List list = open_list(out, 2, "entry_points");
-    VEC_EACH(item, &split->items) {
-        if (op_at(split, *item) != SpvOpEntryPoint)
-            continue;
+    List list = open_list(out, "  ", "entry_points");
+    VEC_EACH(item, &split->entries) {
         uint32_t function = split->words[*item + 2];
         const uint32_t *size = map_get(&sizes, &split->ids[function]);
         text_add(next_element(&list), "{\"name\": ");
@@ -77,11 +76,10 @@ static void list_entry_points(const Split *split, Text *out)
 
 static void list_functions(const Split *split, Half half, bool imported, Text *out)
 {
-    List list = open_list(out, 4, imported ? "imports" : "exports");
-    VEC_EACH(item, &split->items) {
+    List list = open_list(out, "    ", imported ? "imports" : "exports");
+    VEC_EACH(id, &split->functions) {
         Symbol symbol;
-        if (op_at(split, *item) == SpvOpFunction &&
-            symbol_in_half(split, result_at(split, *item), half, &symbol) &&
+        if (symbol_in_half(split, *id, half, &symbol) &&
             (symbol.linkage == SpvLinkageTypeImport) == imported)
             text_add_json(next_element(&list), symbol.name);
     }
@@ -90,10 +88,10 @@ static void list_functions(const Split *split, Half half, bool imported, Text *o
 
 static void list_shared_variables(const Split *split, Text *out)
 {
-    List list = open_list(out, 2, "shared_variables");
-    VEC_EACH(item, &split->items) {
-        const Id *info = &split->ids[result_at(split, *item)];
-        if (op_at(split, *item) != SpvOpVariable || !info->home)
+    List list = open_list(out, "  ", "shared_variables");
+    VEC_EACH(id, &split->variables) {
+        const Id *info = &split->ids[*id];
+        if (!info->home)
             continue;
         text_add(next_element(&list), "{\"name\": ");
         text_add_json(out, split->symbols.items[info->symbol].name);

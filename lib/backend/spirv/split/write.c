@@ -73,19 +73,18 @@ static void write_linkage(Writer *writer, uint32_t id)
     words[count - 1] = symbol.linkage;
 }
 
-static void write_new_decorations(Writer *writer)
+static void write_new_decorations(Writer *writer, const SpirvWords *ids)
 {
     const Split *split = writer->split;
-    VEC_EACH(item, &split->items) {
-        uint32_t id = result_at(split, *item);
+    VEC_EACH(id, ids) {
         /* It is new, or came through a group, whose members may now differ. */
-        if (!has_trait(split, id, TRAIT_OWN_LINKAGE))
-            write_linkage(writer, id);
+        if (!has_trait(split, *id, TRAIT_OWN_LINKAGE))
+            write_linkage(writer, *id);
         /* Intel's compiler would take a helper without this for SPMD code, and split it off. */
-        if (writer->half == HALF_ESIMD && op_at(split, *item) == SpvOpFunction &&
-            is_kept(writer, id) && !has_trait(split, id, TRAIT_ESIMD)) {
+        if (writer->half == HALF_ESIMD && is_kept(writer, *id) &&
+            !has_trait(split, *id, TRAIT_ESIMD) && op_of(split, *id) == SpvOpFunction) {
             uint32_t *words = add(writer, SpvOpDecorate, 3);
-            words[1] = id;
+            words[1] = *id;
             words[2] = SpvDecorationVectorComputeFunctionINTEL;
         }
     }
@@ -230,21 +229,12 @@ static void write_function(Writer *writer, uint32_t start, uint32_t end)
 }
 
 typedef enum Section {
-    SECTION_PREAMBLE, /* up to the end of the decorations */
     SECTION_GLOBALS,
     SECTION_DECLARATIONS,
     SECTION_DEFINITIONS /* and the non-semantic instructions among them */
 } Section;
 
-static bool ends_preamble(SpvOp op)
-{
-    return (op >= SpvOpTypeVoid && op <= SpvOpFunction) || op == SpvOpLine || op == SpvOpNoLine ||
-           op == SpvOpTypePipeStorage || op == SpvOpTypeNamedBarrier ||
-           op == SpvOpTypeBufferSurfaceINTEL ||
-           (op >= SpvOpTypeAvcImePayloadINTEL && op <= SpvOpTypeAvcSicResultINTEL);
-}
-
-static Section section_of(const Writer *writer, uint32_t at, Section reached)
+static Section section_of(const Writer *writer, uint32_t at)
 {
     const Split *split = writer->split;
     if (op_at(split, at) == SpvOpFunction) {
@@ -253,24 +243,19 @@ static Section section_of(const Writer *writer, uint32_t at, Section reached)
                    ? SECTION_DEFINITIONS
                    : SECTION_DECLARATIONS;
     }
-    return reached == SECTION_DEFINITIONS && op_at(split, at) != SpvOpExtInst ? SECTION_GLOBALS
-                                                                              : reached;
+    return op_at(split, at) == SpvOpExtInst && at > split->ids[split->functions.items[0]].at
+               ? SECTION_DEFINITIONS
+               : SECTION_GLOBALS;
 }
 
 static void write_section(Writer *writer, Section section)
 {
     const Split *split = writer->split;
-    Section reached = SECTION_PREAMBLE;
     writer->line = 0;
-    for (size_t i = 0; i < split->items.count; i++) {
+    for (size_t i = split->preamble; i < split->items.count; i++) {
         uint32_t at = split->items.items[i];
-        SpvOp op = op_at(split, at);
-        if (op == SpvOpFunction)
-            reached = SECTION_DEFINITIONS;
-        else if (reached == SECTION_PREAMBLE && ends_preamble(op))
-            reached = SECTION_GLOBALS;
-        if (section_of(writer, at, reached) == section) {
-            if (op != SpvOpFunction)
+        if (section_of(writer, at) == section) {
+            if (op_at(split, at) != SpvOpFunction)
                 write_global(writer, at);
             else if (is_kept(writer, result_at(split, at)))
                 write_function(writer, at, end_of_item(split, i));
@@ -286,8 +271,10 @@ void split_write(const Split *split, Half half, SpirvWords *out)
     RESERVE(split->arena, out, (size_t)split->count + split->count / 4);
     copy_words(&writer, 0, HEADER_WORDS);
     add(&writer, SpvOpCapability, 2)[1] = SpvCapabilityLinkage; /* trimmed if it is not needed */
-    write_section(&writer, SECTION_PREAMBLE);
-    write_new_decorations(&writer);
+    for (size_t i = 0; i < split->preamble; i++)
+        write_global(&writer, split->items.items[i]);
+    write_new_decorations(&writer, &split->functions);
+    write_new_decorations(&writer, &split->variables);
     for (Section section = SECTION_GLOBALS; section <= SECTION_DEFINITIONS; section++)
         write_section(&writer, section);
     out->items[BOUND_WORD] = writer.next_id;
