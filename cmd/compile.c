@@ -12,6 +12,7 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 const char *path_beside_executable(Arena *arena, const char *file)
@@ -133,9 +134,10 @@ static void present_spirv(Compilation *job, const char *bytes, size_t length)
 {
     Diagnostics *diagnostics = &job->diagnostics;
     const SpirvPlugin *plugin = open_spirv_plugin(diagnostics);
-    const uint32_t *words;
-    size_t count;
-    if (!plugin || !spirv_words(bytes, length, &words, &count, diagnostics))
+    uint32_t *words =
+        (uint32_t *)bytes; /* a copy in the other byte order would double the memory */
+    size_t count = length / sizeof *words;
+    if (!plugin || !spirv_prepare(words, length, diagnostics))
         return;
     if (job->emit == EMIT_SPIRV_ASM) {
         const char *problem = plugin->disassemble(words, count, &job->artifact);
@@ -161,18 +163,29 @@ static void emit_for_device(Compilation *job)
         present_spirv(job, job->spirv.bytes, job->spirv.length);
 }
 
+/* Returns false if the source is a program, and so is still to be compiled. */
+static bool take_spirv(Compilation *job)
+{
+    const Source *source = &job->source;
+    const char *extension = strrchr(source->name, '.');
+    bool is_wanted = job->splits || job->emit == EMIT_SPIRV_ASM || job->emit == EMIT_MANIFEST;
+    if (!spirv_recognizes(source->text, source->length) &&
+        !(is_wanted && extension && strcmp(extension, ".spv") == 0))
+        return false;
+    if (is_wanted)
+        present_spirv(job, source->text, source->length);
+    else
+        diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0},
+                 "this is a SPIR-V module, which only --split-esimd, --emit=manifest and "
+                 "--emit=spirv-asm take");
+    return true;
+}
+
 static void run_stages(void *context)
 {
     Compilation *job = context;
-    if (spirv_recognizes(job->source.text, job->source.length)) {
-        if (job->splits || job->emit == EMIT_SPIRV_ASM || job->emit == EMIT_MANIFEST)
-            present_spirv(job, job->source.text, job->source.length);
-        else
-            diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0},
-                     "this is a SPIR-V module, which only --split-esimd, --emit=manifest and "
-                     "--emit=spirv-asm take");
+    if (take_spirv(job))
         return;
-    }
     if (!read_module(job) ||
         (job->entry && !module_entry(job->module, job->entry, &job->diagnostics)))
         return;

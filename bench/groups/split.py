@@ -28,7 +28,9 @@ def function(first: int, sums: int, callees: list[int]) -> bytes:
     results = np.arange(first + 2, first + 2 + sums)
     chain = np.tile(np.array([5 << 16 | 129, FLOAT, 0, ONE, ONE], np.uint32), (sums, 1))
     chain[:, 2], chain[1:, 3] = results, results[:-1]
-    code = instruction(54, VOID, first, 0, SIGNATURE) + instruction(248, first + 1) + chain.tobytes()
+    code = (
+        instruction(54, VOID, first, 0, SIGNATURE) + instruction(248, first + 1) + chain.tobytes()
+    )
     for position, callee in enumerate(callees):
         code += instruction(57, VOID, first + 2 + sums + position, callee)
     return code + instruction(253) + instruction(56)
@@ -64,7 +66,9 @@ def rows(context: Context) -> Iterator[Row]:
         if not context.wants(name):
             continue
         triples = generate(module, sums)
-        output_of("cc", "-O2", BENCH / "parse_spirv.c", "-lSPIRV-Tools", "-lstdc++", "-lm", "-o", parser)
+        output_of(
+            "cc", "-O2", BENCH / "parse_spirv.c", "-lSPIRV-Tools", "-lstdc++", "-lm", "-o", parser
+        )
         ours: Command = [context.build / "tirc", "--split-esimd", module, "-o", module]
         peak, size = peak_mib(ours), module.stat().st_size / 2**20
         manifest = json.loads(module.with_suffix(".json").read_text())

@@ -23,10 +23,9 @@ typedef struct Split Split;
 /* Whether the bytes start as SPIR-V does, in either byte order. */
 bool spirv_recognizes(const void *bytes, size_t length);
 
-/* Views aligned bytes as words in the host's order, which may take a copy. Gives false after a
- * diagnostic if the module stops within an instruction. */
-bool spirv_words(const void *bytes, size_t length, const uint32_t **words, size_t *count,
-                 Diagnostics *diagnostics);
+/* Puts a module of `length` bytes in the host's byte order, in place. Gives false after a
+ * diagnostic if it is no module, or stops within an instruction. */
+bool spirv_prepare(uint32_t *words, size_t length, Diagnostics *diagnostics);
 
 /* Reports what the plugin said of a module that it could not parse. */
 void spirv_report_unreadable(const char *problem, Diagnostics *diagnostics);

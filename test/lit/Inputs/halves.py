@@ -128,7 +128,9 @@ class Module:
         """The validator's first error, less its numbers."""
         done = subprocess.run(["spirv-val", self.path], capture_output=True)
         assert done.returncode in (0, 1)
-        return re.sub(rb"\d+|\[%.*?\]", b"", done.stderr.split(b"\n")[0]) if done.returncode else b""
+        return (
+            re.sub(rb"\d+|\[%.*?\]", b"", done.stderr.split(b"\n")[0]) if done.returncode else b""
+        )
 
 
 def check_whole(half):
@@ -165,7 +167,9 @@ def check_faithful(source, half, kind):
 
 
 def check_links(source, halves, manifest):
-    exported = Counter(name for half in halves.values() for name in half.links(half.defined, "Export"))
+    exported = Counter(
+        name for half in halves.values() for name in half.links(half.defined, "Export")
+    )
     assert set(exported.values()) <= {1}, exported
     for kind, half in halves.items():
         assert manifest[kind] == {
@@ -242,6 +246,8 @@ def build_with_ocloc(path):
     command += ["dg2", "--format", "zebin", "-output_no_suffix", "-file", path.name]
     subprocess.run([*command, "-output", "built"], cwd=path.parent, check=True)
     table = subprocess.check_output(["readelf", "-sW", path.with_name("built")], text=True)
-    rows = [row for line in table.splitlines() if len(row := line.split()) == 8 and row[0] != "Num:"]
+    rows = [
+        row for line in table.splitlines() if len(row := line.split()) == 8 and row[0] != "Num:"
+    ]
     undefined = {row[7] for row in rows if row[6] == "UND"}
     return {row[7] for row in rows} - undefined, undefined

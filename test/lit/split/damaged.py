@@ -30,13 +30,14 @@ def changed(data, at, word):
     return words.tobytes()
 
 
-for length in [4, 19, 22, len(MIXED) - 1, *(4 * at for at in starts(array("I", MIXED)))]:
+for length in [0, 3, 4, 19, 22, len(MIXED) - 1, *(4 * at for at in starts(array("I", MIXED)))]:
     assert "cut short" in refusal(MIXED[:length]), length
 exports = ";".join(f'OpDecorate %{name} LinkageAttributes "{name}" Export' for name in "fg")
 assert "cut short" in refusal(assemble(module(exports, function("f") + function("g")))[0][:-36])
 assert "defines no functions" in refusal(module("", ""))
 assert "defined more than once" in refusal(MIXED + array("I", [0x20014, 1]).tobytes())
 assert "not below its bound" in refusal(changed(MIXED, 3, 9))
+assert "not a SPIR-V module" in refusal(changed(MIXED, 0, 1))
 assert "has no length" in refusal(changed(MIXED, 5, 17))
 for at, word in [(5, 0x2FFF0), (6, 9999)]:
     message = refusal(changed(MIXED, at, word))
@@ -61,6 +62,9 @@ for trial in range(int(sys.argv[1])):
         path.write_bytes(words.tobytes())
         done = subprocess.run(["tirc", "--split-esimd", path, "-o", path], capture_output=True)
         statuses.add(done.returncode)
+        if trial % 4 == 0:
+            listing = subprocess.run(["tirc", "--emit=spirv-asm", path], capture_output=True)
+            assert listing.returncode in (0, done.returncode), (trial, listing)
         if done.returncode != 0:
             assert done.returncode == 1 and b"error: " in done.stderr, (trial, done)
             assert list(Path(folder).iterdir()) == [path]

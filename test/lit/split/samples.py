@@ -6,7 +6,7 @@ from array import array
 from pathlib import Path
 
 from halves import ESIMD, Split, build_with_ocloc, function
-from harness import tirc
+from harness import KERNELS, tirc
 
 INPUTS = Path(__file__).parent / "Inputs"
 
@@ -49,9 +49,26 @@ defined, undefined = build_with_ocloc(split.spmd.path)
 assert "vadd" in defined and undefined == {"add16"}
 assert not build_with_ocloc(split.esimd.path)[1]
 
+# tirc's own output, split from the source or from the module.
+example = KERNELS.parent / "esimd" / "invoke_simd.tir"
+own = split.source.path.with_name("own.spv")
+tirc(example, "-o", own)
+split = Split(own.read_bytes())
+tirc("--split-esimd", example, "-o", own)
+for kind, half in split.halves.items():
+    assert own.with_suffix(f".{kind}.spv").read_bytes() == half.path.read_bytes()
+manifest = json.loads(own.with_suffix(".json").read_text())
+assert manifest == json.loads(tirc("--emit=manifest", example))
+assert manifest.items() > split.manifest.items() and manifest["esimd"]["exports"] == ["scan16"]
+defined, undefined = build_with_ocloc(split.spmd.path)
+assert "scan_runs" in defined and undefined == {"scan16"}
+assert not build_with_ocloc(split.esimd.path)[1]
+
 # ocloc aborts on this module, whose ESIMD kernel calls an undecorated helper, but not on its half.
 kernel = (INPUTS / "esimd_vadd.spvasm").read_text()
-kernel = kernel.replace("OpStore %pc %sum Aligned 16", "%done = OpFunctionCall %void %put %pc %pa %pb")
+kernel = kernel.replace(
+    "OpStore %pc %sum Aligned 16", "%done = OpFunctionCall %void %put %pc %pa %pb"
+)
 kernel += function(
     "put",
     "%value = OpLoad %vec %from Aligned 16; OpStore %to %value Aligned 16",

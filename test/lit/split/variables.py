@@ -1,7 +1,10 @@
 # RUN: %python %s
 """A variable that both halves use is copied, linked or refused, by who may write to it."""
 
-from halves import ESIMD, Split, calls, function, module, refusal
+import json
+import subprocess
+
+from halves import ESIMD, Split, assemble, calls, function, module, refusal
 
 VALUES = """%generic = OpTypePointer Generic %int; %slot = OpTypePointer Function %ptr
 %cell = OpTypePointer CrossWorkgroup %ptr; %floats = OpTypePointer CrossWorkgroup %float
@@ -104,3 +107,10 @@ split_of("OpStore %l %one", "%x = OpLoad %int %l", values=LOCAL).expect(l="spmd 
 reader = function("callee", "%x = OpLoad %int %l")
 text = program("OpStore %l %one;" + calls("s", "callee"), "", STACK, reader, LOCAL)
 assert "only global memory can be linked" in refusal(text)
+
+# A manifest only describes the module, so it warns instead.
+split.source.path.write_bytes(assemble(program(WRITE, WRITE))[0])
+done = subprocess.run(
+    ["tirc", "--emit=manifest", split.source.path], capture_output=True, check=True
+)
+assert b"warning: " in done.stderr and json.loads(done.stdout)["kind"] == "both"

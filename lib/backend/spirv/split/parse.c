@@ -21,28 +21,28 @@ bool spirv_recognizes(const void *bytes, size_t length)
                                           first_word(bytes) == __builtin_bswap32(SpvMagicNumber));
 }
 
-bool spirv_words(const void *bytes, size_t length, const uint32_t **words, size_t *count,
-                 Diagnostics *diagnostics)
+bool spirv_prepare(uint32_t *words, size_t length, Diagnostics *diagnostics)
 {
-    *words = bytes;
-    *count = length / sizeof(uint32_t);
-    if (*count > 0 && first_word(bytes) != SpvMagicNumber) {
-        uint32_t *swapped = ARENA_NEW(diagnostics->arena, uint32_t, *count);
-        for (size_t i = 0; i < *count; i++)
-            swapped[i] = __builtin_bswap32((*words)[i]);
-        *words = swapped;
+    if (!spirv_recognizes(words, length)) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "this is not a SPIR-V module: %s",
+                 length < sizeof *words ? "it is empty, or cut short" : "its first word is wrong");
+        return false;
     }
+    size_t count = length / sizeof *words;
+    if (words[0] != SpvMagicNumber)
+        for (size_t i = 0; i < count; i++)
+            words[i] = __builtin_bswap32(words[i]);
     size_t at = HEADER_WORDS;
-    while (at < *count && (*words)[at] >> SpvWordCountShift)
-        at += (*words)[at] >> SpvWordCountShift;
-    if (at < *count)
+    while (at < count && words[at] >> SpvWordCountShift)
+        at += words[at] >> SpvWordCountShift;
+    if (at < count)
         diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
                  "the module is damaged: the instruction at word %zu has no length", at);
-    else if (at * sizeof(uint32_t) != length)
+    else if (at * sizeof *words != length)
         diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
                  "the module is cut short: it ends within %s, after %zu bytes",
-                 *count < HEADER_WORDS ? "its header" : "an instruction", length);
-    return at * sizeof(uint32_t) == length;
+                 count < HEADER_WORDS ? "its header" : "an instruction", length);
+    return at * sizeof *words == length;
 }
 
 void spirv_report_unreadable(const char *problem, Diagnostics *diagnostics)
