@@ -43,7 +43,7 @@ static const Node *node_at(Module *ir, Span span, const Node *head, size_t count
         node->args[i] = args[i];
         node->effects |= args[i]->effects;
         node->hash = hash_mix(node->hash, args[i]->hash);
-        size += args[i]->size;
+        size += args[i]->op == OP_ATTRIBUTE ? 0 : args[i]->size;
         if (args[i]->depth > node->depth)
             node->depth = args[i]->depth;
     }

@@ -79,7 +79,7 @@ struct Node {
     Type type; /* void for a statement; the element for a buffer */
     uint16_t depth;
     uint32_t count;
-    uint32_t size; /* nodes in the tree, saturating */
+    uint32_t size; /* nodes in the tree, attributes aside; saturating */
     uint32_t hash; /* equal for equal trees */
     Span span;
     union {

@@ -86,6 +86,8 @@ static const Node *estimate_trips(Estimator *estimator, const Node *loop)
 
 static bool add_weight(void *weight, const Node *node)
 {
+    if (node->op == OP_ATTRIBUTE)
+        return false;
     *(int64_t *)weight += node_calls(node) && node->callee->body               ? CHUNK_WORK
                           : op_is_transcendental(node->op) || node_calls(node) ? TRANSCENDENTAL_WORK
                                                                                : 1;

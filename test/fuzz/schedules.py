@@ -157,28 +157,30 @@ def grow(chance, case, planned, signatures, tally):
     return case
 
 
+def without_attributes(code):
+    """The optimizer marks its own requests as optional."""
+    return re.sub(r" with\(.*\) {", " {", code)
+
+
 def check_printed_schedule(case):
     """Gives the optimizer's steps."""
-    printed = case.compile("--print-schedule", "-o", "/dev/null")
-    if printed.returncode:
-        raise Fault("rejected", printed.stderr)
-    steps = tuple(line.strip() for line in printed.stdout.splitlines() if line.startswith("  "))
-    if case.engine == "vm":
-        emit = "--emit=svm-asm"
-    else:
-        emit = "--emit=llvm" if case.engine == "cpu" else "--emit=tir"
-    codes = [
-        each.compile(emit) for each in (case, replace(case, program=case.program + printed.stdout))
-    ]
-    if codes[0].stdout != codes[1].stdout:
-        raise Fault("the printed schedule gives other code", codes[1].stderr + printed.stdout)
-    return steps
+    chosen = case.compile("--print-schedule")
+    if chosen.returncode:
+        raise Fault("rejected", chosen.stderr)
+    given = replace(case, program=case.program + chosen.stderr).compile()
+    if given.returncode:
+        raise Fault("the printed schedule is refused", given.stderr + chosen.stderr)
+    if without_attributes(given.stdout) != without_attributes(chosen.stdout):
+        raise Fault("the printed schedule gives other code", chosen.stderr)
+    return tuple(line.strip() for line in chosen.stderr.splitlines() if line.startswith("  "))
 
 
-def examine(case):
+def examine(case, kind):
+    """Looks for a fault of that kind, in the quickest way."""
     if case.steps is None:
         check_printed_schedule(case)
-    return (case.steps is None or case.scheduled() is not None) and case.check()
+    if (case.steps is None or case.scheduled()) and "printed" not in kind:
+        case.check()
 
 
 def smaller_cases(case):
@@ -198,7 +200,7 @@ def shrink(case, fault):
         progress = False
         for smaller in smaller_cases(case):
             try:
-                examine(smaller)
+                examine(smaller, fault.args[0])
             except Fault as again:
                 if again.args[0] == fault.args[0]:
                     case, fault, progress = smaller, again, True
