@@ -34,9 +34,18 @@ static const Node *expand_signed(Module *ir, const Node *node)
     return ir_after_lets(ir, &lets, result);
 }
 
+/* A shape cannot have a `let`, and has no effects that repeating a value could multiply. */
+static const Node *without_let(void *ir, const Node *node)
+{
+    return node->op == OP_LET_IN ? ir_substitute(ir, node->args[1], node->var, node->args[0])
+                                 : node;
+}
+
 static const Node *expand_node(void *context, const Node *node)
 {
     Module *ir = context;
+    if (node->op == OP_ALLOC)
+        return rewrite_upward(ir, node, without_let, ir);
     if (node->op != OP_FLOORDIV && node->op != OP_FLOORMOD)
         return node;
     int64_t divisor;

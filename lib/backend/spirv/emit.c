@@ -1,5 +1,6 @@
 /* The module, its functions and its entry points. */
 #include "backend/spirv/emitter.h"
+#include "ir/walk.h"
 
 Id spv_function_id(SpirvEmitter *emitter, const Function *function)
 {
@@ -99,6 +100,9 @@ static void emit_callee(SpirvEmitter *emitter, const Function *function)
 
 static void emit_modes(SpirvEmitter *emitter, const DeviceKernel *kernel, Id id)
 {
+    enum {
+        HINT_F32X4 = 4 << 16 | 5
+    };
     SpirvWriter *out = emitter->out;
     if (emitter->target->fp == FP_STRICT)
         spv_put(out, PART_MODES, SpvOpExecutionMode, OPERANDS(id, SpvExecutionModeContractionOff));
@@ -107,6 +111,10 @@ static void emit_modes(SpirvEmitter *emitter, const DeviceKernel *kernel, Id id)
         spv_put(out, PART_MODES, SpvOpExecutionMode,
                 OPERANDS(id, SpvExecutionModeSubgroupSize, kernel->subgroup_size));
     }
+    /* A CPU's runtime would take the vectors apart, to give its lanes to the work-items. */
+    if (!kernel->subgroup_size && node_find_op(kernel->function->body, OP_IS_ALIGNED))
+        spv_put(out, PART_MODES, SpvOpExecutionMode,
+                OPERANDS(id, SpvExecutionModeVecTypeHint, HINT_F32X4));
     if (kernel->function->local_size[0]) {
         uint32_t words[] = {id, SpvExecutionModeLocalSize, 1, 1, 1};
         for (unsigned d = 0, rank = kernel->function->rank; d < rank; d++)

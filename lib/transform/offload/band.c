@@ -34,6 +34,7 @@ Freedom examine_loop(const Offloader *offloader, const Node *loop, bool may_redu
         freedom.obstacle = "a variable carries a value to the next iteration";
         return freedom;
     }
+    loop = without_accumulations(offloader, loop);
     Dependence dependence = unknown ? find_race(offloader->facts, loop, NULL, unknown)
                                     : find_dependence(offloader->facts, loop, 0, true);
     freedom.conflict = dependence.conflict;

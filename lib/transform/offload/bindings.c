@@ -89,6 +89,17 @@ static const Node *count_on_host(const Binder *binder, const Node *range)
         ir_with_args(ir, range, NODES(ir_index(ir, 0), poly_build(ir, &extent), range->args[2])));
 }
 
+/* The band did not take the loop in. */
+static void refuse_range(Binder *binder, const Node *loop)
+{
+    if (binder->failed)
+        return;
+    Freedom freedom = examine_loop(binder->team.offloader, loop, false, NULL);
+    refuse(binder, loop,
+           freedom.obstacle ? freedom.obstacle : "it cannot be moved outside the code around it");
+    explain_obstacle(binder->team.offloader->run->diagnostics, &freedom);
+}
+
 /* Makes the launch large enough for the loop. */
 static void claim(Binder *binder, const Node *loop, bool is_in_band)
 {
@@ -106,7 +117,7 @@ static void claim(Binder *binder, const Node *loop, bool is_in_band)
     else if (!count)
         refuse(binder, loop, "its count is not known before the launch");
     else if (!is_in_band && binding.builtin != OP_LOCAL_ID)
-        refuse(binder, loop, "it cannot be moved outside the code around it");
+        refuse_range(binder, loop);
     else if (is_in_band && *extent)
         refuse(binder, loop,
                arena_printf(ir->arena, "a loop around it is bound to %s", binding.text));

@@ -92,6 +92,13 @@ static const Node *offload_settled(Offloader *offloader, const Node *loop, Freed
     if (code)
         return code;
     *freedom = examine_loop(offloader, loop, !offloader->is_bound, NULL);
+    /* Where the subscripts show which iterations meet, the loops inside may do better. */
+    const Conflict *conflict = &freedom->conflict;
+    bool scatters = conflict->earlier && var_is_buffer(conflict->var) && !offloader->is_bound &&
+                    (!conflict->has_example || !find_long_loop(loop->args[1]));
+    const Node *atomic = scatters ? accumulate_atomically(offloader, loop, conflict->var) : NULL;
+    if (atomic)
+        return offload_settled(offloader, atomic, freedom);
     if (!freedom->obstacle && freedom->carried.reductions.count > 0)
         code = offload_reduction(offloader, freedom);
     if (code && freedom->guard)
@@ -128,6 +135,7 @@ static const Node *offload_loop(Offloader *offloader, const Node *loop)
     FactsMark mark = facts_mark(offloader->facts);
     const Node *code = offload_settled(offloader, settle(offloader, whole, &out), &freedom);
     facts_forget(offloader->facts, mark);
+    offloader->accumulated = (Map){0};
     if (code)
         return ir_block(ir, NODES(ir_block_of(ir, &out), code));
     drop_kernels(offloader, functions);
@@ -197,9 +205,8 @@ static const Node *offload_function(const PassRun *run, const Function *function
     Module *ir = run->ir;
     Function sequenced = *function;
     sequenced.body = pass_sequence.run(run, function);
-    Offloader offloader = {
-        run,    ir,   function, facts_new(ir, function), collect_shapes(ir->arena, &sequenced),
-        traits, false};
+    Offloader offloader = {run, ir, function, facts_new(ir, function), .traits = traits};
+    offloader.shapes = collect_shapes(ir->arena, &sequenced);
     const Node *body = visit(&offloader, sequenced.body);
     return run->options[OPTION_AUTO] ? place_serial_code(&offloader, body) : body;
 }

@@ -23,7 +23,8 @@ typedef struct Offloader {
     Facts *facts; /* on the host, before the current statement */
     Map shapes;
     const Map *traits;
-    bool is_bound; /* the current nest has bindings, and only they count */
+    Map accumulated; /* the buffers that the current nest only updates, atomically and alike */
+    bool is_bound;   /* the current nest has bindings, and only they count */
 } Offloader;
 
 /* Nested loops whose iterations may all run at once. Their ranges are known before the first. */
@@ -136,6 +137,12 @@ const Node *alloc_in(Module *ir, const Node *alloc, Space space);
 
 /* totals.c: a loop that reduces, in two steps. */
 const Node *offload_reduction(Offloader *offloader, const Freedom *freedom);
+
+/* scatter.c: the loop with atomics, if it only accumulates into the buffer; else NULL. */
+const Node *accumulate_atomically(Offloader *offloader, const Node *loop, const Var *buffer);
+
+/* The loop as the dependence query should see it. */
+const Node *without_accumulations(const Offloader *offloader, const Node *loop);
 
 /* serial.c: gives one-item launches to the statements whose data is on the device. */
 const Node *place_serial_code(Offloader *offloader, const Node *body);

@@ -1,0 +1,79 @@
+# RUN: %python %s
+"""What a device cannot check, the host tests first: with the same error, and only when it is due."""
+
+import re
+import subprocess
+
+
+def tirc(*arguments, text):
+    return subprocess.run(["tirc", *arguments], input=text, capture_output=True, text=True)
+
+
+def compare(program, passing, failing):
+    """With the launch taken out, any error is the host's."""
+    moved = tirc("--passes=check-subscripts,offload,host-checks", text=program)
+    assert moved.returncode == 0 and not moved.stderr, moved.stderr
+    kernels = "".join(re.findall(r"^kernel.*?^}", moved.stdout, re.S | re.M))
+    assert kernels and "checked(" not in kernels and "assert" not in kernels, kernels
+    host = re.sub(r"launch .*", "", moved.stdout)
+    for values in [*passing, *failing]:
+        wanted = tirc("run", "-", "--on=ref", *values.split(), text=program)
+        alone = tirc("run", "-", "--on=ref", *values.split(), text=host)
+        assert wanted.returncode == alone.returncode == (values in failing), (values, alone.stderr)
+        if values in failing:
+            flags = ["--on=vm", "--passes=check-subscripts,offload,host-checks"]
+            got = tirc("run", "-", *flags, *values.split(), text=program)
+            errors = [re.search(r".*error: .*", run.stderr)[0] for run in (wanted, got)]
+            assert errors[0] == errors[1], errors
+
+
+compare(
+    "func @f(k: index, X: f32[m], Y: out f32[n]) { for i in 0..n { Y[i] = X[i * k + 1]; } }",
+    passing=["k=2 m=10 n=5", "k=0 m=2 n=5", "k=9 m=0 n=0", "k=-1 m=2 n=2"],
+    failing=["k=2 m=9 n=5", "k=-1 m=9 n=3", "k=0 m=1 n=1"],
+)
+compare(
+    """kernel @k(limit: index, X: f32[m], Y: out f32[n]) {
+         let i = group_id(0) * local_size(0) + local_id(0);
+         if i >= limit { return; }
+         Y[i] = sum(j in 0..i step 3: X[j]);
+       }
+       func @f(limit: index, X: f32[m], Y: out f32[n]) {
+         launch @k(limit, X, Y) global(16) local(4);
+       }""",
+    passing=["limit=7 m=4 n=7", "limit=99 m=13 n=16", "limit=0 m=0 n=0"],
+    failing=["limit=8 m=6 n=8", "limit=8 m=9 n=7"],
+)
+compare(
+    """func @f(d: i32, X: i32[n], Y: out i32[n]) {
+         for i in 0..n { assert i < 5, "{} is too far", i; Y[i] = i > 2 ? X[i] / d : 0; }
+       }""",
+    passing=["d=0 n=3", "d=2 n=5"],
+    failing=["d=0 n=4", "d=1 n=6"],
+)
+compare(
+    """kernel @k(X: f32[m], Y: out f32[n]) {
+         let at = ramp(global_id(0) * 4, 1, 4);
+         if at < n { Y[at] = X[at]; }
+       }
+       func @f(X: f32[m], Y: out f32[n]) { launch @k(X, Y) global((n + 3) / 4); }""",
+    passing=["m=6 n=6"],
+    failing=["m=6 n=7"],
+)
+
+warned = tirc(
+    "--device=opencl",
+    "--emit=tir",
+    text="""func @f(At: i32[n], X: i32[m], Y: out i32[n]) {
+      for i in 0..n {
+        assert At[i] != 3, "three";
+        Y[i] = X[At[i]]
+          + 5 / At[i];
+        if At[i] > 0 { Y[i] += X[i]; }
+      }
+    }""",
+)
+found = re.findall(r":(\d+):\d+: warning: th\w+ (\w+)", warned.stderr)
+assert found == [("3", "assert"), ("4", "subscript"), ("5", "divisor"), ("6", "subscript")], found
+alone = tirc("--passes=check-subscripts,host-checks", text="kernel @k(Y: out i32[n]) { Y[3] = 1; }")
+assert "skipped on a device, since nothing here launches it" in alone.stderr, alone.stderr
