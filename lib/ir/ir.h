@@ -111,6 +111,7 @@ struct Function {
      * tell it and they have one constant. */
     unsigned rank, local_size[MAX_GRID_RANK];
     const Function *written_as; /* of a copy that is launched in place of a kernel; else NULL */
+    bool is_outlined;           /* of a kernel that a pass wrote */
     bool is_esimd;              /* of a kernel or a func: it runs as a whole hardware thread */
     bool is_invoked; /* of an esimd func in a device module: SPMD code reaches this copy */
     bool is_pure; /* of an extern: its result depends on its arguments, and it does nothing else */

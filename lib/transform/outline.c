@@ -24,6 +24,7 @@ const Node *outline_kernel(Module *ir, Function draft, const Node *grid, const F
     NodeList args = find_arguments(ir, body, shapes);
     Function *kernel = arena_copy(ir->arena, &draft, 1, sizeof draft);
     kernel->kind = FUNCTION_KERNEL;
+    kernel->is_outlined = true;
     kernel->result = TYPE_VOID;
     Map written = {0};
     AccessList accesses = collect_accesses(ir->arena, body);

@@ -4,6 +4,7 @@
 #include "analysis/prove.h"
 #include "ir/arith.h"
 #include "transform/bind_call.h"
+#include "transform/device/separate.h"
 #include "transform/inline.h"
 #include "transform/jumps.h"
 #include "transform/remap.h"
@@ -329,10 +330,23 @@ static const Node *run_fuse(const PassRun *run, const Function *function)
     return visit(&fuser, body);
 }
 
+/* A kernel that the user wrote stays, launched or not. */
+static void drop_unused_kernels(const PassRun *run)
+{
+    Module *ir = run->ir;
+    Map unlaunched = find_unlaunched_kernels(ir);
+    size_t kept = 0;
+    VEC_EACH(function, &ir->functions)
+        if (!(*function)->is_outlined || !map_get(&unlaunched, *function))
+            ir->functions.items[kept++] = *function;
+    ir->functions.count = kept;
+}
+
 const Pass pass_fuse = {
     .name = "fuse",
     .summary = "join consecutive launches into one",
     .run = run_fuse,
+    .finish = drop_unused_kernels,
     .options = {{"divide", "whether a part may need divisions to find its ids; default yes", 1,
                  "no|yes", 0, 0, false}},
 };
