@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The oracle's work, in nodes evaluated, when check chooses the sizes. */
 enum {
@@ -45,6 +46,7 @@ typedef struct Round {
     Engine *oracle;
     VEC(Engine *) engines;
     const Engine *on_device; /* the only engine, if it has a device; else NULL */
+    bool has_cpu_device;
     Trial expected, actual;
     Tolerance tolerance;
     uint64_t step_limit, steps;
@@ -54,16 +56,21 @@ typedef struct Round {
     bool met_doubt;     /* rounding decided something */
 } Round;
 
-static const char *fp_option(FpMode fp)
+static const char *describe_options(const Options *options)
 {
-    return fp == FP_STRICT ? "--fp=strict" : fp == FP_FAST ? "--fp=fast" : "--fp=contract";
+    FpMode fp = options->fp;
+    return arena_printf(options->arena, "--fp=%s%s%s",
+                        fp == FP_STRICT ? "strict"
+                        : fp == FP_FAST ? "fast"
+                                        : "contract",
+                        options->chip ? " --mcpu=" : "", options->chip ? options->chip->name : "");
 }
 
 static const char *describe_case(const Round *round, const Recipe *recipe)
 {
     const Given *given = recipe->given;
     Text text = {.arena = round->arena};
-    text_printf(&text, " with %s", fp_option(round->options->fp));
+    text_printf(&text, " with %s", describe_options(round->options));
     for (uint32_t i = 0; i < given->count; i++) {
         const GivenSlot *slot = &given->slots[i];
         bool is_scalar = i >= given->signature->parameter_count ||
@@ -297,6 +304,7 @@ static void open_engines(Round *round, const Source *file, bool is_bytecode)
         options.device = DEVICE_CPU;
         if (engine->device) {
             round->on_device = engine;
+            round->has_cpu_device = !engine->device->info.is_gpu;
             round->tolerance.leeway =
                 LEEWAY_MATH | (engine->device->info.rounds_division ? 0 : LEEWAY_DIVISION);
         }
@@ -313,7 +321,7 @@ static void print_summary(const Round *round)
     output_printf("%s with %s\n  cases: %zu returned, %zu failed everywhere, %zu set aside\n"
                   "  results: %" PRIu64 " equal, %" PRIu64 " within tolerance, %" PRIu64
                   " undecided\n",
-                  text.bytes, fp_option(round->options->fp), round->verdicts[VERDICT_RETURNED],
+                  text.bytes, describe_options(round->options), round->verdicts[VERDICT_RETURNED],
                   round->verdicts[VERDICT_FAILED], round->verdicts[VERDICT_SET_ASIDE],
                   round->tally.exact, round->tally.approximate, round->tally.undecided);
 }
@@ -386,6 +394,27 @@ static Engine *open_oracle(const Options *options, const Source *file)
     return engine_open(&quiet, &source, ENGINE_REF, false);
 }
 
+static Compilation compile_for_device(Options options, const Source *file)
+{
+    options.device = DEVICE_OPENCL;
+    Compilation job = engine_job(&options, file, ENGINE_OPENCL, true);
+    compile(options.arena, &job);
+    return job;
+}
+
+/* The other rounds had the code for a GPU, which is not what `tirc run` gives a CPU. */
+static void check_tuned_code(Options options, const Subject *subject)
+{
+    options_quieten(&options);
+    Text usual = compile_for_device(options, &subject->file).artifact;
+    options.chip = chip_named(CHIP_ANY_CPU);
+    Text tuned = compile_for_device(options, &subject->file).artifact;
+    if (usual.length == tuned.length && memcmp(usual.bytes, tuned.bytes, usual.length) == 0)
+        return;
+    Round round = run_round(&options, subject);
+    print_summary(&round);
+}
+
 /* Prints how the engines that the options name agree. Gives false, with the last round, if no case
  * had anything to compare. */
 static bool check_engines(const Options *options, const Subject *subject, Round *last)
@@ -407,6 +436,8 @@ static bool check_engines(const Options *options, const Subject *subject, Round 
         return false;
     for (size_t i = 0; i < count; i++)
         print_summary(&rounds[i]);
+    if (last->has_cpu_device && !options->chip && !options->source)
+        check_tuned_code(*options, subject);
     return true;
 }
 
@@ -420,8 +451,7 @@ static void require_agreement(const Options *options, const Subject *subject)
 /* The first error of compiling the program for the device, or NULL. */
 static const char *find_obstacle(const Options *options, const Source *file)
 {
-    Compilation job = engine_job(options, file, ENGINE_OPENCL, true);
-    compile(options->arena, &job);
+    Compilation job = compile_for_device(*options, file);
     VEC_EACH(diagnostic, &job.diagnostics.list)
         if (diagnostic->severity == SEVERITY_ERROR)
             return diagnostic->message;
@@ -432,8 +462,7 @@ static const char *find_obstacle(const Options *options, const Source *file)
  */
 static void check_device_at_hand(Options options, const Subject *subject)
 {
-    options.device = DEVICE_OPENCL;
-    TircDevice *device = devices_open(&options, options.device, &(TircError){0});
+    TircDevice *device = devices_open(&options, DEVICE_OPENCL, &(TircError){0});
     if (!device)
         return;
     tirc_device_close(device);

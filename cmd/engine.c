@@ -133,13 +133,23 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
             &(Source){engine->source.name, job.artifact.bytes, .length = job.artifact.length});
 }
 
-static void open_device(const Options *options, Engine *engine, DeviceKind kind)
+static void attach_device(const Options *options, Engine *engine, DeviceKind kind)
 {
     TircError error;
-    engine->device = devices_open(options, kind, &error);
+    engine->device = engine->device ? engine->device : devices_open(options, kind, &error);
     if (!engine->device)
         fail("%s", error.message);
     tirc_host_set_device(services_host(engine->services), engine->device);
+    engine->kind = ENGINE_OPENCL;
+}
+
+/* With no --mcpu, code suits the device at hand. Its absence is reported after the program's
+ * faults. */
+static void tune_for_device(Options *options, Engine *engine)
+{
+    engine->device = devices_open(options, options->device, &(TircError){0});
+    if (engine->device && !engine->device->info.is_gpu && !options->chip)
+        options->chip = chip_named(CHIP_ANY_CPU);
 }
 
 Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize)
@@ -164,12 +174,12 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
         wishes.device = vm_device_kind(engine->bytecode);
         engine->source = (Source){.name = vm_source_name(engine->bytecode)};
     } else {
+        if (wishes.device != DEVICE_CPU && kind != ENGINE_REF && options->command != COMMAND_CHECK)
+            tune_for_device(&wishes, engine);
         compile_source(&wishes, engine, optimize);
     }
-    if (wishes.device != DEVICE_CPU && kind != ENGINE_REF) {
-        open_device(options, engine, wishes.device);
-        engine->kind = ENGINE_OPENCL;
-    }
+    if (wishes.device != DEVICE_CPU && kind != ENGINE_REF)
+        attach_device(options, engine, wishes.device);
     catch_crashes();
     return engine;
 }

@@ -1,5 +1,6 @@
 #include "ir/target.h"
 
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -155,9 +156,11 @@ Target target_for_vm(void)
 const Chip *chip_named(const char *name)
 {
     static const Chip chips[] = {
-        {"tgllp", false, 8 + 16 + 32, 8 + 16, 64 << 10, 512},
-        {"dg2", false, 8 + 16 + 32, 8 + 16, 64 << 10, 1024},
-        {"pvc", true, 16 + 32, 16 + 32, 128 << 10, 1024},
+        {"tgllp", false, 8 + 16 + 32, 8 + 16, 64 << 10, 512, false},
+        {"dg2", false, 8 + 16 + 32, 8 + 16, 64 << 10, 1024, false},
+        {"pvc", true, 16 + 32, 16 + 32, 128 << 10, 1024, false},
+        {"opencl-gpu", true, UINT_MAX, UINT_MAX, UINT_MAX, UINT_MAX, false},
+        {CHIP_ANY_CPU, true, UINT_MAX, UINT_MAX, UINT_MAX, UINT_MAX, true},
     };
     for (size_t i = 0; name && i < COUNT_OF(chips); i++)
         if (strcmp(chips[i].name, name) == 0)
@@ -169,7 +172,7 @@ Target target_for_gpu(const Chip *chip)
 {
     return (Target){.kind = TARGET_GPU,
                     .chip = chip,
-                    .vector_bits = 128,
+                    .vector_bits = chip && chip->is_cpu ? 512 : 128,
                     .interleave = 1,
                     .has_fma = true,
                     .optimization = 2};

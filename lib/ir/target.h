@@ -53,13 +53,23 @@ struct Chip {
     unsigned invoke_lanes;   /* the same, of those in which invoke_simd works */
     unsigned shared_bytes;   /* of a work-group, at most */
     unsigned group_items;    /* at most */
+    bool is_cpu;             /* see target_is_cpu_device */
 };
+
+#define CHIP_ANY_CPU "opencl-cpu"
 
 /* NULL if no GPU has that name. */
 const Chip *chip_named(const char *name);
 
 /* For one chip, or with NULL for any device. */
 Target target_for_gpu(const Chip *chip);
+
+/* A CPU's OpenCL runtime gives neighbouring work-items the lanes of its own vectors. So it wants
+ * them scalar, or else one for each row, with vectors as wide as SPIR-V has. */
+static inline bool target_is_cpu_device(const Target *target)
+{
+    return target->chip && target->chip->is_cpu;
+}
 
 /* Whether a CPU target is x86-64. The only other that compiles is AArch64. */
 bool target_is_x86(const Target *target);

@@ -8,10 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_ARGUMENT_BYTES = MAX_PARAMETERS * sizeof(Scalar)
-};
-
 typedef struct Session {
     TircDevice *device;
     const DeviceCode *code;
@@ -170,41 +166,28 @@ static bool take_range(Request *request, KernelLaunch *launch)
     return is_filled;
 }
 
-/* Lays the values end to end in `bytes`. Gives the number of arguments, or -1. */
-static int take_arguments(Request *request, const char *forms, LaunchArgument *arguments,
-                          char *bytes)
+static int take_argument(Request *request, char form, LaunchArgument *argument)
 {
-    int count = 0;
-    for (const char *form = forms; *form; form++) {
-        size_t size = (size_t)(*form - '0');
-        int64_t integer = 0;
-        const void *value = &integer;
-        if (*form == FORM_SHARED) {
-            arguments[count++] = (LaunchArgument){NULL, (size_t)take_integer(request)};
-            continue;
-        }
-        if (*form == FORM_READ || *form == FORM_WRITE) {
-            Mirror *mirror = take_mirror(request, false);
-            if (!mirror || mirror_to_device(request->session->device, mirror, *form == FORM_WRITE,
-                                            request->error) != 0)
-                return -1;
-            value = (const void *)&mirror->block->memory;
-            size = sizeof mirror->block->memory;
-        } else {
-            integer = take_integer(request);
-        }
-        if (request->is_malformed || size < 1 || size > sizeof integer)
-            return refuse(request);
-        arguments[count++] = (LaunchArgument){bytes, size};
-        bytes = mempcpy(bytes, value, size);
+    if (form == FORM_READ || form == FORM_WRITE) {
+        Mirror *mirror = take_mirror(request, false);
+        if (!mirror || mirror_to_device(request->session->device, mirror, form == FORM_WRITE,
+                                        request->error) != 0)
+            return -1;
+        *argument = (LaunchArgument){(const void *)&mirror->block->memory, sizeof(void *)};
+        return 0;
     }
-    return request->is_malformed ? refuse(request) : count;
+    const TircValue *value = request->next;
+    size_t integer = (size_t)take_integer(request);
+    if (request->is_malformed || (form != FORM_SHARED && !strchr("1248", form)))
+        return refuse(request);
+    *argument = form == FORM_SHARED ? (LaunchArgument){NULL, integer}
+                                    : (LaunchArgument){&value->as, (size_t)(form - '0')};
+    return 0;
 }
 
 static int serve_launch(Request *request)
 {
     LaunchArgument arguments[MAX_PARAMETERS];
-    char bytes[MOST_ARGUMENT_BYTES];
     KernelLaunch launch = {.name = take(request, TIRC_STRING).as.string, .arguments = arguments};
     const char *forms = take(request, TIRC_STRING).as.string;
     bool is_filled = take_range(request, &launch);
@@ -212,10 +195,9 @@ static int serve_launch(Request *request)
         return refuse(request);
     if (!is_filled)
         return 0;
-    int count = take_arguments(request, forms, arguments, bytes);
-    if (count < 0)
-        return -1;
-    launch.count = (unsigned)count;
+    for (; forms[launch.count]; launch.count++)
+        if (take_argument(request, forms[launch.count], &arguments[launch.count]) != 0)
+            return -1;
     Session *session = request->session;
     return device_launch(session->device, session->code, &session->program, &launch,
                          request->error);

@@ -66,7 +66,7 @@ static const Node *offload_grown(Offloader *offloader, const Band *band)
     const Node *code = distribute_band(offloader, band);
     if (code || offloader->is_bound)
         return code ? code : map_band(offloader, band);
-    bool has_team = band->needs_team || prefers_inner_loop(offloader, band);
+    bool has_team = wants_team(offloader, band);
     NodeList large =
         find_large_allocs(offloader->ir, band->body, has_team ? SHARED_BYTES : PRIVATE_BYTES);
     return large.count ? offload_with_buffers(offloader, band, &large) : map_band(offloader, band);

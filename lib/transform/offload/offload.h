@@ -108,6 +108,9 @@ Strategy map_bindings; /* bindings.c: as the loops' `bind` attributes say */
 Strategy map_rows;     /* rows.c: a work-group for each iteration */
 Strategy map_items;    /* items.c: a work-item for each iteration */
 
+/* rows.c: whether map_rows would try. */
+bool wants_team(const Offloader *offloader, const Band *band);
+
 /* items.c: defines the band's variables from `builtin`, with the last loop fastest, and sets the
  * sizes and offsets of that range. Gives its rank. */
 unsigned place_band(const Offloader *offloader, const Band *band, Op builtin, Kernel *kernel,

@@ -211,9 +211,15 @@ static bool try_rows(Offloader *offloader, const Band *band, bool is_eager, Kern
     return true;
 }
 
+bool wants_team(const Offloader *offloader, const Band *band)
+{
+    return band->needs_team ||
+           (!target_is_cpu_device(offloader->run->target) && prefers_inner_loop(offloader, band));
+}
+
 bool map_rows(Offloader *offloader, const Band *band, Kernel *kernel)
 {
-    if (!band->needs_team && !prefers_inner_loop(offloader, band))
+    if (!wants_team(offloader, band))
         return false;
     return try_rows(offloader, band, false, kernel) || try_rows(offloader, band, true, kernel);
 }

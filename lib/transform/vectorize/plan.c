@@ -3,6 +3,7 @@
 
 #include "analysis/prove.h"
 #include "ir/arith.h"
+#include "ir/device_module.h"
 
 enum {
     /* A main loop is only as many registers wide as keeps its work under this. */
@@ -36,7 +37,8 @@ static unsigned register_lanes(const Planner *planner)
     int64_t bits = planner->run->options[OPTION_BITS];
     unsigned lanes = (bits ? (unsigned)bits : planner->run->target->vector_bits) / 8 /
                      planner->survey->widest_bytes;
-    return lanes < 2 ? 2 : lanes > MAX_LANES ? MAX_LANES : lanes;
+    unsigned most = target_is_cpu_device(planner->run->target) ? WIDEST_SPMD_VECTOR : MAX_LANES;
+    return lanes < 2 ? 2 : lanes > most ? most : lanes;
 }
 
 static bool widens(const Planner *planner)
@@ -162,6 +164,8 @@ static const char *find_loss(Planner *planner)
         return "a loop inside it makes better use of the lanes";
     if (planner->run->target->kind != TARGET_VM && survey->scattered > survey->work)
         return "its accesses are not contiguous, and it computes too little to make up for that";
+    if (target_is_cpu_device(planner->run->target) && survey->scattered > 0)
+        return "its accesses are not contiguous, so the device should vectorize its work-items";
     return count_is_under(planner, 2) ? "it runs once at most" : NULL;
 }
 

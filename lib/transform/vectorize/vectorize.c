@@ -2,6 +2,7 @@
 #include "transform/vectorize/vectorize.h"
 
 #include "ir/arith.h"
+#include "ir/device.h"
 #include "transform/accumulators.h"
 #include "transform/jumps.h"
 
@@ -395,6 +396,10 @@ static const Node *run_vectorize(const PassRun *run, const Function *function)
 {
     if (!is_for_gpu(run) || !run->options[OPTION_AUTO])
         return widen_loops(run, function, run->options[OPTION_AUTO]);
+    if (target_is_cpu_device(run->target))
+        return widen_loops(run, function,
+                           function->kind == FUNCTION_KERNEL && !function->is_esimd &&
+                               !(traits_of(&(Map){0}, function->body) & TRAIT_COOPERATES));
     Function staged = *function;
     staged.body = pass_sequence.run(run, function);
     if (function->kind == FUNCTION_KERNEL)
@@ -404,7 +409,7 @@ static const Node *run_vectorize(const PassRun *run, const Function *function)
 
 static void finish_vectorize(const PassRun *run)
 {
-    if (is_for_gpu(run) && run->options[OPTION_AUTO])
+    if (is_for_gpu(run) && run->options[OPTION_AUTO] && !target_is_cpu_device(run->target))
         widen_streams(run);
 }
 
