@@ -283,7 +283,8 @@ static void settle_output(Options *options)
     if (emit_is_for_device(options->emit) || options->chip)
         options->device = DEVICE_OPENCL;
     if (emit_is_for_device(options->emit) && options->cpu)
-        fail_usage("--mcpu takes tgllp, dg2 or pvc for SPIR-V, not '%s'", options->cpu);
+        fail_usage("--mcpu takes tgllp, dg2, pvc, opencl-gpu or opencl-cpu for SPIR-V, not '%s'",
+                   options->cpu);
     bool is_binary =
         options->emit == EMIT_SVM || options->emit == EMIT_OBJ || options->emit == EMIT_SPIRV;
     if (is_binary && options->split_input && !options->verify_diagnostics)

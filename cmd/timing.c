@@ -39,7 +39,7 @@ double time_call(Engine *engine, const Arguments *arguments, const char *const *
             continue;
         memcpy(array_storage(array), copies[i], array_storage_bytes(array));
         if (device)
-            session_outdate(device, array_storage(array));
+            session_resend(device, array_storage(array));
     }
     if (device) {
         device->keeps_buffers = !is_last;

@@ -33,9 +33,16 @@ typedef struct DeviceCode {
 #define DEVICE_EXPOSE "tirc.expose"
 /* () The host is about to run code that may use any address that was given away. */
 #define DEVICE_OUTSIDE "tirc.outside"
-/* (kernel's name, forms, rank, whether the kernel can tell its local sizes, global sizes..., local
- * sizes or zeros..., offsets..., a value for each of the forms...) */
+/* (kernel's name, forms, rank, a Grouping, global sizes..., local sizes or zeros..., offsets..., a
+ * value for each of the forms...) */
 #define DEVICE_LAUNCH "tirc.launch"
+
+/* Unless they are exact, the local sizes are a hint, and the device may shape the groups itself. */
+typedef enum Grouping {
+    GROUPING_ROWS,
+    GROUPING_EXACT,
+    GROUPING_TILES /* neighbours in the slower dimensions share cache lines too */
+} Grouping;
 
 /* A form is one of these letters, or for an integer the digit of how many low bytes to pass. */
 enum {

@@ -79,14 +79,12 @@ static void emit_while(SpirvEmitter *emitter, const Node *node)
     jump_and_enter(emitter, loop.next, loop.done);
 }
 
-/* A step past 1 may carry the counter over the greatest index, so the distance left is tested. */
-static Value goes_on(SpirvEmitter *emitter, const Node *range, Value counter, Value next, Value end,
-                     Value step)
+/* What the counter is under while another iteration follows. The next counter cannot be tested,
+ * since a step past 1 may carry it over the greatest index. */
+static Value last_round_from(SpirvEmitter *emitter, Value end, Value step)
 {
-    if (node_is(range->args[2], 1))
-        return spv_binary(emitter, OP_LT, next, end);
-    Value left = spv_cast(emitter, KIND_U64, spv_binary(emitter, OP_SUB, end, counter));
-    return spv_binary(emitter, OP_GT, left, step);
+    Value least = spv_binary(emitter, OP_ADD, spv_int(emitter, TYPE_INDEX, INT64_MIN), step);
+    return spv_binary(emitter, OP_SUB, spv_binary(emitter, OP_MAX, end, least), step);
 }
 
 static void emit_for(SpirvEmitter *emitter, const Node *node)
@@ -102,6 +100,8 @@ static void emit_for(SpirvEmitter *emitter, const Node *node)
     if (!node_is_int(range->args[2], &constant) || constant < 1)
         leave_unless(emitter, spv_binary(emitter, OP_GT, step, spv_int(emitter, TYPE_INDEX, 0)),
                      loop.done);
+    bool is_unit = node_is(range->args[2], 1);
+    Value limit = is_unit ? end : last_round_from(emitter, end, step);
     Value runs = spv_binary(emitter, OP_LT, start, end);
     Id before = emitter->block;
     leave_unless(emitter, runs, loop.done);
@@ -121,7 +121,7 @@ static void emit_for(SpirvEmitter *emitter, const Node *node)
     jump_and_enter(emitter, loop.next, loop.next);
     spv_do(emitter, SpvOpIAdd,
            OPERANDS(spv_type(emitter, TYPE_INDEX), next.id, counter.id, step.id));
-    Value again = goes_on(emitter, range, counter, next, end, step);
+    Value again = spv_binary(emitter, OP_LT, is_unit ? next : counter, limit);
     spv_do(emitter, SpvOpBranchConditional, OPERANDS(again.id, top, loop.done));
     spv_enter(emitter, loop.done);
 }

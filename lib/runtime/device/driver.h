@@ -31,7 +31,7 @@ typedef struct KernelLaunch {
     const char *name;
     unsigned rank;
     size_t global[MAX_LAUNCH_RANK], local[MAX_LAUNCH_RANK], offset[MAX_LAUNCH_RANK];
-    bool needs_local; /* else the local sizes are a hint, or zeros */
+    Grouping grouping;
     const LaunchArgument *arguments;
     unsigned count;
 } KernelLaunch;

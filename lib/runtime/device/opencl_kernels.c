@@ -12,7 +12,8 @@
 enum {
     HEADER_WORDS = 5,
     MAX_SUBGROUP_SIZES = 16,
-    LEAST_GROUP = 16,
+    VECTOR_ITEMS = 16,
+    CPU_TILE_WIDTH = 64,
     GPU_GROUP = 256,
     GROUPS_PER_UNIT = 8
 };
@@ -200,22 +201,38 @@ static bool local_fits(const Opencl *cl, const Kernel *kernel, const KernelLaunc
     return true;
 }
 
-/* A runtime's own choice divides the range, so a prime size gets groups of one. A CPU pays for
- * each group, and wants them as large as will keep its cores evenly busy. */
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* A CPU pays for each group, and wants them as large as will keep its cores evenly busy. Small ones
+ * still fill a vector, unless that leaves cores idle. */
+static size_t choose_group_items(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch)
+{
+    double share = 1.0 / cl->units;
+    for (unsigned d = 0; d < launch->rank; d++)
+        share *= (double)launch->global[d];
+    size_t items = least(kernel->most_items, cl->info.is_gpu ? GPU_GROUP : SIZE_MAX);
+    while (items > 1 && (double)items > (items > VECTOR_ITEMS ? share / GROUPS_PER_UNIT : share))
+        items /= 2;
+    return items;
+}
+
+/* A runtime's own choice divides the range, so a prime size gets groups of one. */
 static const size_t *choose_local(const Opencl *cl, const Kernel *kernel,
                                   const KernelLaunch *launch, size_t *local)
 {
     if (!cl->allows_ragged_groups)
         return NULL;
-    double share = 1.0 / (GROUPS_PER_UNIT * cl->units);
-    for (unsigned d = 0; d < launch->rank; d++)
-        share *= (double)launch->global[d];
-    size_t room = cl->info.is_gpu ? GPU_GROUP : kernel->most_items;
-    while (room > kernel->most_items || (room > LEAST_GROUP && (double)room > share))
-        room /= 2;
+    size_t room = choose_group_items(cl, kernel, launch);
     for (unsigned d = 0; d < launch->rank; d++) {
-        size_t most = room < cl->most_local[d] ? room : cl->most_local[d];
-        local[d] = launch->global[d] < most ? launch->global[d] : most;
+        local[d] = least(launch->global[d], least(room, cl->most_local[d]));
+        if (d == 0 && launch->rank > 1 && launch->grouping == GROUPING_TILES) {
+            size_t side = cl->info.is_gpu ? VECTOR_ITEMS : CPU_TILE_WIDTH;
+            local[0] =
+                least(local[0], side > room / launch->global[1] ? side : room / launch->global[1]);
+        }
         room /= local[d] ? local[d] : 1;
     }
     return local;
@@ -242,7 +259,7 @@ int opencl_launch(void *state, void *built, const KernelLaunch *launch, TircErro
     if (check_shared_memory(cl, kernel, launch, error) != 0)
         return DEVICE_LACKS;
     bool fits = local_fits(cl, kernel, launch);
-    if (!fits && launch->needs_local)
+    if (!fits && launch->grouping == GROUPING_EXACT)
         return refuse_local(cl, kernel, launch, error);
     for (unsigned i = 0; i < launch->count; i++) {
         const LaunchArgument *argument = &launch->arguments[i];

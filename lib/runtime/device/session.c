@@ -155,7 +155,7 @@ static bool take_range(Request *request, KernelLaunch *launch)
     uint64_t rank = (uint64_t)take_integer(request);
     request->is_malformed |= rank < 1 || rank > MAX_LAUNCH_RANK;
     launch->rank = request->is_malformed ? 0 : (unsigned)rank;
-    launch->needs_local = take_integer(request) != 0;
+    launch->grouping = (Grouping)take_integer(request);
     size_t *rows[] = {launch->global, launch->local, launch->offset};
     for (size_t row = 0; row < COUNT_OF(rows); row++)
         for (unsigned d = launch->rank; d-- > 0;)
@@ -292,9 +292,15 @@ int session_run(const TircHost *host, const DeviceCode *code, const Signature *f
     return finish(&session, status, error) == status ? status : blame(function, error);
 }
 
-void session_outdate(TircDevice *device, const void *start)
+/* If this copy fails, the next launch tries again, and reports that. */
+void session_resend(TircDevice *device, const void *start)
 {
-    for (Mirror *mirror = device->kept; mirror; mirror = mirror->older)
-        if (mirror->start == start)
-            mirror->current = CURRENT_ON_HOST;
+    for (Mirror *mirror = device->kept; mirror; mirror = mirror->older) {
+        if (mirror->start != start)
+            continue;
+        bool was_there = mirror->current != CURRENT_ON_HOST;
+        mirror->current = CURRENT_ON_HOST;
+        if (was_there)
+            mirror_to_device(device, mirror, false, &(TircError){0});
+    }
 }

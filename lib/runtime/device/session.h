@@ -14,6 +14,6 @@ int session_run(const TircHost *host, const DeviceCode *code, const Signature *f
                 HostCode run, void *context, TircError *error);
 
 /* For a device that keeps buffers: the host has rewritten the one with this lowest address. */
-void session_outdate(TircDevice *device, const void *start);
+void session_resend(TircDevice *device, const void *start);
 
 #endif

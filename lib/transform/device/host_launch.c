@@ -44,6 +44,44 @@ static void add_argument(Packer *packer, const KernelArgument *argument, const N
     }
 }
 
+typedef struct Crossing {
+    Arena *arena;
+    int64_t dimension; /* the fastest */
+    Map followers;     /* the variables that depend on the id there */
+    bool is_found;
+} Crossing;
+
+static bool follows(const void *context, const Node *node)
+{
+    const Crossing *crossing = context;
+    return node->op == OP_GLOBAL_ID
+               ? node_is(node->args[0], crossing->dimension)
+               : node->op == OP_VAR && map_get(&crossing->followers, node->var);
+}
+
+/* Looks for an access in which neighbouring work-items take different rows. */
+static bool find_crossing(void *context, const Node *node)
+{
+    Crossing *crossing = context;
+    if (node->op == OP_LET && node_find(node, follows, crossing))
+        map_put(crossing->arena, &crossing->followers, node->var, node);
+    for (unsigned d = 1;
+         (node->op == OP_LOAD || node->op == OP_STORE) && d < node->args[0]->var->rank; d++)
+        crossing->is_found |= node_find(node->args[d], follows, crossing) != NULL;
+    return !crossing->is_found;
+}
+
+/* Work-items with loops are taken to share what they read, as those of a matrix product do. */
+static Grouping choose_grouping(Module *ir, const DeviceKernel *kernel)
+{
+    if (kernel->sees_groups)
+        return GROUPING_EXACT;
+    Crossing crossing = {ir->arena, .dimension = kernel->function->rank - 1};
+    walk(kernel->source->body, find_crossing, &crossing);
+    return crossing.is_found || node_has(kernel->source->body, EFFECT_LOOPS) ? GROUPING_TILES
+                                                                             : GROUPING_ROWS;
+}
+
 /* With no `local`, a kernel that can tell gets groups of 1, as on every other engine. */
 void emit_device_launch(Module *ir, const DeviceModule *device, const Node *launch,
                         const Map *shapes, const Map *temporaries, NodeList *out)
@@ -56,7 +94,7 @@ void emit_device_launch(Module *ir, const DeviceModule *device, const Node *laun
     VEC_PUSH(ir->arena, args, ir_string(ir, kernel->function->name));
     VEC_PUSH(ir->arena, args, NULL);
     VEC_PUSH(ir->arena, args, ir_index(ir, grid->choice));
-    VEC_PUSH(ir->arena, args, ir_index(ir, kernel->sees_groups));
+    VEC_PUSH(ir->arena, args, ir_index(ir, choose_grouping(ir, kernel)));
     bool is_free = !grid_has_local(grid) && !kernel->sees_groups;
     for (size_t i = 0; i < grid->count; i++)
         VEC_PUSH(ir->arena, args,
