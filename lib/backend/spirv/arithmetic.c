@@ -16,16 +16,15 @@ static const Instructions instructions[SCALAR_OP_COUNT] = {
     [OP_SHL] = {SpvOpShiftLeftLogical, SpvOpShiftLeftLogical, 0, 0},
     [OP_SHR] = {SpvOpShiftRightArithmetic, SpvOpShiftRightLogical, 0, 0},
     [OP_BIT_AND] = {SpvOpBitwiseAnd, SpvOpBitwiseAnd, 0, SpvOpLogicalAnd},
-    [OP_BIT_XOR] = {SpvOpBitwiseXor, SpvOpBitwiseXor, 0, SpvOpLogicalNotEqual},
+    [OP_BIT_XOR] = {SpvOpBitwiseXor, SpvOpBitwiseXor, 0, 0},
     [OP_BIT_OR] = {SpvOpBitwiseOr, SpvOpBitwiseOr, 0, SpvOpLogicalOr},
-    [OP_EQ] = {SpvOpIEqual, SpvOpIEqual, SpvOpFOrdEqual, SpvOpLogicalEqual},
-    [OP_NE] = {SpvOpINotEqual, SpvOpINotEqual, SpvOpFUnordNotEqual, SpvOpLogicalNotEqual},
+    [OP_EQ] = {SpvOpIEqual, SpvOpIEqual, SpvOpFOrdEqual, 0},
+    [OP_NE] = {SpvOpINotEqual, SpvOpINotEqual, SpvOpFUnordNotEqual, 0},
     [OP_LT] = {SpvOpSLessThan, SpvOpULessThan, SpvOpFOrdLessThan, 0},
     [OP_LE] = {SpvOpSLessThanEqual, SpvOpULessThanEqual, SpvOpFOrdLessThanEqual, 0},
     [OP_GT] = {SpvOpSGreaterThan, SpvOpUGreaterThan, SpvOpFOrdGreaterThan, 0},
     [OP_GE] = {SpvOpSGreaterThanEqual, SpvOpUGreaterThanEqual, SpvOpFOrdGreaterThanEqual, 0},
     [OP_NEG] = {SpvOpSNegate, SpvOpSNegate, SpvOpFNegate, 0},
-    [OP_NOT] = {0, 0, 0, SpvOpLogicalNot},
     [OP_BIT_NOT] = {SpvOpNot, SpvOpNot, 0, 0},
 };
 
@@ -75,6 +74,13 @@ Value spv_select(SpirvEmitter *emitter, Value condition, Value then, Value other
                        OPERANDS(condition.id, then.id, otherwise.id));
 }
 
+/* Intel's GPU compiler fails on OpLogicalNot, OpLogicalEqual and OpLogicalNotEqual. */
+static Value opposite_of(SpirvEmitter *emitter, Value truth)
+{
+    Value no = spv_constant(emitter, truth.type, false);
+    return spv_select(emitter, truth, no, spv_constant(emitter, truth.type, true));
+}
+
 static Value negate_if(SpirvEmitter *emitter, Value condition, Value a)
 {
     return spv_select(emitter, condition, instruction(emitter, OP_NEG, a.type, OPERANDS(a.id)), a);
@@ -100,6 +106,10 @@ Value spv_binary(SpirvEmitter *emitter, Op op, Value a, Value b)
         if (is_float)
             takes_a = plain(emitter, OP_BIT_OR, takes_a, plain(emitter, OP_NE, a, a));
         return spv_select(emitter, takes_a, a, b);
+    }
+    if (a.type.kind == KIND_BOOL && op != OP_BIT_AND && op != OP_BIT_OR) {
+        Value not_b = opposite_of(emitter, b);
+        return spv_select(emitter, a, op == OP_EQ ? b : not_b, op == OP_EQ ? not_b : b);
     }
     if (op == OP_SHL || op == OP_SHR)
         b = with_int(emitter, OP_BIT_AND, b, kind_bits(a.type.kind) - 1);
@@ -128,6 +138,8 @@ Value spv_operation(SpirvEmitter *emitter, const Node *node)
     Value a = values[0];
     if (node->op == OP_SELECT)
         return spv_select(emitter, a, values[1], values[2]);
+    if (node->op == OP_NOT)
+        return opposite_of(emitter, a);
     if (node->op == OP_MULADD && emitter->target->fp == FP_STRICT)
         return plain(emitter, OP_ADD, plain(emitter, OP_MUL, a, values[1]), values[2]);
     if (node->op == OP_ABS && kind_is(a.type.kind, CLASS_INTEGER))

@@ -148,9 +148,13 @@ static const Node *bound_above(Bounder *bounder, const Node *node)
         const Node *declaration = map_get(bounder->declarations, node->var);
         return bound_above(bounder, declaration->args[declaration->op == OP_RANGE]);
     }
-    for (size_t i = 0; node->op == OP_MIN && i < 2 && !greatest; i++)
-        greatest = bound_above(bounder, node->args[i]);
-    return greatest;
+    if (node->op != OP_MIN && node->op != OP_MAX && node->op != OP_ADD)
+        return NULL;
+    const Node *a = bound_above(bounder, node->args[0]);
+    const Node *b = bound_above(bounder, node->args[1]);
+    if (a && b)
+        return ir_binary(bounder->ir, node->op, a, b);
+    return node->op != OP_MIN ? NULL : a ? a : b;
 }
 
 const Node *greatest_in_launch(Module *ir, const Map *declarations, const Node *value)
