@@ -15,7 +15,7 @@ def output_of(*command, **options):
 
 
 def build(source, chip, *options):
-    """Checks that each kernel has code and nothing is unresolved. Gives their names and .ze_info."""
+    """Checks for each kernel's code and for unresolved symbols. Gives the names and .ze_info."""
     with tempfile.TemporaryDirectory() as folder:
         module = Path(folder) / "k.spv"
         output_of("tirc", "-", "-o", module, f"--mcpu={chip}", *options, input=source)

@@ -9,7 +9,7 @@ from intel import CHIPS, build
 FEATURES = (Path(__file__).parent / "Inputs" / "features.tir").read_text()
 
 for chip in CHIPS:
-    names, info = build(FEATURES, chip)
+    names, info = build(FEATURES, chip, "--disable-pass=fuse")
     assert {"teams", "ids", "memory"} < set(names), names
     # What examples.py takes for a spill: here, @wide's lanes.
     assert "per_thread_memory_buffers" in info, info

@@ -82,8 +82,8 @@ class Host:
             elif "if" in step:
                 self.take(step["steps" if evaluate(step["if"], names) else "else"], names)
             elif "for" in step:
-                for names[step["for"]] in range(*(evaluate(x, names) for x in step["range"])):
-                    self.take(step["steps"], names)
+                for value in range(*(evaluate(x, names) for x in step["range"])):
+                    self.take(step["steps"], {**names, step["for"]: value})
             elif "code" in step:
                 assert not re.search(r"\] [-+*]?= |@", step["code"]), "only checks are left out"
             else:
