@@ -68,6 +68,11 @@ static bool prove_by_cases(Prover *prover, const Node *atom, const Poly *coeffic
         /* Learning from an ordering takes no proof, so this cannot start another search. */
         if (chooses && atom->args[0]->op >= OP_LT && atom->args[0]->op <= OP_GE)
             facts_assume(prover->facts, atom->args[0], i == 1);
+        if (!chooses) {
+            Poly margin = facts_difference(prover->facts, atom->args[i], atom->args[1 - i]);
+            margin = poly_scale(&margin, atom->op == OP_MAX ? 1 : -1);
+            facts_assume_nonnegative(prover->facts, &margin);
+        }
         proved = nonnegative(prover, &value);
         facts_forget(prover->facts, mark);
     }
