@@ -181,16 +181,22 @@ static void assume_comparison(Facts *facts, Op op, const Node *a, const Node *b)
     }
 }
 
+/* Gives false if it was recorded already. */
+static bool record_truth(Facts *facts, const Node *key, bool holds)
+{
+    if (node_map_get(&facts->truths, key))
+        return false;
+    node_map_put(facts->ir->arena, &facts->truths, key, ir_bool(facts->ir, holds));
+    VEC_PUSH(facts->ir->arena, &facts->conditions, key);
+    return true;
+}
+
 static void assume(Facts *facts, const Node *condition, bool holds, unsigned names_left)
 {
     if (type_is_vector(condition->type) || node_has(condition, EFFECTS_CALL))
         return;
-    if (!node_has(condition, EFFECTS_VARY)) {
-        if (node_map_get(&facts->truths, condition))
-            return;
-        node_map_put(facts->ir->arena, &facts->truths, condition, ir_bool(facts->ir, holds));
-        VEC_PUSH(facts->ir->arena, &facts->conditions, condition);
-    }
+    if (!node_has(condition, EFFECTS_VARY) && !record_truth(facts, condition, holds))
+        return;
     Op op = condition->op;
     if (op == OP_VAR && names_left > 0 && facts_definition(facts, condition->var)) {
         assume(facts, facts_definition(facts, condition->var), holds, names_left - 1);
@@ -257,9 +263,12 @@ static void learn_range(Facts *facts, const Node *range)
         add_fact(facts, &advance, step);
 }
 
+/* Many buffers share a few dimensions, so each is recorded like a condition, and learnt once. */
 static void learn_shape(Facts *facts, const Node *declaration)
 {
     for (unsigned d = 0; d < declaration->var->rank; d++) {
+        if (!record_truth(facts, declaration->args[d], true))
+            continue;
         Poly dimension = facts_poly(facts, declaration->args[d]);
         add_fact(facts, &dimension, 0);
     }

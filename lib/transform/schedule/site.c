@@ -3,6 +3,11 @@
 
 typedef bool (*Matches)(const void *context, const Node *node);
 
+static bool declares(const void *var, const Node *node)
+{
+    return node->op == OP_FOR ? loop_var(node) == var : node_declares(node) && node->var == var;
+}
+
 static bool descend(Arena *arena, Site *site, const Node *node, Matches matches,
                     const void *context)
 {
@@ -15,7 +20,8 @@ static bool descend(Arena *arena, Site *site, const Node *node, Matches matches,
     size_t depth = site->positions.count - 1;
     for (size_t i = 0; i < node->count; i++) {
         site->positions.items[depth] = i;
-        if (descend(arena, site, node->args[i], matches, context))
+        bool is_hopeless = matches == declares && !type_is_void(node->args[i]->type);
+        if (!is_hopeless && descend(arena, site, node->args[i], matches, context))
             return true;
     }
     site->around.count = site->positions.count = depth;
@@ -35,11 +41,6 @@ Site site_where(const Scheduler *scheduler, Matches matches, const void *context
     if (descend(scheduler->ir->arena, &site, scheduler->body, matches, context))
         learn_the_way(scheduler, &site);
     return site;
-}
-
-static bool declares(const void *var, const Node *node)
-{
-    return node->op == OP_FOR ? loop_var(node) == var : node_declares(node) && node->var == var;
 }
 
 Site site_of(const Scheduler *scheduler, const Var *var)
