@@ -1,6 +1,6 @@
-/* Moves what does not change in a loop out of it. Arithmetic may move from anywhere; a load or a
- * check moves only if the first iteration was sure to reach it, and under a test that there is one.
- */
+/* Moves what does not change in a loop out of it. Arithmetic may move from anywhere; a load, a
+ * check or an `alloc` moves only if the first iteration was sure to reach it, and under a test that
+ * there is one. */
 #include "transform/pass.h"
 
 #include "analysis/access.h"
@@ -14,6 +14,7 @@ typedef struct Hoister {
     NodeList before;
     bool is_certain; /* the first iteration evaluates what is being looked at */
     bool needs_guard;
+    bool shares_buffers; /* the iterations run one after the other */
 } Hoister;
 
 static bool can_move(const Hoister *hoister, const Node *node)
@@ -67,6 +68,21 @@ static bool guards_what_follows(const void *context, const Node *node)
     return node->op == OP_ALLOC || (node->op == OP_EVALUATE && node->args[0]->op == OP_CHECKED);
 }
 
+static bool can_move_declaration(const Hoister *hoister, const Node *block, const Node *statement)
+{
+    if (statement->op == OP_LET)
+        return statement->var->role == ROLE_VALUE && can_move(hoister, statement->args[0]);
+    if (statement->op != OP_ALLOC || statement->choice != SPACE_HEAP || !hoister->shares_buffers)
+        return false;
+    EACH_OPERAND(extent, statement)
+        if (!can_move(hoister, *extent))
+            return false;
+    EACH_OPERAND(other, block)
+        if ((*other)->op == OP_FREE && (*other)->args[0]->var == statement->var)
+            return false;
+    return hoister->is_certain;
+}
+
 static const Node *hoist_block(Hoister *hoister, const Node *block)
 {
     Module *ir = hoister->ir;
@@ -74,8 +90,7 @@ static const Node *hoist_block(Hoister *hoister, const Node *block)
     bool changed = false;
     EACH_OPERAND(at, block) {
         const Node *statement = *at;
-        if (statement->op == OP_LET && statement->var->role == ROLE_VALUE &&
-            can_move(hoister, statement->args[0])) {
+        if (can_move_declaration(hoister, block, statement)) {
             hoister->needs_guard |= node_has(statement, EFFECTS_GUARDED);
             ir_emit(ir, &hoister->before, statement);
             map_put(ir->arena, &hoister->changes.declared, statement->var, NULL);
@@ -113,6 +128,9 @@ static const Node *hoist_from_loop(Facts *facts, const Node *loop)
     Module *ir = facts->ir;
     Hoister hoister = {.ir = ir, .changes = collect_changes(ir->arena, loop)};
     const Node *range = loop->args[0];
+    hoister.shares_buffers = loop->op == OP_FOR && loop->choice == LOOP_PLAIN &&
+                             !loop_attribute(loop, "threads") &&
+                             !loop_attribute(loop, "independent");
     if (loop->op == OP_WHILE)
         loop = ir_with_arg(ir, loop, 0, hoist_node(&hoister, range));
     else
