@@ -1,8 +1,9 @@
 /* Makes every subscript's check explicit, so that later passes can prove it away or move it, and
  * so that it survives flattening. */
-#include "transform/pass.h"
+#include "transform/check_subscripts.h"
 
 #include "ir/arith.h"
+#include "transform/pass.h"
 
 typedef struct Checker {
     Module *ir;
@@ -17,16 +18,18 @@ static const Node *checked(Module *ir, const Node *subscript, const Node *extent
     return ir_make(ir, OP_CHECKED, subscript->type, NODES(subscript, extent, ir_string(ir, what)));
 }
 
+const Node *check_subscript(Module *ir, const Node *shape, const Node *access, unsigned dimension)
+{
+    const char *what = arena_printf(ir->arena, "dimension %u of '%s'", dimension, shape->var->name);
+    return ir_with_arg(ir, access, dimension + 1,
+                       checked(ir, access->args[dimension + 1], shape->args[dimension], what));
+}
+
 static const Node *check_element(Checker *checker, const Node *access)
 {
-    Module *ir = checker->ir;
-    const Var *buffer = access->args[0]->var;
-    const Node *shape = map_get(&checker->shapes, buffer);
-    for (unsigned d = 0; d < buffer->rank; d++) {
-        const char *what = arena_printf(ir->arena, "dimension %u of '%s'", d, buffer->name);
-        access =
-            ir_with_arg(ir, access, d + 1, checked(ir, access->args[d + 1], shape->args[d], what));
-    }
+    const Node *shape = map_get(&checker->shapes, access->args[0]->var);
+    for (unsigned d = 0; d < shape->var->rank; d++)
+        access = check_subscript(checker->ir, shape, access, d);
     return access;
 }
 
@@ -73,7 +76,7 @@ static const Node *check_node(void *context, const Node *node)
 
 static const Node *run_check_subscripts(const PassRun *run, const Function *function)
 {
-    if (run->target->unchecked && run->target->kind != TARGET_VM)
+    if (!needs_checks(run->target))
         return function->body;
     Checker checker = {run->ir, collect_shapes(run->ir->arena, function)};
     return rewrite_upward(run->ir, function->body, check_node, &checker);

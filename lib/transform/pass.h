@@ -43,6 +43,7 @@ typedef struct Pass {
     X(lower_blocks) \
     X(sequence) \
     X(schedule) \
+    X(fuse_loops) \
     X(autoschedule) \
     X(offload) \
     X(fuse) \

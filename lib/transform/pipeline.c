@@ -25,12 +25,12 @@ static const OptimizationLevel levels[] = {
     {"sequence,check-subscripts,schedule,inline{limit=40},offload{auto=0},lower-launches,simplify,"
      "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,schedule,autoschedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,autoschedule,"
      "inline,offload{auto=0},fuse{divide=no},remap,"
      "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,"
      "transpose-lanes,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,schedule,autoschedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,autoschedule,"
      "inline{limit=4000},offload{auto=0},fuse{divide=no},remap,"
      "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,"
      "transpose-lanes,dce",
@@ -44,19 +44,19 @@ static const char lowering[] = "lower-launches,sequence,predicate,legalize,expan
 /* With a device, these run on the whole module, and then on its kernels once they are lowered. */
 // clang-format off
 static const OptimizationLevel device_levels[] = {
-    {"sequence,check-subscripts,schedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,"
      "inline{limit=0},parallel,unroll{auto=0},offload,"
      "host-checks,vectorize{auto=0}",
      ""},
-    {"sequence,check-subscripts,schedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,"
      "inline{limit=40},simplify,parallel,unroll{auto=0},offload,"
      "host-checks,simplify,bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,schedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,"
      "inline,simplify,parallel,unroll{auto=0},offload,simplify,"
      "fuse{divide=no},remap,host-checks,simplify,unroll,simplify,bounds,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,schedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,"
      "inline{limit=4000},simplify,parallel,unroll{auto=0},offload,simplify,"
      "fuse{divide=no},remap,host-checks,simplify,unroll,simplify,bounds,vectorize,simplify,dce",
      "simplify,contract,cse,hoist,cse,dce"},

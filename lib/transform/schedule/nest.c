@@ -140,7 +140,7 @@ bool isolate_pair(Scheduler *scheduler, const Var *outer, const Var *inner, Nest
     return true;
 }
 
-static const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *dimensions)
+const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *dimensions)
 {
     const Node *alloc = ir_alloc(ir, buffer, SPACE_STACK, dimensions);
     return alloc_bytes(alloc) <= STACK_BYTES ? alloc : ir_alloc(ir, buffer, SPACE_HEAP, dimensions);

@@ -45,6 +45,9 @@ size_t require_around(Scheduler *scheduler, const Site *site, const Var *outer);
 /* Puts loops of one nest in this order, in the places that they have between them. */
 bool reorder_loops(Scheduler *scheduler, size_t count, const Var *const *order);
 
+/* On the stack if it is small, else on the heap. */
+const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *dimensions);
+
 /* A buffer with an element for each iteration of some loops. */
 typedef struct Workspace {
     const Node *alloc;

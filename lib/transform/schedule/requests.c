@@ -50,6 +50,20 @@ static bool require_independent(Scheduler *scheduler, const Site *site, unsigned
     return !conflict.earlier || refuse_conflict(scheduler, loop, &conflict);
 }
 
+/* A loop that runs once becomes its body at once, so that later steps do not meet it. */
+static bool dissolve(Scheduler *scheduler, const Site *site)
+{
+    Module *ir = scheduler->ir;
+    const Node *range = site->node->args[0];
+    const Node *body = site->node->args[1];
+    if (!node_is_pure(range) || node_has(body, EFFECT_BREAKS))
+        return false;
+    Map values = {0};
+    map_put(ir->arena, &values, range->var, range->args[0]);
+    replace_site(scheduler, site, ir_close_scope(ir, ir_replace(ir, body, &values)));
+    return true;
+}
+
 static bool apply_unroll(Scheduler *scheduler, Request *request)
 {
     Site site = site_of(scheduler, request->operands[0].var);
@@ -68,6 +82,8 @@ static bool apply_unroll(Scheduler *scheduler, Request *request)
         return refuse_step(scheduler,
                            "the loop over '%s' has a `break`, or a step that is not a constant",
                            range->var->name);
+    if (is_whole && copies == 1 && dissolve(scheduler, &site))
+        return true;
     return mark(scheduler, &site, LOOP_UNROLL, "by",
                 is_whole ? NULL : ir_index(scheduler->ir, copies));
 }

@@ -62,6 +62,10 @@ typedef struct Primitive {
     X(collapse) \
     X(reorder) \
     X(fission) \
+    X(fuse) \
+    X(compute_at) \
+    X(inline) \
+    X(shrink) \
     X(lift) \
     X(cache_read) \
     X(cache_write) \

@@ -1,0 +1,107 @@
+/* shrink(Buffer): stores no more of a temporary than is live at one time. */
+#include "transform/schedule/temporary.h"
+
+#include "analysis/prove.h"
+#include "ir/arith.h"
+
+/* In a window that slides one way, an element is dead by the time that its place is needed. */
+static bool roll(const Temporary *temporary, const Node *loop, Layout *layout)
+{
+    Facts *facts = temporary->home.facts;
+    if (loop->op != OP_FOR || loop->choice != LOOP_PLAIN || loop_attribute(loop, "independent") ||
+        node_uses(loop->args[0], temporary->buffer))
+        return false;
+    FactsMark mark = facts_mark(facts);
+    facts_learn(facts, loop->args[0]);
+    const Interval *region = find_region(facts, loop->args[1], temporary->buffer);
+    facts_forget(facts, mark);
+    for (unsigned d = 0; d < temporary->buffer->rank; d++) {
+        Poly slope = interval_slope(facts->ir, &region[d], loop_var(loop));
+        if (prove_nonzero(facts, &slope)) {
+            narrow_layout(facts, layout, d, &region[d], true);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool holds_one_element(const Layout *layout)
+{
+    for (unsigned d = 0; d < layout->buffer->rank; d++)
+        if (!node_is(layout->extents[d], 1))
+            return false;
+    return true;
+}
+
+typedef struct Scalarizer {
+    Module *ir;
+    const Var *buffer;
+    const Var *value;
+} Scalarizer;
+
+static const Node *use_value(void *context, const Node *node)
+{
+    const Scalarizer *scalarizer = context;
+    if (!accesses(node, scalarizer->buffer))
+        return node;
+    return node->op == OP_LOAD ? ir_ref(scalarizer->ir, scalarizer->value)
+                               : ir_assign(scalarizer->ir, scalarizer->value, node_last(node));
+}
+
+static bool checks_subscript(const void *buffer, const Node *node)
+{
+    return accesses(node, buffer) && any_subscript_has(node, EFFECT_FAILS | EFFECTS_CALL);
+}
+
+/* The code with a variable for the one element. If it begins with a store, the checks of that
+ * stand for all others. Else there must be none, or this gives NULL. */
+static const Node *scalarize(Module *ir, const Var *buffer, const Node *code)
+{
+    const Node *first = code->args[0];
+    bool defines = stores_to(buffer, first) && !node_uses(node_last(first), buffer) &&
+                   !node_has(code, EFFECT_OPAQUE);
+    if (!defines && node_find(code, checks_subscript, buffer))
+        return NULL;
+    const Node *rest = ir_block(ir, code->count - defines, code->args + defines);
+    bool changes = node_find(rest, stores_to, buffer);
+    ir->span = first->span;
+    const Var *value = ir_var(ir, buffer->name, buffer->type, changes ? ROLE_MUTABLE : ROLE_VALUE);
+    NodeList out = {0};
+    for (unsigned d = 0; defines && d < buffer->rank; d++) {
+        if (first->args[d + 1]->op == OP_CHECKED)
+            ir_emit(ir, &out, ir_evaluate(ir, first->args[d + 1]));
+    }
+    ir_emit(ir, &out, ir_let(ir, value, defines ? node_last(first) : ir_const(ir, value->type, 0)));
+    ir_emit(ir, &out, rewrite_upward(ir, rest, use_value, &(Scalarizer){ir, buffer, value}));
+    return ir_block_of(ir, &out);
+}
+
+static bool apply_shrink(Scheduler *scheduler, Request *request)
+{
+    const Var *buffer = request->operands[0].var;
+    Temporary temporary;
+    if (!open_temporary(scheduler, buffer, &temporary))
+        return false;
+    narrow_home(&temporary, has_own_elements);
+    Facts *facts = temporary.home.facts;
+    const Node *uses = home_uses(&temporary);
+    Layout layout = whole_layout(&temporary);
+    bool is_smaller = uses->count == 1 && roll(&temporary, uses->args[0], &layout);
+    const Interval *region = find_region(facts, uses, buffer);
+    for (unsigned d = 0; d < buffer->rank; d++) {
+        bool moves = region[d].first.valid && poly_uses_any(&region[d].first, &temporary.entered);
+        if (moves && layout.bases[d])
+            narrow_layout(facts, &layout, d, &region[d], false);
+        is_smaller |= moves;
+    }
+    if (!is_smaller)
+        return refuse_step(scheduler,
+                           "no loop has all the uses of '%s', and a window that moves through it",
+                           buffer->name);
+    uses = keep_checks(scheduler, &temporary, uses);
+    const Node *scalar = holds_one_element(&layout) ? scalarize(facts->ir, buffer, uses) : NULL;
+    replace_uses(scheduler, &temporary, scalar ? scalar : apply_layout(&temporary, &layout, uses));
+    return true;
+}
+
+const Primitive primitive_shrink = {"shrink", "b", "shrink(Buffer)", 0, apply_shrink};

@@ -1,0 +1,363 @@
+#include "transform/schedule/temporary.h"
+
+#include "analysis/prove.h"
+#include "ir/arith.h"
+#include "transform/check_subscripts.h"
+#include "transform/schedule/nest.h"
+#include "transform/simplify.h"
+
+static bool is_in(const void *vars, const Node *node)
+{
+    return node_refers(node) && map_get(vars, node->var);
+}
+
+static bool frees_one_of(const void *code, const Node *node)
+{
+    return node->op == OP_FREE && node_uses(code, node->args[0]->var);
+}
+
+static const Node *find_unordered(Arena *arena, const Node *code)
+{
+    if (node_has(code, EFFECTS_JUMP))
+        return code;
+    const Node *unknown = find_unknown_effect(arena, code);
+    return unknown || !node_has(code, EFFECT_OPAQUE) ? unknown : node_find_op(code, OP_BARRIER);
+}
+
+/* To swap two statements is to cut a loop that runs them twice. */
+static Conflict find_overlap(Facts *facts, const Node *first, const Node *second)
+{
+    Module *ir = facts->ir;
+    const Var *turn = ir_var(ir, "turn", TYPE_INDEX, ROLE_VALUE);
+    const Node *twice = ir_for(ir, ir_range(ir, turn, ir_index(ir, 0), ir_index(ir, 2), NULL),
+                               ir_block(ir, NODES(first, second)));
+    Reversal cut = {.cut = first->op == OP_BLOCK ? first->count : 1, .is_strict = true};
+    return find_reversal(facts, twice, cut, false);
+}
+
+Obstacle find_obstacle(Facts *facts, const Node *first, const Node *second)
+{
+    Arena *arena = facts->ir->arena;
+    const Node *unordered[] = {find_unordered(arena, first), find_unordered(arena, second)};
+    if (unordered[0] || unordered[1])
+        return (Obstacle){unordered[0] ? unordered[0] : first, unordered[1] ? unordered[1] : second,
+                          NULL};
+    Changes before = collect_changes(arena, first);
+    const Node *use = node_find(second, is_in, &before.declared);
+    if (use)
+        return (Obstacle){map_get(&before.declared, use->var), use, use->var};
+    const Node *freed = node_find(second, frees_one_of, first);
+    if (freed)
+        return (Obstacle){first, freed, freed->args[0]->var};
+    Changes after = collect_changes(arena, second);
+    if (!before.has_opaque && !after.has_opaque && !node_uses_any(second, &before.changed) &&
+        !node_uses_any(first, &after.changed))
+        return (Obstacle){0};
+    Conflict conflict = find_overlap(facts, first, second);
+    return (Obstacle){conflict.later, conflict.earlier, conflict.var};
+}
+
+static const char *describe_use(const Node *node)
+{
+    switch (node->op) {
+    case OP_STORE:
+    case OP_ASSIGN:
+        return "written";
+    case OP_LOAD:
+    case OP_VAR:
+        return "read";
+    case OP_FREE:
+        return "freed";
+    default:
+        return node_declares(node) ? "declared" : "used";
+    }
+}
+
+bool refuse_obstacle(Scheduler *scheduler, const Obstacle *obstacle)
+{
+    Diagnostics *diagnostics = scheduler->diagnostics;
+    if (!obstacle->var) {
+        refuse_step(scheduler, "no code can move past a jump, or past effects that are unknown");
+        diagnose(diagnostics, SEVERITY_NOTE, obstacle->earlier->span, "this must come first");
+        diagnose(diagnostics, SEVERITY_NOTE, obstacle->later->span, "and then this");
+        return false;
+    }
+    const char *name = obstacle->var->name;
+    refuse_step(scheduler, "it would change the order of two uses of '%s'", name);
+    diagnose(diagnostics, SEVERITY_NOTE, obstacle->earlier->span, "'%s' is %s here", name,
+             describe_use(obstacle->earlier));
+    diagnose(diagnostics, SEVERITY_NOTE, obstacle->later->span, "and then %s here",
+             describe_use(obstacle->later));
+    return false;
+}
+
+static bool is_used_whole(const void *buffer, const Node *node)
+{
+    bool has_buffer = false;
+    bool has_vector = false;
+    EACH_OPERAND(operand, node) {
+        has_buffer |= (*operand)->op == OP_BUFFER && (*operand)->var == buffer;
+        has_vector |= type_is_vector((*operand)->type);
+    }
+    return has_buffer && node->op != OP_FREE && (has_vector || !accesses(node, buffer));
+}
+
+/* Looks from statement `start` on. Gives whether there are any. */
+static bool find_uses(Temporary *temporary, size_t start)
+{
+    const Node *block = temporary->home.node;
+    bool is_used = false;
+    for (size_t i = start; i < block->count; i++) {
+        if (block->args[i]->op == OP_FREE || !node_uses(block->args[i], temporary->buffer))
+            continue;
+        temporary->first = is_used ? temporary->first : i;
+        temporary->last = i;
+        is_used = true;
+    }
+    for (size_t i = start; is_used && i < temporary->first; i++)
+        facts_learn(temporary->home.facts, block->args[i]);
+    return is_used;
+}
+
+bool open_temporary(Scheduler *scheduler, const Var *buffer, Temporary *temporary)
+{
+    Site site = site_of(scheduler, buffer);
+    *temporary = (Temporary){buffer, site.node, .home = site};
+    if (!site.node)
+        return refuse_step(scheduler, "'%s' is a parameter, and not from `alloc`", buffer->name);
+    if (site.node->choice == SPACE_SHARED)
+        return refuse_step(scheduler, "'%s' is shared by a work-group", buffer->name);
+    Site *home = &temporary->home;
+    home->node = home->around.items[--home->around.count];
+    if (!find_uses(temporary, home->positions.items[--home->positions.count]))
+        return refuse_step(scheduler, "nothing uses '%s'", buffer->name);
+    const Node *whole = node_find(home_uses(temporary), is_used_whole, buffer);
+    return !whole || refuse_step_for(scheduler, whole, "'%s' is not used one element at a time",
+                                     buffer->name);
+}
+
+/* The one operand of a `for` or an `if` that uses the buffer; 0 if that is not a block. */
+static size_t only_block_using(const Node *statement, const Var *buffer)
+{
+    if (statement->op != OP_FOR && statement->op != OP_IF)
+        return 0;
+    size_t found = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < statement->count; i++) {
+        bool uses = node_uses(statement->args[i], buffer);
+        found = uses ? i : found;
+        count += uses;
+    }
+    bool is_masked = type_is_vector(statement->args[0]->type);
+    return count == 1 && !is_masked ? found : 0;
+}
+
+void narrow_home(Temporary *temporary, bool (*may_enter)(const Temporary *, const Node *loop))
+{
+    Site *home = &temporary->home;
+    Arena *arena = home->facts->ir->arena;
+    while (temporary->first == temporary->last) {
+        const Node *statement = home->node->args[temporary->first];
+        size_t position = only_block_using(statement, temporary->buffer);
+        if (position == 0)
+            return;
+        FactsMark mark = facts_mark(home->facts);
+        facts_enter(home->facts, statement, position);
+        if (statement->op == OP_FOR && !may_enter(temporary, statement)) {
+            facts_forget(home->facts, mark);
+            return;
+        }
+        if (statement->op == OP_FOR)
+            map_put(arena, &temporary->entered, loop_var(statement), statement);
+        VEC_PUSH(arena, &home->around, home->node);
+        VEC_PUSH(arena, &home->positions, temporary->first);
+        VEC_PUSH(arena, &home->around, statement);
+        VEC_PUSH(arena, &home->positions, position);
+        home->node = statement->args[position];
+        find_uses(temporary, 0);
+    }
+}
+
+static bool steps_past_its_region(const Temporary *temporary, const Node *loop)
+{
+    Facts *facts = temporary->home.facts;
+    const Node *step = loop->args[0]->args[2];
+    const Interval *region = find_region(facts, loop->args[1], temporary->buffer);
+    for (unsigned d = 0; d < temporary->buffer->rank && step->op == OP_CONST; d++) {
+        Poly slope = interval_slope(facts->ir, &region[d], loop_var(loop));
+        Poly width = interval_width(&region[d]);
+        int64_t pace = prove_nonnegative(facts, &slope) ? 1 : -1;
+        Poly advance = poly_scale(&slope, (int64_t)step->value);
+        advance = poly_scale(&advance, pace);
+        Poly gap = poly_add(&advance, -1, &width);
+        if (prove_nonnegative(facts, &gap))
+            return true;
+    }
+    return false;
+}
+
+/* Regions look through the guards in a strip, so there the dependence query has the last word. */
+bool has_own_elements(const Temporary *temporary, const Node *loop)
+{
+    Facts *facts = temporary->home.facts;
+    if (steps_past_its_region(temporary, loop))
+        return true;
+    if (node_is(loop->args[0]->args[2], 1))
+        return false;
+    Dependence race = find_race(facts, loop, temporary->buffer, NULL);
+    return !race.conflict.earlier && !race.guard;
+}
+
+const Node *home_statements(const Temporary *temporary, size_t first, size_t end)
+{
+    return ir_block(temporary->home.facts->ir, end - first, temporary->home.node->args + first);
+}
+
+const Node *home_uses(const Temporary *temporary)
+{
+    return home_statements(temporary, temporary->first, temporary->last + 1);
+}
+
+static const Node *checks_of_alloc(Facts *facts, const Node *alloc)
+{
+    Module *ir = facts->ir;
+    ir->span = alloc->span;
+    NodeList checks = {0};
+    EACH_OPERAND(extent, alloc) {
+        const Node *is_valid = ir_binary(ir, OP_GE, *extent, ir_index(ir, 0));
+        if (node_is_pure(is_valid) && prove_condition(facts, is_valid, true))
+            continue;
+        const char *message = arena_printf(ir->arena, "dimension %td of '%s' is negative: {}",
+                                           extent - alloc->args, alloc->var->name);
+        ir_emit(ir, &checks, ir_assert(ir, is_valid, message, 1, extent));
+    }
+    return ir_block_of(ir, &checks);
+}
+
+void replace_uses(Scheduler *scheduler, const Temporary *temporary, const Node *uses)
+{
+    Module *ir = scheduler->ir;
+    const Site *home = &temporary->home;
+    replace_site(
+        scheduler, home,
+        ir_block(ir, NODES(home_statements(temporary, 0, temporary->first), uses,
+                           home_statements(temporary, temporary->last + 1, home->node->count))));
+    Site old = site_of(scheduler, temporary->buffer);
+    size_t position = old.positions.items[--old.positions.count];
+    const Node *block = old.around.items[--old.around.count];
+    const Node **kept = arena_copy(ir->arena, block->args, block->count, sizeof(Node *));
+    kept[position] = checks_of_alloc(old.facts, old.node);
+    for (size_t i = position + 1; i < block->count; i++)
+        if (kept[i]->op == OP_FREE && kept[i]->args[0]->var == temporary->buffer)
+            kept[i] = NULL;
+    replace_site(scheduler, &old, ir_block(ir, block->count, kept));
+}
+
+bool loads_from(const void *buffer, const Node *node)
+{
+    return node->op == OP_LOAD && accesses(node, buffer);
+}
+
+bool stores_to(const void *buffer, const Node *node)
+{
+    return node->op == OP_STORE && accesses(node, buffer);
+}
+
+bool any_subscript_has(const Node *access, unsigned effects)
+{
+    for (unsigned d = 0; d < access->args[0]->var->rank; d++)
+        if (node_has(access->args[d + 1], effects))
+            return true;
+    return false;
+}
+
+const Node *without_buffer(Module *ir, const Node *code, const Var *buffer)
+{
+    Map values = {0};
+    map_put(ir->arena, &values, buffer, ir_ref(ir, ir_var_like(ir, buffer)));
+    return ir_replace(ir, code, &values);
+}
+
+bool lies_between(Facts *facts, const Node *subscript, const Node *first, const Node *end)
+{
+    Poly above = facts_difference(facts, subscript, first);
+    Poly below = facts_difference(facts, end, subscript);
+    below = poly_offset(&below, -1);
+    return prove_nonnegative_exactly(facts, &below) && prove_nonnegative_exactly(facts, &above);
+}
+
+static const Node *check_unproved(void *context, const Node *node)
+{
+    const Temporary *temporary = context;
+    Facts *facts = temporary->home.facts;
+    Module *ir = facts->ir;
+    if (!node_has(node, EFFECT_LOADS | EFFECT_STORES))
+        return node;
+    node = rewrite_with_facts(facts, node, check_unproved, context);
+    for (unsigned d = 0; accesses(node, temporary->buffer) && d < temporary->buffer->rank; d++)
+        if (!lies_between(facts, node->args[d + 1], ir_index(ir, 0), temporary->alloc->args[d]))
+            node = check_subscript(ir, temporary->alloc, node, d);
+    return node;
+}
+
+const Node *keep_checks(Scheduler *scheduler, const Temporary *temporary, const Node *code)
+{
+    return needs_checks(scheduler->run->target) ? check_unproved((void *)temporary, code) : code;
+}
+
+Layout whole_layout(const Temporary *temporary)
+{
+    Module *ir = temporary->home.facts->ir;
+    Layout layout = {ir, temporary->buffer, {0}, {0}};
+    for (unsigned d = 0; d < temporary->buffer->rank; d++) {
+        layout.extents[d] = temporary->alloc->args[d];
+        layout.bases[d] = ir_index(ir, 0);
+    }
+    return layout;
+}
+
+void narrow_layout(Facts *facts, Layout *layout, unsigned dimension, const Interval *interval,
+                   bool rolls)
+{
+    enum {
+        HARMLESS_WIDTH = 1 << 14
+    };
+    Module *ir = facts->ir;
+    Poly width = interval_width(interval);
+    const Node *extent = poly_build(ir, &width);
+    const Node *base = poly_build(ir, &interval->first);
+    /* An interval may be far wider than the buffer, or less than empty. */
+    if (width.count > 0 || width.constant < 1 || width.constant > HARMLESS_WIDTH) {
+        extent = ir_binary(ir, OP_MIN, extent, layout->extents[dimension]);
+        extent = simplify(facts, ir_binary(ir, OP_MAX, extent, ir_index(ir, rolls)));
+        base = simplify(facts, ir_binary(ir, OP_MAX, base, ir_index(ir, 0)));
+    }
+    layout->extents[dimension] = extent;
+    layout->bases[dimension] = rolls ? NULL : base;
+}
+
+static const Node *relocate(void *context, const Node *node)
+{
+    const Layout *layout = context;
+    Module *ir = layout->ir;
+    for (unsigned d = 0; accesses(node, layout->buffer) && d < layout->buffer->rank; d++) {
+        const Node *subscript = node->args[d + 1];
+        const Node *extent = layout->extents[d];
+        if (!layout->bases[d])
+            subscript = ir_binary(ir, OP_FLOORMOD, subscript, extent);
+        else if (node_is(extent, 1) && !node_has(subscript, EFFECT_FAILS))
+            subscript = ir_index(ir, 0);
+        else
+            subscript = index_sub(ir, subscript, layout->bases[d]);
+        node = ir_with_arg(ir, node, d + 1, subscript);
+    }
+    return node;
+}
+
+const Node *apply_layout(const Temporary *temporary, const Layout *layout, const Node *code)
+{
+    Module *ir = layout->ir;
+    code = rewrite_upward(ir, code, relocate, (void *)layout);
+    ir->span = temporary->alloc->span;
+    return ir_block(ir, NODES(alloc_somewhere(ir, layout->buffer, layout->extents), code));
+}
