@@ -1,5 +1,6 @@
 /* A launch as a call to the device. */
 #include "ir/grid.h"
+#include "ir/walk.h"
 #include "scalar/device_calls.h"
 #include "transform/device/host.h"
 #include "transform/device/separate.h"
