@@ -328,6 +328,49 @@ static const Node *split_truncation(Search *search, const Node *formula, Case kn
     return split_choice(search, formula, known, node, choice);
 }
 
+static const Node *as_index(const Search *search, const Node *node);
+
+/* A sized integer's value, but for a multiple of its type's range. */
+static const Node *unwrapped(const Search *search, const Node *node)
+{
+    Module *ir = search->ir;
+    Op op = node->op;
+    bool wraps = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_NEG;
+    if (!node_uses_any(node, &search->unknowns))
+        return ir_cast(ir, KIND_INDEX, node);
+    if (op == OP_CAST) {
+        Kind from = node->args[0]->type.kind;
+        bool narrows = from != KIND_INDEX && poly_holds_type(node->args[0]->type) &&
+                       kind_bits(from) >= kind_bits(node->type.kind);
+        return (narrows ? unwrapped : as_index)(search, node->args[0]);
+    }
+    if (!wraps && !op_divides(op) && op != OP_MIN && op != OP_MAX)
+        return NULL;
+    const Node *args[2];
+    for (size_t i = 0; i < node->count; i++)
+        if (!(args[i] = (wraps ? unwrapped : as_index)(search, node->args[i])))
+            return NULL;
+    return ir_apply(ir, op, node->count, args);
+}
+
+/* An integer's value as index arithmetic, or NULL. */
+static const Node *as_index(const Search *search, const Node *node)
+{
+    Module *ir = search->ir;
+    Kind kind = node->type.kind;
+    if (kind == KIND_BOOL || !poly_holds_type(node->type))
+        return NULL;
+    if (kind == KIND_INDEX || !node_uses_any(node, &search->unknowns))
+        return ir_cast(ir, KIND_INDEX, node);
+    const Node *value = unwrapped(search, node);
+    if (!value || kind == KIND_I64)
+        return value;
+    int64_t least = (int64_t)scalar_least(kind);
+    const Node *range = ir_index(ir, (int64_t)1 << kind_bits(kind));
+    return index_offset(ir, ir_binary(ir, OP_FLOORMOD, index_offset(ir, value, -least), range),
+                        least);
+}
+
 /* A shift or a mask by a constant, as arithmetic; else NULL. */
 static const Node *as_arithmetic(Module *ir, const Node *node)
 {
@@ -367,7 +410,7 @@ static const Node *linearize(Search *search, const Node *formula, Case known, co
     case OP_FLOORMOD:
         return name_quotient(search, formula, known, node);
     default:
-        a = as_arithmetic(ir, node);
+        a = node->op == OP_CAST ? as_index(search, a) : as_arithmetic(ir, node);
         return a ? solve_case(search, swap(ir, formula, node, a), known) : give_up(search);
     }
 }
@@ -409,17 +452,20 @@ static const Node *solve_first(Search *search, const Node *first, const Node *re
     const Node *joint = is_negated ? first->args[0] : first;
     bool is_and = joint->op == OP_AND || joint->op == OP_BIT_AND;
     if (is_and || joint->op == OP_OR || joint->op == OP_BIT_OR) {
-        const Node *a = is_negated ? logic_not(ir, joint->args[0]) : joint->args[0];
-        const Node *b = is_negated ? logic_not(ir, joint->args[1]) : joint->args[1];
+        const Node *left = is_negated ? logic_not(ir, joint->args[0]) : joint->args[0];
+        const Node *right = is_negated ? logic_not(ir, joint->args[1]) : joint->args[1];
         if (is_and != is_negated)
-            return solve_first(search, a, logic_and(ir, b, rest), known);
-        const Node *left = solve_case(search, logic_and(ir, a, rest), known);
-        return ir_block(ir, NODES(left, solve_case(search, logic_and(ir, b, rest), known)));
+            return solve_first(search, left, logic_and(ir, right, rest), known);
+        const Node *code = solve_case(search, logic_and(ir, left, rest), known);
+        return ir_block(ir, NODES(code, solve_case(search, logic_and(ir, right, rest), known)));
     }
     if (is_negated && logic_not(ir, joint)->op != OP_NOT)
         return solve_first(search, logic_not(ir, joint), rest, known);
-    if (!op_is_comparison(first->op) || !type_is_index(first->args[0]->type))
+    const Node *a = op_is_comparison(first->op) ? as_index(search, first->args[0]) : NULL;
+    const Node *b = a ? as_index(search, first->args[1]) : NULL;
+    if (!b)
         return give_up(search);
+    first = ir_binary(ir, first->op, a, b);
     const Node *nonlinear = find_nonlinear(search, first);
     return nonlinear ? linearize(search, logic_and(ir, first, rest), known, nonlinear)
                      : solve_comparison(search, first, rest, known);

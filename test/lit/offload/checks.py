@@ -60,6 +60,15 @@ compare(
     passing=["m=6 n=6"],
     failing=["m=6 n=7"],
 )
+compare(
+    """kernel @k(count: i32, X: f32[m], Y: out f32[n]) {
+         let i = i32(global_id(0));
+         if i < count { Y[i] = X[u8(2 * i + 250)]; }
+       }
+       func @f(count: i32, X: f32[m], Y: out f32[n]) { launch @k(count, X, Y) global(8); }""",
+    passing=["count=8 m=255 n=8", "count=2 m=253 n=2"],
+    failing=["count=3 m=254 n=8", "count=5 m=256 n=4"],
+)
 
 warned = tirc(
     "--device=opencl",
