@@ -1,4 +1,4 @@
-"""--split-esimd on 50 MB modules against a bare spvBinaryParse and the same writing, as processes"""
+"""--split-esimd on 50 MB against a bare spvBinaryParse and the same writing, as processes"""
 
 import json
 import struct
@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from groups.compile import Command, least_seconds, peak_mib
 from harness import BENCH, Context, Row, output_of, ratio_row
+
+from groups.compile import Command, least_seconds, peak_mib
 
 MODULE_BYTES = 50_000_000
 VOID, FLOAT, SIGNATURE, ONE, FIRST_FUNCTION = 1, 2, 3, 4, 5
@@ -37,8 +38,8 @@ def function(first: int, sums: int, callees: list[int]) -> bytes:
 
 
 def generate(path: Path, sums: int) -> int:
-    """Writes triples of a helper, an ESIMD callee that calls it, and an SPMD kernel that calls both.
-    Returns how many."""
+    """Writes triples of a helper, an ESIMD callee that calls it, and an SPMD kernel that calls
+    both. Returns how many."""
     stride = sums + 4
     triples = MODULE_BYTES // (3 * (20 * sums + 52) + 68)
     entries, names, marks, code = [], [], [], []

@@ -51,7 +51,8 @@ assert not build_with_ocloc(split.esimd.path)[1]
 
 # tirc's own output, split from the source or from the module.
 example = KERNELS.parent / "esimd" / "invoke_simd.tir"
-own = split.source.path.with_name("own.spv")
+folder = split.folder
+own = Path(folder.name) / "own.spv"
 tirc(example, "-o", own)
 split = Split(own.read_bytes())
 tirc("--split-esimd", example, "-o", own)

@@ -106,9 +106,10 @@ split = Split(
         %to_near = OpConstantFunctionPointerINTEL %code %near
         %to_far = OpConstantFunctionPointerINTEL %wide_code %far
         %both = OpConstantComposite %row %to_near; OpConstantCompositeContinuedINTEL %to_far
-        %rows = OpTypePointer CrossWorkgroup %row; %table = OpVariable %rows CrossWorkgroup %both""",
+        %rows = OpTypePointer CrossWorkgroup %row
+        %table = OpVariable %rows CrossWorkgroup %both""",
         "OpCapability FunctionPointersINTEL; OpCapability LongConstantCompositeINTEL",
-        'OpExtension "SPV_INTEL_function_pointers"; OpExtension "SPV_INTEL_long_constant_composite"',
+        'OpExtension "SPV_INTEL_function_pointers";OpExtension "SPV_INTEL_long_constant_composite"',
     )
 ).expect(near="spmd", far="spmd* esimd", table="spmd", x=BOTH)
 assert split.spmd.text.count("ContinuedINTEL") == 2 and "Continued" not in split.esimd.text
