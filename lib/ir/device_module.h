@@ -5,6 +5,7 @@
 #include "ir/ir.h"
 
 enum {
+    ESIMD_BLOCK_BYTES = 128, /* the most that one block message moves */
     WIDEST_SPMD_VECTOR = 16
 };
 

@@ -46,6 +46,8 @@ static Value instruction(SpirvEmitter *emitter, Op op, Type type, Operands opera
                    : kind_is(type.kind, CLASS_SIGNED) ? choices->signed_op
                    : type.kind == KIND_BOOL           ? choices->bool_op
                                                       : choices->unsigned_op;
+    if (type.lanes > WIDEST_SPMD_VECTOR && op_divides(op) && kind_is(type.kind, CLASS_INTEGER))
+        return spv_compute_in_pieces(emitter, chosen, type, NO_OPERANDS, operands);
     if (chosen != SpvOpNop)
         return spv_compute(emitter, chosen,
                            op_is_comparison(op) ? type_of(KIND_BOOL, type.lanes) : type, operands);
@@ -53,7 +55,8 @@ static Value instruction(SpirvEmitter *emitter, Op op, Type type, Operands opera
     Id set = spv_unique(out, PART_IMPORTS, SpvOpExtInstImport, 0,
                         spv_with_text(out, NO_OPERANDS, "OpenCL.std"));
     if (type.lanes > WIDEST_SPMD_VECTOR)
-        return spv_call_in_pieces(emitter, type, OPERANDS(set, library[op]), operands);
+        return spv_compute_in_pieces(emitter, SpvOpExtInst, type, OPERANDS(set, library[op]),
+                                     operands);
     return spv_compute(emitter, SpvOpExtInst, type,
                        spv_join(out, OPERANDS(set, library[op]), operands));
 }

@@ -4,7 +4,6 @@
 
 enum {
     BLOCK_ALIGNMENT = 16, /* also the smallest block */
-    LARGEST_BLOCK = 128,  /* in bytes; a longer access would be scattered */
     READ_ALIGNMENT = 4    /* a block can be read from any such address, but not written */
 };
 
@@ -32,7 +31,8 @@ static Value join_pieces(SpirvEmitter *emitter, const Value *pieces, unsigned co
     return spv_slice(emitter, low, high, 0, 2U * low.type.lanes);
 }
 
-Value spv_call_in_pieces(SpirvEmitter *emitter, Type type, Operands function, Operands arguments)
+Value spv_compute_in_pieces(SpirvEmitter *emitter, SpvOp op, Type type, Operands function,
+                            Operands arguments)
 {
     Type narrow = type_of(type.kind, WIDEST_SPMD_VECTOR);
     Value pieces[MAX_LANES / WIDEST_SPMD_VECTOR];
@@ -44,7 +44,7 @@ Value spv_call_in_pieces(SpirvEmitter *emitter, Type type, Operands function, Op
             Value part = spv_slice(emitter, whole, whole, piece * narrow.lanes, narrow.lanes);
             operands = spv_join(emitter->out, operands, OPERANDS(part.id));
         }
-        pieces[piece] = spv_compute(emitter, SpvOpExtInst, narrow, operands);
+        pieces[piece] = spv_compute(emitter, op, narrow, operands);
     }
     return join_pieces(emitter, pieces, count);
 }
@@ -52,10 +52,10 @@ Value spv_call_in_pieces(SpirvEmitter *emitter, Type type, Operands function, Op
 static Value move_pieces(SpirvEmitter *emitter, const Var *buffer, Value offset, Value value,
                          unsigned alignment)
 {
-    unsigned lanes = LARGEST_BLOCK / kind_bytes(value.type.kind);
+    unsigned lanes = ESIMD_BLOCK_BYTES / kind_bytes(value.type.kind);
     if (value.type.lanes <= lanes)
         return spv_move(emitter, buffer, offset, value, alignment);
-    Value pieces[MAX_LANES * sizeof(Scalar) / LARGEST_BLOCK] = {0};
+    Value pieces[MAX_LANES * sizeof(Scalar) / ESIMD_BLOCK_BYTES] = {0};
     unsigned count = value.type.lanes / lanes;
     for (unsigned piece = 0; piece < count; piece++) {
         Value first = spv_int(emitter, TYPE_INDEX, (int64_t)piece * lanes);

@@ -209,7 +209,9 @@ static void add_kernel(Separator *separator, const Function *source, unsigned ra
                        NodeList launches)
 {
     Module *host = separator->host;
-    unsigned traits = traits_of(&(Map){0}, source->body);
+    /* ESIMD code works out its ids from the local size, which a smaller last group would upset. */
+    unsigned traits =
+        traits_of(&(Map){0}, source->body) | (source->is_esimd ? TRAIT_SEES_GROUPS : 0);
     DeviceKernel kernel = {.source = source,
                            .function = copy_function(separator, source),
                            .launches = launches,

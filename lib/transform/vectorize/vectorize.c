@@ -3,6 +3,7 @@
 
 #include "ir/arith.h"
 #include "ir/device.h"
+#include "ir/device_module.h"
 #include "transform/accumulators.h"
 #include "transform/jumps.h"
 
@@ -392,13 +393,24 @@ const Node *widen_requested(const PassRun *run, const Function *function)
     return widen_loops(run, function, false);
 }
 
+/* An ESIMD thread has all the lanes to itself, and fills one block message at a time. */
+static const Node *widen_esimd(PassRun run, const Function *function)
+{
+    Target target = *run.target;
+    target.vector_bits = ESIMD_BLOCK_BYTES * 8;
+    run.target = &target;
+    return widen_loops(&run, function, run.options[OPTION_AUTO]);
+}
+
 static const Node *run_vectorize(const PassRun *run, const Function *function)
 {
+    if (is_for_gpu(run) && function->is_esimd)
+        return widen_esimd(*run, function);
     if (!is_for_gpu(run) || !run->options[OPTION_AUTO])
         return widen_loops(run, function, run->options[OPTION_AUTO]);
     if (target_is_cpu_device(run->target))
         return widen_loops(run, function,
-                           function->kind == FUNCTION_KERNEL && !function->is_esimd &&
+                           function->kind == FUNCTION_KERNEL &&
                                !(traits_of(&(Map){0}, function->body) & TRAIT_COOPERATES));
     Function staged = *function;
     staged.body = pass_sequence.run(run, function);

@@ -1,14 +1,15 @@
-"""ESIMD programs that use each operation of a type, and Intel's compiler for GPUs."""
+"""ESIMD programs that use each operation of a type, and what Intel's compiler makes of them."""
 
 import os
-import subprocess
+import re
 import tempfile
 from pathlib import Path
 
 from harness import tirc
+from intel import output_of
 
-CHIPS = ("tgllp", "dg2", "pvc")
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples" / "esimd"
+INPUTS = Path(__file__).resolve().parents[1] / "esimd" / "Inputs"
 FLOATS = ("f16", "bf16", "f32", "f64")
 
 
@@ -51,42 +52,29 @@ esimd kernel @work({params}) {{
 func @main({params}) {{ launch @work(A, B, Y) global(4); }}"""
 
 
-def output_of(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
-    assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
-    return done.stdout
-
-
 def build_file(module, chip):
-    """The listings of the machine code with what the driver is told, and the unresolved symbols."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    """Gives the listings of the code, with .ze_info, and the symbols that are unresolved."""
+    with tempfile.TemporaryDirectory() as folder:
         switches = {
             "IGC_ShaderDumpEnable": "1",
-            "IGC_DumpToCustomDir": name,
+            "IGC_DumpToCustomDir": folder,
             "IGC_VCSaveStackCallLinkage": "1",
         }
-        output_of(
-            *("ocloc", "compile", "-file", module, "-spirv_input", "-device", chip),
-            *("--format", "zebin", "-output_no_suffix", "-output", "built"),
-            cwd=folder,
-            env=os.environ | switches,
-        )
-        symbols = [line.split() for line in output_of("readelf", "-sW", folder / "built").split("\n")]
-        missing = {words[7] for words in symbols if len(words) > 7 and words[6] == "UND"}
-        listings = "".join(path.read_text() for path in sorted(folder.glob("*.asm")))
-        assert listings
-        # The driver patches in a symbol of its own.
-        return (
-            listings + output_of("readelf", "-p", ".ze_info", folder / "built"),
-            {symbol for symbol in missing if not symbol.startswith("__INTEL_PATCH")},
-        )
+        words = f"-spirv_input -device {chip} --format zebin -output k -output_no_suffix".split()
+        environment = os.environ | switches
+        output_of("ocloc", "compile", "-file", module, *words, cwd=folder, env=environment)
+        info = output_of("readelf", "-W", "-S", "-s", "-p", ".ze_info", "k", cwd=folder)
+        dumps = [*Path(folder).glob("*.asm"), *Path(folder).glob("*.visaasm")]
+        listings = "".join(path.read_text() for path in sorted(dumps))
+    assert "instCount" in listings
+    # The driver patches in a symbol of its own.
+    return listings + info, set(re.findall(r" UND +(?!__INTEL_PATCH)(\S+)$", info, re.MULTILINE))
 
 
 def build(source, chip, *options):
-    with tempfile.TemporaryDirectory() as name:
-        module = Path(name) / "k.spv"
+    with tempfile.TemporaryDirectory() as folder:
+        module = Path(folder) / "k.spv"
         tirc("-", "-o", module, f"--mcpu={chip}", *options, source=source)
         text, missing = build_file(module, chip)
-        assert not missing, f"{missing} on {chip}\n{source}"
-        return text
+    assert not missing, f"{missing} on {chip}\n{source}"
+    return text
