@@ -49,11 +49,23 @@ class Case:
         return tirc(self.command, emit, *self.flags, *more, text=self.text())
 
     def scheduled(self):
-        """The program after its script, or None if that is refused."""
-        result = self.compile("--print-after=schedule")
+        """The program right after its script, or None if a step is refused."""
+        is_checked = "--passes=schedule" not in self.flags
+        flags = [flag for flag in self.flags if flag != "--passes=schedule"]
+        passes = (
+            "--passes=sequence,check-subscripts,schedule" if is_checked else "--passes=schedule"
+        )
+        return self.outcome(tirc(self.command, passes, *flags, text=self.text()))
+
+    def is_accepted(self):
+        """A later pass may still refuse a request."""
+        return self.outcome(self.compile()) is not None
+
+    @staticmethod
+    def outcome(result):
         if result.returncode and not re.search(r"^<stdin>:\d+:\d+: error: ", result.stderr, re.M):
             raise Fault("no clean error", result.stderr[-2000:])
-        return None if result.returncode else result.stderr
+        return None if result.returncode else result.stdout
 
     def check(self):
         """Returns whether results were compared."""
@@ -157,6 +169,13 @@ def grow(chance, case, planned, signatures, tally):
     return case
 
 
+def without_late_refusals(case, tally):
+    while case.steps and not case.is_accepted():
+        case = replace(case, steps=case.steps[:-1])
+        tally.update(accepted=-1, refused=1)
+    return case
+
+
 def without_attributes(code):
     """The optimizer marks its own requests as optional."""
     return re.sub(r" with\(.*\) {", " {", code)
@@ -179,7 +198,7 @@ def examine(case, kind):
     """Looks for a fault of that kind, in the quickest way."""
     if case.steps is None:
         check_printed_schedule(case)
-    if (case.steps is None or case.scheduled()) and "printed" not in kind:
+    if (case.steps is None or case.is_accepted()) and "printed" not in kind:
         case.check()
 
 
@@ -226,6 +245,7 @@ def test_seed(command, seed, signatures, tally):
             levels = ["-O0", "-O1", "-O2", "-O2", "--passes=schedule"]
             case = draw_case(chance, command, case.program, levels)
             case = grow(chance, case, planned, signatures, tally)
+            case = without_late_refusals(case, tally)
             tally["compared"] += case.check()
             tally["longest"] = max(tally["longest"], len(case.steps))
     except Fault as fault:
