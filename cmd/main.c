@@ -60,7 +60,7 @@ static const char help[] =
     "  --link=LIB.so          look for externs there, before libm and libc\n"
     "  --allow-raw            trust a .svm file with raw addresses and any extern\n"
     "  --runs=N, --json       bench: how many calls to time; print a JSON object\n"
-    "  --budget=SECONDS       tune: how long to search (default: 30)\n"
+    "  --budget=SECONDS       tune: how long to search (default: 60)\n"
     "  --trials=N             tune: try at most this many other scripts\n"
     "  --source=FILE.tir      check: the program that a .svm file must agree with\n"
     "\n"

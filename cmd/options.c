@@ -329,7 +329,7 @@ static void read_schedules(Options *options)
 
 Options options_parse(Arena *arena, int count, char **words)
 {
-    Options options = {.arena = arena, .emit = EMIT_NOTHING, .optimization = 2, .budget = 30};
+    Options options = {.arena = arena, .emit = EMIT_NOTHING, .optimization = 2, .budget = 60};
     console_use_colour(terminal_wants_colour());
     Words operands = {0};
     bool given[COUNT_OF(commands_taking)] = {false};
