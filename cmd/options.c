@@ -276,9 +276,8 @@ static void settle_output(Options *options)
 {
     if (options->split_esimd)
         settle_halves(options);
-    if (options->print_schedule && options->emit == EMIT_NOTHING && !options->output)
-        return;
-    if (options->emit == EMIT_NOTHING)
+    bool only_prints = options->print_schedule && options->emit == EMIT_NOTHING && !options->output;
+    if (options->emit == EMIT_NOTHING && !only_prints)
         options->emit = emit_for_path(options->arena, options->output);
     if (emit_is_for_device(options->emit) || options->chip)
         options->device = DEVICE_OPENCL;
@@ -291,7 +290,7 @@ static void settle_output(Options *options)
         fail_usage("--split-input-file cannot join binary output");
     if (is_binary && options->output && strcmp(options->output, "-") == 0 && isatty(STDOUT_FILENO))
         fail_usage("will not write binary output to a terminal");
-    if (options->output)
+    if (options->output || only_prints)
         return;
     const char *name = strcmp(options->input, "-") == 0 ? "a" : basename(options->input);
     const char *dot = strrchr(name, '.');

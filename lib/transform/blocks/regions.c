@@ -196,7 +196,7 @@ static const Node *visit(void *context, const Node *node)
     survey->ranges.count = ranges;
     if (node->op == OP_RANGE)
         VEC_PUSH(survey->run->ir->arena, &survey->ranges, node);
-    for (size_t i = 0; i < node->count; i++) {
+    for (size_t i = 0; i < node->count && node->op != OP_PREFETCH; i++) {
         if (node->args[i]->op != OP_BUFFER || map_get(&survey->inner, node->args[i]->var))
             continue;
         for (RegionKind kind = 0; kind < REGION_KINDS; kind++)
