@@ -1,34 +1,18 @@
-/* A device cannot stop with an error, so a kernel's checks are proved, or tested by the host before
- * the launch, or dropped with a warning. */
-#include "transform/pass.h"
+#include "transform/host_checks/hazards.h"
 
 #include "analysis/prove.h"
 #include "analysis/solver.h"
-#include "analysis/witness.h"
 #include "ir/arith.h"
 #include "ir/device.h"
 #include "ir/grid.h"
-#include "transform/bind_call.h"
-#include "transform/inline.h"
-#include "transform/remap.h"
 #include "transform/simplify.h"
-
-#include <string.h>
 
 enum {
     LARGEST_VALUE = 300, /* nodes, with every `let` written out */
     LONGEST_PATH = 40
 };
 
-/* A way for a work-item to fail. */
-typedef struct Hazard {
-    NodeList path; /* ends in the condition for that */
-    const Node *action;
-    const char *warning;
-} Hazard;
-
 typedef struct Inspector {
-    const PassRun *run;
     Module *ir;
     Facts *facts;
     Map inner;          /* the work-item's variables */
@@ -36,7 +20,7 @@ typedef struct Inspector {
     Map lanes;          /* the range of a variable for each number of lanes */
     const Var *unknown; /* stands for what only the work-item can know */
     NodeList path;
-    VEC(Hazard) hazards;
+    HazardList hazards;
 } Inspector;
 
 static const Node *unknown_value(const Inspector *inspector, Type type)
@@ -139,7 +123,10 @@ static void require(Inspector *inspector, const Node *holds, const Node *action,
         return;
     facts_assume(inspector->facts, holds, true);
     VEC_PUSH(ir->arena, &path, logic_not(ir, spelt));
-    VEC_PUSH(ir->arena, &inspector->hazards, (Hazard){path, action, warning});
+    bool is_known = path.count <= LONGEST_PATH && !node_uses(action, inspector->unknown);
+    VEC_EACH(step, &path)
+        is_known &= !node_uses(*step, inspector->unknown);
+    VEC_PUSH(ir->arena, &inspector->hazards, (Hazard){path, action, warning, is_known});
 }
 
 static void require_statement(Inspector *inspector, const Node *assertion, const char *warning)
@@ -333,176 +320,19 @@ static const Node *answer_subgroups(void *context, const Node *node)
                                               : index_div(ir, member, subgroups->size);
 }
 
-static Inspector new_inspector(const PassRun *run, Facts *facts)
+HazardList find_hazards(Facts *facts, const Function *kernel, const Node *body, const Node *grid)
 {
-    return (Inspector){run, run->ir, facts,
-                       .unknown = ir_var(run->ir, "unknown", TYPE_INDEX, ROLE_MUTABLE)};
-}
-
-/* Finds the hazards of a kernel's body, with no part and no call, in a launch over `grid`. */
-static void inspect_kernel(Inspector *inspector, const Function *kernel, const Node *body,
-                           const Node *grid)
-{
-    Module *ir = inspector->ir;
-    FactsMark mark = facts_mark(inspector->facts);
-    Place place = take_grid(inspector, grid, traits_of(&(Map){0}, body) & TRAIT_SEES_GROUPS);
-    Subgroups subgroups = {ir, &place, ir_index(ir, kernel_subgroup_size(kernel))};
-    body = rewrite_upward(ir, place_answer_all(ir, &place, body), answer_subgroups, &subgroups);
-    body = simplify(inspector->facts, body);
-    collect_declarations(ir->arena, body, &inspector->inner);
-    inspect(inspector, body);
-    facts_forget(inspector->facts, mark);
-}
-
-static void warn_once(Diagnostics *diagnostics, Span span, const char *warning)
-{
-    VEC_EACH(earlier, &diagnostics->list)
-        if (earlier->span.line == span.line && earlier->span.column == span.column &&
-            strcmp(earlier->message, warning) == 0)
-            return;
-    diagnose(diagnostics, SEVERITY_WARNING, span, "%s", warning);
-}
-
-/* The host's tests for the hazards. The rest get warnings. */
-static const Node *test_hazards(const Inspector *inspector)
-{
-    Module *ir = inspector->ir;
-    NodeList tests = {0};
-    VEC_EACH(hazard, &inspector->hazards) {
-        ir->span = hazard->action->span;
-        const Node *steps = ir_make(ir, OP_VIEW, TYPE_VOID, hazard->path.count, hazard->path.items);
-        bool is_known = hazard->path.count <= LONGEST_PATH &&
-                        !node_uses(steps, inspector->unknown) &&
-                        !node_uses(hazard->action, inspector->unknown);
-        const Node *test =
-            is_known ? at_first_point(inspector->facts, &hazard->path, hazard->action) : NULL;
-        ir_emit(ir, &tests, test);
-        if (!test)
-            warn_once(inspector->run->diagnostics, hazard->action->span,
-                      arena_printf(ir->arena, "%s, since it cannot be tested before the launch",
-                                   hazard->warning));
+    Module *ir = facts->ir;
+    Inspector inspector = {ir, facts, .unknown = ir_var(ir, "unknown", TYPE_INDEX, ROLE_MUTABLE)};
+    FactsMark mark = facts_mark(facts);
+    if (grid) {
+        Place place = take_grid(&inspector, grid, traits_of(&(Map){0}, body) & TRAIT_SEES_GROUPS);
+        Subgroups subgroups = {ir, &place, ir_index(ir, kernel_subgroup_size(kernel))};
+        body = rewrite_upward(ir, place_answer_all(ir, &place, body), answer_subgroups, &subgroups);
     }
-    return ir_block_of(ir, &tests);
+    body = simplify(facts, body);
+    collect_declarations(ir->arena, body, &inspector.inner);
+    inspect(&inspector, body);
+    facts_forget(facts, mark);
+    return inspector.hazards;
 }
-
-/* With no call and no part. NULL after an error. */
-static const Node *whole_body(const PassRun *run, const Function *kernel)
-{
-    Function whole = *kernel;
-    whole.body = inline_all(run, kernel, kernel->body);
-    return whole.body ? remap_kernel(run, &whole) : NULL;
-}
-
-typedef struct Host {
-    const PassRun *run;
-    Facts *facts;
-    Map shapes;
-} Host;
-
-static const Node *check_launch(Host *host, const Node *launch)
-{
-    Module *ir = host->run->ir;
-    const Node *body = whole_body(host->run, launch->callee);
-    if (!body)
-        return launch;
-    /* The launch's own errors come first. */
-    NodeList out = {0};
-    Map values = {0};
-    bind_call(ir, &host->shapes, launch_as_call(ir, launch), &out, &values);
-    const Node *grid = grid_bind(ir, node_last(launch), &out);
-    FactsMark mark = facts_mark(host->facts);
-    facts_learn(host->facts, ir_block_of(ir, &out));
-    Inspector inspector = new_inspector(host->run, host->facts);
-    inspect_kernel(&inspector, launch->callee, ir_clone(ir, body, &values), grid);
-    const Node *tests = test_hazards(&inspector);
-    facts_forget(host->facts, mark);
-    return tests->count ? ir_block(ir, NODES(ir_block_of(ir, &out), tests, launch)) : launch;
-}
-
-static const Node *visit(void *context, const Node *node)
-{
-    Host *host = context;
-    if (!node_has(node, EFFECT_OPAQUE) || !type_is_void(node->type))
-        return node;
-    return node->op == OP_LAUNCH ? check_launch(host, node)
-                                 : rewrite_with_facts(host->facts, node, visit, host);
-}
-
-static bool launches_anything(const Module *module)
-{
-    VEC_EACH(function, &module->functions)
-        if ((*function)->body && node_find_op((*function)->body, OP_LAUNCH))
-            return true;
-    return false;
-}
-
-/* Device code with no launch to stand before: all that is not proved is unchecked. */
-static void warn_of_all(const PassRun *run, const Function *function)
-{
-    const Node *body = whole_body(run, function);
-    Inspector inspector = new_inspector(run, facts_new(run->ir, function));
-    if (body)
-        inspect(&inspector, simplify(inspector.facts, body));
-    if (inspector.hazards.count == 0)
-        return;
-    diagnose(run->diagnostics, SEVERITY_WARNING, function->span,
-             "the checks in @%s are skipped on a device, since %s", function->name,
-             function->kind == FUNCTION_KERNEL ? "nothing here launches it"
-                                               : "invoke_simd reaches it");
-    diagnose(run->diagnostics, SEVERITY_NOTE, inspector.hazards.items[0].action->span,
-             "this is the first");
-}
-
-static bool invokes(const void *callee, const Node *node)
-{
-    return node->op == OP_INVOKE && node->callee == callee;
-}
-
-static bool has_no_launch(const Module *module, const Function *function)
-{
-    if (function->kind == FUNCTION_KERNEL)
-        return !launches_anything(module);
-    for (size_t i = 0; function->is_esimd && i < module->functions.count; i++)
-        if (module->functions.items[i]->body &&
-            node_find(module->functions.items[i]->body, invokes, function))
-            return true;
-    return false;
-}
-
-static const Node *run_host_checks(const PassRun *run, const Function *function)
-{
-    if (has_no_launch(run->ir, function))
-        warn_of_all(run, function);
-    if (!node_find_op(function->body, OP_LAUNCH))
-        return function->body;
-    Function whole = *function;
-    whole.body = expose_calls(run, function);
-    Host host = {run, facts_new(run->ir, function), collect_shapes(run->ir->arena, &whole)};
-    return visit(&host, whole.body);
-}
-
-static const Node *drop_check(void *ir, const Node *node)
-{
-    if (node->op == OP_CHECKED)
-        return node->args[0];
-    bool was_check = node->op == OP_EVALUATE && !node_has(node, EFFECTS_KEEP);
-    return was_check || node->op == OP_ASSERT ? ir_nothing(ir) : node;
-}
-
-/* A func that the host may call too keeps its checks, until the device has its own copy. */
-static void drop_checks(const PassRun *run)
-{
-    Module *ir = run->ir;
-    Map traits = find_traits(ir);
-    VEC_EACH(function, &ir->functions)
-        if ((*function)->kind == FUNCTION_KERNEL || (map_count(&traits, *function) & TRAIT_ASKS))
-            (*function)->body =
-                rewrite_upward(ir, pass_sequence.run(run, *function), drop_check, ir);
-}
-
-const Pass pass_host_checks = {
-    .name = "host-checks",
-    .summary = "test a kernel's checks before its launch, and warn of those that cannot be",
-    .run = run_host_checks,
-    .finish = drop_checks,
-};
