@@ -83,6 +83,10 @@ void ir_emit(Module *ir, NodeList *statements, const Node *statement);
 /* Emits `let name = value` and returns the name, unless `value` is as cheap and as stable. */
 const Node *ir_bind(Module *ir, NodeList *statements, const char *name, const Node *value);
 
+/* Combines the vector's halves until `lanes` are left, with a `let` for each step. */
+const Node *ir_fold_halves(Module *ir, NodeList *lets, Op combiner, const Node *vector,
+                           unsigned lanes);
+
 /* The expression `result`, after the statements, all of them `let`s. */
 const Node *ir_after_lets(Module *ir, const NodeList *lets, const Node *result);
 

@@ -119,6 +119,17 @@ const Node *ir_bind(Module *ir, NodeList *statements, const char *name, const No
     return ir_ref(ir, var);
 }
 
+const Node *ir_fold_halves(Module *ir, NodeList *lets, Op combiner, const Node *vector,
+                           unsigned lanes)
+{
+    for (unsigned half = vector->type.lanes / 2; half >= lanes; half /= 2) {
+        vector = ir_bind(ir, lets, "half", vector);
+        const Node *low = ir_slice(ir, vector, 0, half);
+        vector = ir_binary(ir, combiner, low, ir_slice(ir, vector, half, half));
+    }
+    return vector;
+}
+
 const Node *ir_after_lets(Module *ir, const NodeList *lets, const Node *result)
 {
     for (size_t i = lets->count; i-- > 0;) {

@@ -112,6 +112,33 @@ static const Node *expand_exp(Chain *chain, const Node *x, const Node *tail)
     return mul(chain, scaled, ir_reinterpret(chain->ir, x->type.kind, second));
 }
 
+/* Where every result is a normal number, there is nothing to clamp, and n can simply be added to
+ * the exponent. That gives the same bits, in two thirds of the instructions. */
+static const Node *expand_exp_on_cpu(Chain *chain, const Target *target, const Node *x)
+{
+    Module *ir = chain->ir;
+    Format format = format_of(x);
+    Chain *quick = &(Chain){.ir = ir};
+    Reduced reduced = reduce(quick, x, &format.table->ln2, 0);
+    const Node *power = bits_of(quick, one_plus(quick, &format.table->exp, reduced.rest));
+    const Node *bits =
+        add(quick, power, with_int(quick, OP_SHL, reduced.quotient, format.fraction_bits));
+    const Node *usual = chain_end(quick, ir_reinterpret(ir, x->type.kind, bits));
+
+    Chain *careful = &(Chain){.ir = ir};
+    const Node *general = chain_end(careful, expand_exp(careful, x, NULL));
+
+    /* As integers, sizes keep their order, and NaN is above them all. */
+    Kind kind = x->type.kind;
+    const Node *sizes =
+        ir_reinterpret(ir, kind == KIND_F32 ? KIND_I32 : KIND_I64, abs_of(chain, x));
+    if (kind == KIND_F32)
+        sizes = ir_fold_halves(ir, &chain->steps, OP_MAX, sizes, target->vector_bits / 32);
+    const Node *is_tame =
+        with_int(chain, OP_LT, sizes, (int64_t)scalar_from_double(kind, (format.bias - 2) * M_LN2));
+    return ir_ternary(ir, OP_CHOOSE, ir_horizontal(ir, OP_REDUCE_ALL, is_tame), usual, general);
+}
+
 /* tanh |x| = q / (q + 2), where q = exp(2 |x|) - 1. It rounds to 1 well before 20. */
 static const Node *expand_tanh(Chain *chain, const Node *x)
 {
@@ -336,12 +363,13 @@ static const Node *short_power(Module *ir, const Node *x, const Node *exponent)
     return chain_end(chain, power);
 }
 
-static const Node *expand_operator(Chain *chain, const Node *node)
+static const Node *expand_operator(Chain *chain, const Target *target, const Node *node)
 {
     const Node *x = chain_let(chain, "x", node->args[0]);
     switch (node->op) {
     case OP_EXP:
-        return expand_exp(chain, x, NULL);
+        return target->kind == TARGET_CPU ? expand_exp_on_cpu(chain, target, x)
+                                          : expand_exp(chain, x, NULL);
     case OP_LOG:
         return expand_log(chain, x);
     case OP_TANH:
@@ -386,18 +414,41 @@ static bool expands(const Expander *expander, const Node *node)
            (node->op == OP_EXP || node->op == OP_LOG);
 }
 
+/* Most CPUs convert 64-bit lanes one by one, but the loop counters that are cast are mostly small.
+ */
+static const Node *convert_ramp(Module *ir, const Node *cast)
+{
+    const Node *ramp = cast->args[0];
+    int64_t stride;
+    if (ramp->op != OP_RAMP || ramp->type.kind != KIND_INDEX ||
+        !kind_is(cast->type.kind, CLASS_FLOAT) || !node_is_int(ramp->args[1], &stride) ||
+        stride != (int16_t)stride)
+        return cast;
+    Chain *chain = &(Chain){.ir = ir};
+    const Node *base = chain_let(chain, "base", ramp->args[0]);
+    const Node *is_small = ir_binary(ir, OP_LT, ir_cast(ir, KIND_U64, base),
+                                     ir_int(ir, type_scalar(KIND_U64), 1 << 30));
+    const Node *narrow = ir_ramp(ir, ir_cast(ir, KIND_I32, base),
+                                 ir_int(ir, type_scalar(KIND_I32), stride), ramp->type.lanes);
+    const Node *general = ir_with_arg(ir, cast, 0, ir_with_arg(ir, ramp, 0, base));
+    return chain_end(
+        chain, ir_ternary(ir, OP_CHOOSE, is_small, ir_cast(ir, cast->type.kind, narrow), general));
+}
+
 static const Node *expand(void *context, const Node *node)
 {
     const Expander *expander = context;
     const PassRun *run = expander->run;
     Module *ir = run->ir;
+    if (node->op == OP_CAST && run->target->kind == TARGET_CPU)
+        return convert_ramp(ir, node);
     if (!op_is_transcendental(node->op) || kind_is_half(node->type.kind))
         return node;
     const Node *shorter = node->op == OP_POW ? short_power(ir, node->args[0], node->args[1]) : NULL;
     if (shorter || !expands(expander, node))
         return shorter ? shorter : node;
     Chain chain = {.ir = ir};
-    node = chain_end(&chain, expand_operator(&chain, node));
+    node = chain_end(&chain, expand_operator(&chain, run->target, node));
     return run->target->fp == FP_FAST ? rewrite_upward(ir, node, as_muladd, &chain) : node;
 }
 

@@ -67,6 +67,9 @@ static LLVMValueRef integer_operation(Emitter *emitter, Op op, Type type, LLVMVa
     LLVMValueRef a = operands[0];
     if (has_sign && op_divides(op))
         return divide_signed(emitter, op, type, a, operands[1]);
+    LLVMValueRef pairs = op == OP_ADD ? add_neighbours(emitter, a, operands[1]) : NULL;
+    if (pairs)
+        return pairs;
     switch (op) {
     case OP_SHL:
     case OP_SHR:

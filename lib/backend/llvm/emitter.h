@@ -101,6 +101,7 @@ LLVMValueRef pick_lanes(Emitter *emitter, LLVMValueRef first, LLVMValueRef secon
                         const unsigned *picks);
 LLVMValueRef any_lane(Emitter *emitter, LLVMValueRef mask);
 LLVMValueRef first_true_lane(Emitter *emitter, LLVMValueRef mask);
+LLVMValueRef add_neighbours(Emitter *emitter, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef emit_across_lanes(Emitter *emitter, const Node *node, LLVMValueRef *operands);
 
 /* access.c */
@@ -118,6 +119,7 @@ LLVMValueRef emit_packed_call(Emitter *emitter, const Node *node);
 LLVMValueRef emit_extern_call(Emitter *emitter, const Function *callee, LLVMValueRef *operands);
 
 /* failure.c. Between begin_failure and end_failure goes the cold code that writes the message. */
+void mark_unlikely(Emitter *emitter, LLVMValueRef branch); /* to go to its first block */
 LLVMBasicBlockRef begin_failure(Emitter *emitter, LLVMValueRef fails);
 void end_failure(Emitter *emitter, Span span, LLVMBasicBlockRef otherwise);
 void check_status(Emitter *emitter, Span span, LLVMValueRef status);
@@ -134,6 +136,8 @@ void release_newer_than(Emitter *emitter, const Allocation *kept);
 LLVMBasicBlockRef unwind_block(Emitter *emitter);
 
 /* expression.c */
+void branch_on(Emitter *emitter, const Node *condition, LLVMValueRef holds, LLVMBasicBlockRef then,
+               LLVMBasicBlockRef otherwise);
 LLVMValueRef emit_expression(Emitter *emitter, const Node *node);
 LLVMValueRef *emit_operands(Emitter *emitter, const Node *node);
 

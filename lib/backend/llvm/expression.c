@@ -17,6 +17,18 @@ static LLVMValueRef read_variable(Emitter *emitter, const Var *var)
     return LLVMBuildLoad2(emitter->builder, register_type(emitter, var->type), value, var->name);
 }
 
+/* A test of all lanes guards a quick way, which is the one that should get the registers. */
+void branch_on(Emitter *emitter, const Node *condition, LLVMValueRef holds, LLVMBasicBlockRef then,
+               LLVMBasicBlockRef otherwise)
+{
+    LLVMBuilderRef builder = emitter->builder;
+    if (condition->op == OP_REDUCE_ALL)
+        mark_unlikely(emitter,
+                      LLVMBuildCondBr(builder, LLVMBuildNot(builder, holds, ""), otherwise, then));
+    else
+        LLVMBuildCondBr(builder, holds, then, otherwise);
+}
+
 /* `?:`, `&&` and `||`. An arm that is NULL gives the condition. */
 static LLVMValueRef choose(Emitter *emitter, const Node *condition, const Node *then,
                            const Node *otherwise)
@@ -26,7 +38,7 @@ static LLVMValueRef choose(Emitter *emitter, const Node *condition, const Node *
     LLVMBasicBlockRef blocks[] = {new_block(emitter, "then"), new_block(emitter, "else")};
     LLVMBasicBlockRef chosen = new_block(emitter, "chosen");
     LLVMValueRef values[2];
-    LLVMBuildCondBr(emitter->builder, holds, blocks[0], blocks[1]);
+    branch_on(emitter, condition, holds, blocks[0], blocks[1]);
     for (size_t i = 0; i < 2; i++) {
         enter_block(emitter, blocks[i]);
         values[i] = arms[i] ? emit_expression(emitter, arms[i]) : holds;

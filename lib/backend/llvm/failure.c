@@ -6,7 +6,7 @@ enum {
     ODDS_AGAINST_FAILURE = 1 << 20
 };
 
-static void mark_unlikely(Emitter *emitter, LLVMValueRef branch)
+void mark_unlikely(Emitter *emitter, LLVMValueRef branch)
 {
     static const char name[] = "branch_weights";
     LLVMContextRef context = emitter->context;

@@ -120,6 +120,33 @@ static LLVMValueRef reduce(Emitter *emitter, Op op, Type type, LLVMValueRef valu
     return value;
 }
 
+/* The vector of eight lanes of which `value` is every other one from `first`; else NULL. */
+static LLVMValueRef alternates_of(LLVMValueRef value, unsigned first)
+{
+    if (!LLVMIsAShuffleVectorInst(value) || LLVMGetNumMaskElements(value) != 4)
+        return NULL;
+    for (unsigned lane = 0; lane < 4; lane++)
+        if (LLVMGetMaskValue(value, lane) != (int)(2 * lane + first))
+            return NULL;
+    LLVMValueRef whole = LLVMGetOperand(value, 0);
+    return LLVMGetVectorSize(LLVMTypeOf(whole)) == 8 ? whole : NULL;
+}
+
+/* AArch64's long pairwise add, which LLVM does not find, if a + b is one; else NULL. */
+LLVMValueRef add_neighbours(Emitter *emitter, LLVMValueRef a, LLVMValueRef b)
+{
+    LLVMValueRef wide = emitter->machine->is_x86 ? NULL : alternates_of(a, 0);
+    if (!wide || wide != alternates_of(b, 1) || !(LLVMIsASExtInst(wide) || LLVMIsAZExtInst(wide)))
+        return NULL;
+    LLVMValueRef narrow = LLVMGetOperand(wide, 0);
+    if (LLVMTypeOf(a) != register_type(emitter, type_of(KIND_I32, 4)) ||
+        LLVMTypeOf(narrow) != register_type(emitter, type_of(KIND_I16, 8)))
+        return NULL;
+    return call_overloaded(
+        emitter, LLVMIsASExtInst(wide) ? "llvm.aarch64.neon.saddlp" : "llvm.aarch64.neon.uaddlp",
+        LLVMTypeOf(a), LLVMTypeOf(narrow), VALUES(narrow));
+}
+
 static LLVMValueRef shuffle(Emitter *emitter, const Node *node, LLVMValueRef vector)
 {
     unsigned picks[MAX_LANES];

@@ -44,7 +44,7 @@ static void emit_if(Emitter *emitter, const Node *node)
     LLVMBasicBlockRef then = new_block(emitter, "then");
     LLVMBasicBlockRef otherwise = new_block(emitter, "else");
     LLVMBasicBlockRef done = new_block(emitter, "if.done");
-    LLVMBuildCondBr(emitter->builder, condition, then, otherwise);
+    branch_on(emitter, node->args[0], condition, then, otherwise);
     emit_arm(emitter, then, node->args[1], done);
     emit_arm(emitter, otherwise, node->args[2], done);
     enter_block(emitter, done);

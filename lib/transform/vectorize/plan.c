@@ -29,6 +29,13 @@ static bool count_is_under(Planner *planner, int64_t limit)
     return prove_positive(planner->facts, &room);
 }
 
+/* Half-width units extend bytes to a whole register at half the rate. */
+static bool fills_registers_with_pairs(const Planner *planner)
+{
+    return planner->survey->folding == FOLD_PAIRS &&
+           !(planner->run->target->has_half_width_units && planner->survey->narrowest_bytes == 1);
+}
+
 static unsigned register_lanes(const Planner *planner)
 {
     const Node *asked = loop_attribute(planner->loop, "lanes");
@@ -37,13 +44,15 @@ static unsigned register_lanes(const Planner *planner)
     int64_t bits = planner->run->options[OPTION_BITS];
     unsigned lanes = (bits ? (unsigned)bits : planner->run->target->vector_bits) / 8 /
                      planner->survey->widest_bytes;
+    lanes *= fills_registers_with_pairs(planner) ? 2 : 1;
     unsigned most = target_is_cpu_device(planner->run->target) ? WIDEST_SPMD_VECTOR : MAX_LANES;
     return lanes < 2 ? 2 : lanes > most ? most : lanes;
 }
 
 static bool widens(const Planner *planner)
 {
-    return planner->survey->widest_bytes >= 4 * planner->survey->narrowest_bytes;
+    return planner->survey->widest_bytes >= 4 * planner->survey->narrowest_bytes &&
+           !fills_registers_with_pairs(planner);
 }
 
 /* LLVM loads the pieces of a vector wider than a register in falling order, which slows
@@ -78,9 +87,15 @@ static unsigned main_lanes(const Planner *planner, unsigned lanes)
     if (registers == 0) {
         registers =
             target->interleave * (widens(planner) && keeps_registers_apart(planner) ? 2 : 1);
+        const Survey *survey = planner->survey;
+        unsigned pressure = survey->work - survey->chained + survey->scattered;
         while (target->kind != TARGET_VM && registers > 1 &&
-               registers * (planner->survey->work + planner->survey->scattered) > REGISTER_PRESSURE)
+               registers * pressure > REGISTER_PRESSURE)
             registers /= 2;
+        /* Each register has its own copy of a `while`'s variables, and all wait for the last lane.
+         */
+        if (target->kind != TARGET_VM && registers > 2 && node_find_op(planner->loop, OP_WHILE))
+            registers = 2;
     }
     if (loop_attribute(planner->loop, "lanes") || planner->survey->call)
         registers = 1;
@@ -141,6 +156,13 @@ static Tail choose_tail(const Planner *planner, unsigned lanes, unsigned dividin
     if (masks_are_fast && !planner->survey->call)
         return TAIL_MASK;
     return asked == TAIL_AUTO && is_repeatable(planner) ? TAIL_OVERLAP : TAIL_SCALAR;
+}
+
+/* A long formula leaves time for one chain of additions. */
+static unsigned partial_lanes(const Planner *planner)
+{
+    const Survey *survey = planner->survey;
+    return survey->folding == FOLD_HALVES && survey->chained ? register_lanes(planner) : MAX_LANES;
 }
 
 static void find_single_runs(Planner *planner)
@@ -205,5 +227,6 @@ Plan plan_loop(const PassRun *run, Facts *facts, const Node *loop, const Survey 
     find_single_runs(planner);
     plan->tail = choose_tail(planner, last, dividing);
     plan->tail_lanes = last;
+    plan->partial_lanes = partial_lanes(planner);
     return *plan;
 }

@@ -9,6 +9,7 @@ enum {
     COST_FAST_GATHER = 2,
     COST_STRIDED = 4,
     COST_GATHER = 12,
+    LIVE_IN_FORMULA = 3,
     SHUFFLED_STRIDE = 4
 };
 
@@ -125,8 +126,11 @@ static void survey_value(Surveyor *surveyor, const Node *node)
         refuse(surveyor, node, "there are no vectors of handles");
     if (node->type.kind != KIND_INDEX && kind_bytes(node->type.kind) > survey->widest_bytes)
         survey->widest_bytes = kind_bytes(node->type.kind);
+    bool is_expanded = op_is_transcendental(node->op) && surveyor->target->fp != FP_STRICT;
+    survey->chained +=
+        is_expanded && node->op != OP_POW ? COST_LONG_OPERATION - LIVE_IN_FORMULA : 0;
     if (op_is_transcendental(node->op))
-        survey->work += surveyor->target->fp == FP_STRICT ? 0 : COST_LONG_OPERATION;
+        survey->work += is_expanded ? COST_LONG_OPERATION : 0;
     else if (node->op == OP_SQRT || (node->op == OP_DIV && kind_is(node->type.kind, CLASS_FLOAT)))
         survey->work += COST_CHAINED_ADD;
     else if (op_is_scalar(node->op) && node->type.kind != KIND_INDEX)
@@ -219,5 +223,6 @@ Survey survey_loop(Facts *facts, const Target *target, const Node *loop, const C
     facts_forget(facts, mark);
     if (surveyor.survey.widest_bytes == 0)
         surveyor.survey.widest_bytes = 8;
+    surveyor.survey.folding = find_folding(target, loop, carried);
     return surveyor.survey;
 }

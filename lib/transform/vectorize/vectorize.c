@@ -18,6 +18,7 @@ typedef struct Vectorizer {
 /* One loop, on its way. */
 typedef struct Job {
     Module *ir;
+    const Target *target;
     NodeList out;
     const Node *loop;
     Carried carried;
@@ -30,12 +31,7 @@ static const Node *combine_lanes(Module *ir, Op combiner, const Node *vector, No
     bool is_bitwise = combiner == OP_BIT_AND || combiner == OP_BIT_OR || combiner == OP_BIT_XOR;
     if (!is_bitwise || (vector->type.kind == KIND_BOOL && combiner != OP_BIT_XOR))
         return ir_horizontal(ir, op_horizontal_of(combiner), vector);
-    for (unsigned half = vector->type.lanes / 2; half > 0; half /= 2) {
-        const Node *low = ir_slice(ir, vector, 0, half);
-        vector = ir_bind(ir, out, "half",
-                         ir_binary(ir, combiner, low, ir_slice(ir, vector, half, half)));
-    }
-    return vector;
+    return ir_fold_halves(ir, out, combiner, vector, 1);
 }
 
 /* The code around one loop or tail: each reduction's partial results, and their combination. */
@@ -56,13 +52,22 @@ static const Node *widen_body(const Job *job, const Node *first, unsigned lanes,
 {
     Module *ir = job->ir;
     const Node *range = job->loop->args[0];
-    Widener widener = {.ir = ir, .lanes = lanes, .varying = &job->survey.varying, .mask = mask};
+    Widener widener = {.ir = ir,
+                       .lanes = lanes,
+                       .varying = &job->survey.varying,
+                       .target = job->target,
+                       .mask = mask,
+                       .widest_bytes = job->survey.widest_bytes};
+    unsigned partial_lanes =
+        job->survey.folding == FOLD_PAIRS && !mask && lanes > 2 ? lanes / 2 : lanes;
+    if (partial_lanes > job->plan.partial_lanes)
+        partial_lanes = job->plan.partial_lanes;
     map_put(ir->arena, &widener.values, range->var, ir_ramp(ir, first, range->args[2], lanes));
     const Node **total = partials->totals;
     VEC_EACH(reduction, &job->carried.reductions) {
         Kind kind = reduction->var->type.kind;
         const Node *start =
-            ir_const(ir, type_of(kind, lanes), reduction_start(reduction->combiner, kind));
+            ir_const(ir, type_of(kind, partial_lanes), reduction_start(reduction->combiner, kind));
         const Node *partial = ir_ref(ir, ir_mutable(ir, &partials->before, "partial", start));
         map_put(ir->arena, &widener.values, reduction->var, partial);
         *total = *total ? ir_binary(ir, reduction->combiner, *total, partial) : partial;
@@ -283,7 +288,7 @@ static void report_plan(const PassRun *run, const Job *job)
 static const Node *vectorize_loop(Vectorizer *vectorizer, const Node *loop)
 {
     Module *ir = vectorizer->run->ir;
-    Job job = {.ir = ir, .loop = loop};
+    Job job = {.ir = ir, .target = vectorizer->run->target, .loop = loop};
     NodeList after = {0};
     FactsMark mark = facts_mark(vectorizer->facts);
     Refusal refusal = prepare(vectorizer, &job, &after);

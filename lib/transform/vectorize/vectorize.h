@@ -1,6 +1,6 @@
 /* The parts of the vectorizer: survey.c finds whether a loop can be widened, plan.c chooses the
- * widths, widen.c and guard.c rewrite a body for one width, and vectorize.c puts the loops
- * together. */
+ * widths, widen.c, guard.c, coast.c and partials.c rewrite a body for one width, and vectorize.c
+ * puts the loops together. */
 #ifndef TIRC_TRANSFORM_VECTORIZE_VECTORIZE_H
 #define TIRC_TRANSFORM_VECTORIZE_VECTORIZE_H
 
@@ -32,15 +32,24 @@ typedef struct Refusal {
     bool is_ordered;    /* but then the reason is needed too */
 } Refusal;
 
+/* How terms may be combined before they join a partial result, in all of a loop's reductions. */
+typedef enum Folding {
+    FOLD_NONE,
+    FOLD_HALVES, /* each is `running = running op term`, in every iteration */
+    FOLD_PAIRS   /* and adds a product of narrow integers */
+} Folding;
+
 typedef struct Survey {
     Refusal refusal;
     Map varying;              /* the variables whose lanes may differ */
     unsigned widest_bytes;    /* of the values that become vectors, subscripts aside */
     unsigned narrowest_bytes; /* of the elements that vector accesses move */
     unsigned work;            /* roughly the instructions that a vector saves in each lane */
-    unsigned scattered;       /* roughly those that it adds, for accesses that are not contiguous */
-    const Node *row;          /* something in an inner loop that suits that loop's lanes better */
-    const Node *call;         /* one that has to be made lane by lane */
+    unsigned chained;   /* of that work, the steps of long formulas, which hold no more registers */
+    unsigned scattered; /* roughly those that it adds, for accesses that are not contiguous */
+    const Node *row;    /* something in an inner loop that suits that loop's lanes better */
+    const Node *call;   /* one that has to be made lane by lane */
+    Folding folding;
 } Survey;
 
 /* `facts` holds before the loop, which has no `continue` of its own. */
@@ -69,6 +78,7 @@ typedef struct Plan {
     size_t stage_count;
     Tail tail; /* never TAIL_AUTO */
     unsigned tail_lanes;
+    unsigned partial_lanes;   /* the most that a partial result needs */
     int64_t assumed_multiple; /* of the count, which must then be checked; else 0 */
 } Plan;
 
@@ -76,8 +86,10 @@ Plan plan_loop(const PassRun *run, Facts *facts, const Node *loop, const Survey 
 
 typedef struct Widener {
     Module *ir;
+    const Target *target;
     unsigned lanes;
     const Map *varying;
+    unsigned widest_bytes;
     Map values;       /* what stands for each variable: a scalar if all lanes agree */
     Map conditions;   /* what all_lanes_are gives for each named condition */
     const Node *mask; /* the active lanes; NULL for all */
@@ -85,6 +97,15 @@ typedef struct Widener {
 } Widener;
 
 const Node *widen_block(Widener *widener, const Node *block);
+const Node *widen_value(Widener *widener, const Node *node);
+const Node *break_unless_any(const Widener *widener, const Node *active);
+
+/* For the `while` at a position of a block, whose condition differs between lanes. */
+bool can_coast(const Node *loop);
+void widen_coasting(Widener *widener, const Node *block, size_t position, NodeList *out);
+
+Folding find_folding(const Target *target, const Node *loop, const Carried *carried);
+void widen_folded(Widener *widener, const Node *assign, const Node *partial, NodeList *out);
 
 /* A scalar condition under which every lane of `condition` is `holds`; false if none is known. */
 const Node *all_lanes_are(const Widener *widener, const Node *condition, bool holds);

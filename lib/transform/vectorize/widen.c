@@ -5,8 +5,6 @@
 #include "ir/arith.h"
 #include "transform/fold.h"
 
-static const Node *widen_value(Widener *widener, const Node *node);
-
 static bool is_vector(const Node *node)
 {
     return type_is_vector(node->type);
@@ -129,7 +127,7 @@ static const Node *widen_choice(Widener *widener, const Node *node)
     return result;
 }
 
-static const Node *widen_value(Widener *widener, const Node *node)
+const Node *widen_value(Widener *widener, const Node *node)
 {
     Module *ir = widener->ir;
     if (node->count == 0) {
@@ -227,6 +225,15 @@ static void widen_if(Widener *widener, const Node *branch, NodeList *out)
     ir_emit(ir, out, result);
 }
 
+const Node *break_unless_any(const Widener *widener, const Node *active)
+{
+    Module *ir = widener->ir;
+    /* Idle lanes of an outer mask may hold anything. */
+    const Node *any = widener->mask ? ir_binary(ir, OP_BIT_AND, widener->mask, active) : active;
+    return ir_if(ir, ir_unary(ir, OP_NOT, ir_horizontal(ir, OP_REDUCE_ANY, any)),
+                 ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL), NULL);
+}
+
 /* Repeats `body`, then `advance`, for the lanes that `condition` has not yet stopped. */
 static void repeat_while_any(Widener *widener, const Node *condition, const Node *body,
                              const Node *advance, NodeList *out)
@@ -242,11 +249,7 @@ static void repeat_while_any(Widener *widener, const Node *condition, const Node
                       ir_binary(ir, OP_AND, was_going,
                                 widen_under(widener, was_going, true, condition))));
     const Node *active = ir_bind(ir, &repeated, "active", was_going);
-    /* Idle lanes of an outer mask may hold anything. */
-    const Node *any = widener->mask ? ir_binary(ir, OP_BIT_AND, widener->mask, active) : active;
-    ir_emit(ir, &repeated,
-            ir_if(ir, ir_unary(ir, OP_NOT, ir_horizontal(ir, OP_REDUCE_ANY, any)),
-                  ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL), NULL));
+    ir_emit(ir, &repeated, break_unless_any(widener, active));
     ir_emit(ir, &repeated,
             ir_if(ir, active,
                   ir_block(ir, NODES(widen_under(widener, active, true, body), advance)), NULL));
@@ -339,9 +342,10 @@ static void widen_prefetch(Widener *widener, const Node *prefetch, NodeList *out
     }
 }
 
-static void widen_statement(Widener *widener, const Node *statement, NodeList *out)
+static void widen_statement(Widener *widener, const Node *block, size_t position, NodeList *out)
 {
     Module *ir = widener->ir;
+    const Node *statement = block->args[position];
     ir->span = statement->span;
     const Node *first = statement->count ? statement->args[0] : statement;
     if (statement->op == OP_LET) {
@@ -351,7 +355,10 @@ static void widen_statement(Widener *widener, const Node *statement, NodeList *o
     } else if (statement->op == OP_FOR) {
         widen_for(widener, statement, out);
     } else if (statement->op == OP_WHILE && node_uses_any(first, widener->varying)) {
-        repeat_while_any(widener, first, statement->args[1], NULL, out);
+        if (can_coast(statement))
+            widen_coasting(widener, block, position, out);
+        else
+            repeat_while_any(widener, first, statement->args[1], NULL, out);
     } else if (statement->op == OP_EVALUATE && first->op == OP_CALL) {
         call_each_lane(widener, first, out);
     } else if (node_prefetches(statement)) {
@@ -360,7 +367,10 @@ static void widen_statement(Widener *widener, const Node *statement, NodeList *o
         widen_check(widener, first, out);
     } else if (statement->op == OP_ASSIGN) {
         const Node *target = map_get(&widener->values, statement->var);
-        ir_emit(ir, out, ir_assign(ir, target->var, widen_value(widener, first)));
+        if (target->type.lanes < widener->lanes)
+            widen_folded(widener, statement, target, out);
+        else
+            ir_emit(ir, out, ir_assign(ir, target->var, widen_value(widener, first)));
     } else {
         ir_emit(ir, out,
                 statement->op == OP_STORE   ? widen_access(widener, statement)
@@ -374,7 +384,7 @@ static void widen_statement(Widener *widener, const Node *statement, NodeList *o
 const Node *widen_block(Widener *widener, const Node *block)
 {
     NodeList out = {0};
-    EACH_OPERAND(statement, block)
-        widen_statement(widener, *statement, &out);
+    for (size_t position = 0; position < block->count; position++)
+        widen_statement(widener, block, position, &out);
     return ir_block_of(widener->ir, &out);
 }
