@@ -168,6 +168,14 @@ const Node *affine_lane(Module *ir, const Node *node, unsigned lane)
     return index_add(ir, node->args[0], index_scale(ir, node->args[1], lane));
 }
 
+const Node *shape_offset_of(Module *ir, const Node *declaration, const Node *const *subscripts)
+{
+    const Node *offset = ir_index(ir, 0);
+    for (unsigned d = 0; d < declaration->var->rank; d++)
+        offset = index_add(ir, offset, index_mul(ir, subscripts[d], ir_stride(ir, declaration, d)));
+    return offset;
+}
+
 Offsets shape_offsets(Module *ir, const Node *declaration)
 {
     const Node *zero = ir_index(ir, 0);

@@ -50,5 +50,6 @@ typedef struct Offsets {
 } Offsets;
 
 Offsets shape_offsets(Module *ir, const Node *declaration);
+const Node *shape_offset_of(Module *ir, const Node *declaration, const Node *const *subscripts);
 
 #endif

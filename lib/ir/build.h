@@ -69,6 +69,7 @@ const Node *ir_range(Module *ir, const Var *var, const Node *start, const Node *
                      const Node *step);
 const Node *ir_for(Module *ir, const Node *range, const Node *body);
 const Node *ir_evaluate(Module *ir, const Node *value);
+const Node *ir_prefetch(Module *ir, const Var *buffer, const Node *offset);
 
 /* Each {} in the message shows one of the values. */
 const Node *ir_assert(Module *ir, const Node *condition, const char *message, size_t count,

@@ -76,6 +76,11 @@ const Node *ir_for(Module *ir, const Node *range, const Node *body)
     return ir_make(ir, OP_FOR, TYPE_VOID, NODES(range, ir_block(ir, 1, &body)));
 }
 
+const Node *ir_prefetch(Module *ir, const Var *buffer, const Node *offset)
+{
+    return ir_evaluate(ir, ir_make(ir, OP_PREFETCH, TYPE_VOID, NODES(ir_ref(ir, buffer), offset)));
+}
+
 const Node *ir_evaluate(Module *ir, const Node *value)
 {
     return ir_make(ir, OP_EVALUATE, TYPE_VOID, NODES(value));

@@ -75,6 +75,7 @@ typedef struct Primitive {
     X(unroll) \
     X(vectorize) \
     X(parallel) \
+    X(prefetch) \
     X(bind)
 // clang-format on
 

@@ -9,6 +9,7 @@
 
 typedef struct Vectorizer {
     const PassRun *run;
+    const Function *function;
     Facts *facts;
     Map parameters;
     NodeList entry_checks;
@@ -249,6 +250,9 @@ static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
     if (shared != job->loop)
         job->survey = survey_loop(vectorizer->facts, run->target, shared, &job->carried);
     job->loop = shared;
+    if (job->survey.chained && run->target->kind == TARGET_CPU && vectorizer->is_automatic &&
+        !node_find_op(shared, OP_PREFETCH))
+        job->loop = fetch_next_rows(ir, vectorizer->function, shared);
     job->plan = plan_loop(run, vectorizer->facts, job->loop, &job->survey);
     return job->plan.refusal;
 }
@@ -382,7 +386,7 @@ static const Node *visit(void *context, const Node *node)
 static const Node *widen_loops(const PassRun *run, const Function *function, bool is_automatic)
 {
     Module *ir = run->ir;
-    Vectorizer vectorizer = {run, facts_new(ir, function), .is_automatic = is_automatic};
+    Vectorizer vectorizer = {run, function, facts_new(ir, function), .is_automatic = is_automatic};
     VEC_EACH(param, &function->params)
         map_put(ir->arena, &vectorizer.parameters, (*param)->var, function);
     VEC_EACH(size, &function->sizes)

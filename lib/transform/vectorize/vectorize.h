@@ -58,6 +58,9 @@ Survey survey_loop(Facts *facts, const Target *target, const Node *loop, const C
 /* The loop, with one counter for all lanes in the inner loops that allow it. */
 const Node *share_inner_counters(Facts *facts, const Node *loop, const Map *varying);
 
+/* The loop, with a prefetch of the next row for each argument that it reads along a row. */
+const Node *fetch_next_rows(Module *ir, const Function *function, const Node *loop);
+
 static inline bool loop_is_independent(const Node *loop)
 {
     const Node *promise = loop_attribute(loop, "independent");

@@ -338,7 +338,7 @@ static void widen_prefetch(Widener *widener, const Node *prefetch, NodeList *out
         /* A `let` keeps any loads under the mask. */
         if (!offset)
             offset = ir_extract(ir, ir_bind(ir, out, "offsets", offsets), ir_index(ir, lane));
-        ir_emit(ir, out, ir_evaluate(ir, ir_with_args(ir, prefetch, NODES(buffer, offset))));
+        ir_emit(ir, out, ir_prefetch(ir, buffer->var, offset));
     }
 }
 
