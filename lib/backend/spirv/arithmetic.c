@@ -46,8 +46,6 @@ static Value instruction(SpirvEmitter *emitter, Op op, Type type, Operands opera
                    : kind_is(type.kind, CLASS_SIGNED) ? choices->signed_op
                    : type.kind == KIND_BOOL           ? choices->bool_op
                                                       : choices->unsigned_op;
-    if (type.lanes > WIDEST_SPMD_VECTOR && op_divides(op) && kind_is(type.kind, CLASS_INTEGER))
-        return spv_compute_in_pieces(emitter, chosen, type, NO_OPERANDS, operands);
     if (chosen != SpvOpNop)
         return spv_compute(emitter, chosen,
                            op_is_comparison(op) ? type_of(KIND_BOOL, type.lanes) : type, operands);
@@ -55,8 +53,8 @@ static Value instruction(SpirvEmitter *emitter, Op op, Type type, Operands opera
     Id set = spv_unique(out, PART_IMPORTS, SpvOpExtInstImport, 0,
                         spv_with_text(out, NO_OPERANDS, "OpenCL.std"));
     if (type.lanes > WIDEST_SPMD_VECTOR)
-        return spv_compute_in_pieces(emitter, SpvOpExtInst, type, OPERANDS(set, library[op]),
-                                     operands);
+        return spv_compute_in_pieces(emitter, SpvOpExtInst, type, type.kind,
+                                     OPERANDS(set, library[op]), operands);
     return spv_compute(emitter, SpvOpExtInst, type,
                        spv_join(out, OPERANDS(set, library[op]), operands));
 }
@@ -162,10 +160,21 @@ static Value stop_at(SpirvEmitter *emitter, Op op, Value x, Scalar end, Value re
     return spv_select(emitter, is_past, spv_constant(emitter, result.type, end), result);
 }
 
+static Value convert(SpirvEmitter *emitter, SpvOp op, Type type, Value value)
+{
+    enum {
+        WIDEST_CONVERSION = 64 /* that Intel's runtime for CPUs has */
+    };
+    if (type.lanes > WIDEST_CONVERSION)
+        return spv_compute_in_pieces(emitter, op, type, value.type.kind, NO_OPERANDS,
+                                     OPERANDS(value.id));
+    return spv_compute(emitter, op, type, OPERANDS(value.id));
+}
+
 static Value saturate(SpirvEmitter *emitter, Type type, Value x)
 {
     SpvOp op = kind_is(type.kind, CLASS_SIGNED) ? SpvOpConvertFToS : SpvOpConvertFToU;
-    Value result = spv_compute(emitter, op, type, OPERANDS(x.id));
+    Value result = convert(emitter, op, type, x);
     result = stop_at(emitter, OP_LE, x, scalar_least(type.kind), result);
     result = stop_at(emitter, OP_GE, x, scalar_greatest(type.kind), result);
     Value is_nan = plain(emitter, OP_NE, x, x);
@@ -194,7 +203,7 @@ Value spv_cast(SpirvEmitter *emitter, Kind to, Value value)
         return saturate(emitter, type, value);
     else if (kind_bits(to) == kind_bits(from))
         return (Value){value.id, type};
-    return spv_compute(emitter, op, type, OPERANDS(value.id));
+    return convert(emitter, op, type, value);
 }
 
 Value spv_reinterpret(SpirvEmitter *emitter, Kind to, Value value)

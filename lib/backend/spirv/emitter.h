@@ -108,9 +108,9 @@ void spv_need_vector_compute(SpirvEmitter *emitter, SpvCapability capability);
 void spv_mark_esimd(SpirvEmitter *emitter, Id id);
 
 /* For what a device's library does, which ends at 16 lanes. `function` is the operands that come
- * before the arguments, and `type` is that of each argument. */
-Value spv_compute_in_pieces(SpirvEmitter *emitter, SpvOp op, Type type, Operands function,
-                            Operands arguments);
+ * before the arguments, and `from` is the kind of each argument. */
+Value spv_compute_in_pieces(SpirvEmitter *emitter, SpvOp op, Type type, Kind from,
+                            Operands function, Operands arguments);
 
 /* As spv_move, in block messages wherever the address allows. */
 Value spv_move_blocks(SpirvEmitter *emitter, const Var *buffer, Value offset, Value value);

@@ -31,8 +31,8 @@ static Value join_pieces(SpirvEmitter *emitter, const Value *pieces, unsigned co
     return spv_slice(emitter, low, high, 0, 2U * low.type.lanes);
 }
 
-Value spv_compute_in_pieces(SpirvEmitter *emitter, SpvOp op, Type type, Operands function,
-                            Operands arguments)
+Value spv_compute_in_pieces(SpirvEmitter *emitter, SpvOp op, Type type, Kind from,
+                            Operands function, Operands arguments)
 {
     Type narrow = type_of(type.kind, WIDEST_SPMD_VECTOR);
     Value pieces[MAX_LANES / WIDEST_SPMD_VECTOR];
@@ -40,7 +40,7 @@ Value spv_compute_in_pieces(SpirvEmitter *emitter, SpvOp op, Type type, Operands
     for (unsigned piece = 0; piece < count; piece++) {
         Operands operands = function;
         for (size_t i = 0; i < arguments.count; i++) {
-            Value whole = {arguments.words[i], type};
+            Value whole = {arguments.words[i], type_of(from, type.lanes)};
             Value part = spv_slice(emitter, whole, whole, piece * narrow.lanes, narrow.lanes);
             operands = spv_join(emitter->out, operands, OPERANDS(part.id));
         }

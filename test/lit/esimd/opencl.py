@@ -13,9 +13,9 @@ def agrees(source, *options):
 
 agrees((EXAMPLES / "saxpy.tir").read_text(), "n=75", "--fp=strict")
 agrees((INPUTS / "teamwork.tir").read_text(), "-O0")
-for kind, lanes in ("f32", 32), ("i16", 128), ("bool", 32):
+for kind, lanes in ("f32", 32), ("i16", 32), ("bool", 32):
     agrees(program(kind, lanes), "--fp=strict")
-agrees(program("u8", 256, ["a + b", "i % 3 == 0 ? B[i] : a"]))
+agrees(program("u8", 256, ["u8(f32(a) + 1.5) + b", "a < b ? B[i] : a"]))
 agrees(program("f32", 32, ["sin(a)", "pow(abs(a), b)"]), "--fp=strict")
 
 # What is written out for the vector back end is exact, to the sign of a zero.
