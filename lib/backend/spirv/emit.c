@@ -2,6 +2,8 @@
 #include "backend/spirv/emitter.h"
 #include "ir/walk.h"
 
+#include <string.h>
+
 Id spv_function_id(SpirvEmitter *emitter, const Function *function)
 {
     size_t *id = map_counter(emitter->out->arena, &emitter->function_ids, function);
@@ -127,14 +129,14 @@ static void emit_kernel(SpirvEmitter *emitter, const DeviceKernel *kernel)
 {
     SpirvWriter *out = emitter->out;
     emitter->kernel = kernel;
-    emitter->builtins_read = 0;
+    memset(emitter->builtins_read, 0, sizeof emitter->builtins_read);
     emitter->shared_memory = 0;
     emit_function(emitter, kernel->function, kernel->arguments.count, kernel->arguments.items);
     Id id = spv_function_id(emitter, kernel->function);
     Operands entry =
         spv_with_text(out, OPERANDS(SpvExecutionModelKernel, id), kernel->function->name);
     for (size_t i = 0; i < COUNT_OF(emitter->builtins); i++)
-        if (emitter->builtins_read >> i & 1)
+        if (emitter->builtins_read[i])
             entry = spv_join(out, entry, OPERANDS(emitter->builtins[i]));
     spv_put(out, PART_ENTRY_POINTS, SpvOpEntryPoint, entry);
     emit_modes(emitter, kernel, id);

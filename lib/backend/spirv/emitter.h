@@ -24,6 +24,10 @@ typedef struct LoopLabels {
     Id next, done;
 } LoopLabels;
 
+enum {
+    BUILTIN_COUNT = OP_SUBGROUP_LOCAL_ID - OP_GLOBAL_ID + 1
+};
+
 typedef struct SpirvEmitter {
     SpirvWriter *out;
     const Target *target;
@@ -31,13 +35,13 @@ typedef struct SpirvEmitter {
     Map bindings;     /* of variables */
     Map function_ids; /* as counters */
     Map invokers;     /* by callee */
-    Id builtins[OP_SUBGROUP_LOCAL_ID - OP_GLOBAL_ID + 1];
+    Id builtins[BUILTIN_COUNT];
 
     /* Of the function being written. */
     const Function *function;
     const DeviceKernel *kernel; /* NULL unless it is one */
-    unsigned builtins_read;     /* a bit for each of `builtins` */
-    Id shared_memory;           /* of an esimd kernel, once it has any */
+    bool builtins_read[BUILTIN_COUNT];
+    Id shared_memory; /* of an esimd kernel, once it has any */
     Id block;
     LoopLabels loop;
     bool is_aligned; /* in a loop that promises that of its contiguous vectors */

@@ -23,7 +23,7 @@ static Value read_builtin(SpirvEmitter *emitter, Op op, Type type)
         spv_decorate(out, OPERANDS(*variable, SpvDecorationBuiltIn, builtins[op]));
         spv_decorate(out, OPERANDS(*variable, SpvDecorationConstant));
     }
-    emitter->builtins_read |= 1U << (op - OP_GLOBAL_ID);
+    emitter->builtins_read[op - OP_GLOBAL_ID] = true;
     return spv_compute(emitter, SpvOpLoad, type, OPERANDS(*variable));
 }
 

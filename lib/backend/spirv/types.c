@@ -53,8 +53,9 @@ Value spv_constant(SpirvEmitter *emitter, Type type, Scalar value)
         op = value ? SpvOpConstantTrue : SpvOpConstantFalse;
     } else {
         value = scalar_from_bits(kind_unsigned(type.kind), value);
-        for (; 32 * count < kind_bits(type.kind); count++)
-            words[count] = (uint32_t)(value >> 32 * count);
+        words[count++] = (uint32_t)value;
+        if (kind_bits(type.kind) == 64)
+            words[count++] = (uint32_t)(value >> 32);
     }
     Id type_id = spv_type(emitter, type);
     return (Value){spv_unique(emitter->out, PART_GLOBALS, op, type_id, (Operands){count, words}),

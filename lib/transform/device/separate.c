@@ -42,43 +42,39 @@ static bool cross_off_callee(void *context, const Node *node)
     return node_has(node, EFFECT_OPAQUE);
 }
 
+typedef struct Asked {
+    Arena *arena;
+    Map seen; /* callees */
+    size_t rank;
+} Asked;
+
+/* Finds the least rank that has every dimension that the code asks about. */
+static bool note_dimension(void *context, const Node *node)
+{
+    Asked *asked = context;
+    if (op_asks_dimension(node->op)) {
+        Scalar last = node->args[0]->op == OP_CONST ? node->args[0]->value : MAX_GRID_RANK - 1;
+        asked->rank = last < MAX_GRID_RANK && last >= asked->rank ? last + 1 : asked->rank;
+    }
+    if (node->op == OP_CALL && node->callee->body &&
+        ++*map_counter(asked->arena, &asked->seen, node->callee) == 1)
+        walk(node->callee->body, note_dimension, asked);
+    return true;
+}
+
 Map find_unlaunched_kernels(const Module *module)
 {
-    Map traits = find_traits(module);
-    Launches unused = {.arena = module->arena};
-    VEC_EACH(function, &module->functions)
-        if ((*function)->kind == FUNCTION_KERNEL ||
-            ((*function)->is_esimd && !(map_count(&traits, *function) & TRAIT_PLACED)))
-            map_put(module->arena, &unused.of, *function, *function);
-    VEC_EACH(function, &module->functions)
-        if ((*function)->body)
-            walk((*function)->body, cross_off_callee, &unused);
-    return unused.of;
-}
-
-/* The least rank that has every dimension that the code asks about. */
-static unsigned rank_asked(const Node *code)
-{
-    unsigned rank = 1;
-    int64_t dimension;
-    if (op_asks_dimension(code->op) && !node_is_int(code->args[0], &dimension))
-        return MAX_GRID_RANK;
-    if (op_asks_dimension(code->op) && dimension >= 0 && dimension < MAX_GRID_RANK)
-        return (unsigned)dimension + 1;
-    EACH_OPERAND(operand, code) {
-        unsigned inner = rank_asked(*operand);
-        rank = inner > rank ? inner : rank;
+    Map launches = find_launches(module);
+    Map unlaunched = {0};
+    VEC_EACH(function, &module->functions) {
+        if ((*function)->kind != FUNCTION_KERNEL || map_get(&launches, *function))
+            continue;
+        Asked asked = {.arena = module->arena, .rank = 1};
+        walk((*function)->body, note_dimension, &asked);
+        *map_counter(module->arena, &unlaunched, *function) = asked.rank;
     }
-    return rank;
+    return unlaunched;
 }
-
-/* A function is copied for each way in which it is reached, since each is compiled differently. */
-typedef enum Side {
-    SIDE_SPMD,
-    SIDE_ESIMD,
-    SIDE_INVOKED,
-    SIDE_COUNT
-} Side;
 
 typedef struct Separator {
     Module *host;
@@ -235,10 +231,11 @@ DeviceModule *separate_device_code(Module *host, const Map *unlaunched)
     Map launches = find_launches(host);
     VEC_EACH(function, &host->functions) {
         const NodeList *lists = map_get(&launches, *function);
-        if ((*function)->kind == FUNCTION_HOST && map_get(unlaunched, *function))
+        if ((*function)->kind == FUNCTION_HOST && map_count(unlaunched, *function))
             copy_function(&separator, *function)->is_invoked = true;
-        else if (!lists && map_get(unlaunched, *function))
-            add_kernel(&separator, *function, rank_asked((*function)->body), (NodeList){0});
+        else if (!lists && map_count(unlaunched, *function))
+            add_kernel(&separator, *function, (unsigned)map_count(unlaunched, *function),
+                       (NodeList){0});
         for (unsigned rank = 1; lists && rank <= MAX_GRID_RANK; rank++)
             if (lists[rank].count > 0)
                 add_kernel(&separator, *function, rank, lists[rank]);
