@@ -50,6 +50,7 @@ static const Node *round_as(Chain *chain, Op op, const Node *x)
     return pick(chain, with_real(chain, OP_LT, size, whole), copy_sign(chain, near, x), x);
 }
 
+/* A kernel's parameter is marked so too, if it stands for a buffer whose size is not constant. */
 static bool is_shared(const Lowerer *lowerer, const Node *buffer)
 {
     const Node *shape = map_get(&lowerer->shapes, buffer->var);

@@ -43,7 +43,9 @@ expect(mirrored(body, "global(n) local(n)", helper), {"Y": np.where(y & 4, turne
 
 # Sub-groups are whole: tirc picks a local size that makes them so, or checks the one given.
 expect(mirrored(MIRROR, "global(n)"), {"Y": turned}, k=0, Y=y)
-expect_error(mirrored(MIRROR, "global(k)"), "4 work-items in the last dimension, but has 6", k=6, Y=y)
+expect_error(
+    mirrored(MIRROR, "global(k)"), "4 work-items in the last dimension, but has 6", k=6, Y=y
+)
 dynamic = mirrored(MIRROR, "global(n) local(k)")
 expect(dynamic, {"Y": turned}, k=8, Y=y)
 expect_error(dynamic, "a multiple of 4 work-items in a group, but has 2", k=2, Y=y)
