@@ -49,7 +49,7 @@ Folding find_folding(const Target *target, const Node *loop, const Carried *carr
 {
     if (target->kind != TARGET_CPU || carried->reductions.count == 0)
         return FOLD_NONE;
-    Folding folding = FOLD_PAIRS;
+    Folding folding = FOLD_HALVES;
     VEC_EACH(reduction, &carried->reductions) {
         EACH_OPERAND(statement, loop->args[1]) {
             if (!node_uses(*statement, reduction->var))
@@ -57,7 +57,7 @@ Folding find_folding(const Target *target, const Node *loop, const Carried *carr
             const Node *update = plain_update(*statement, reduction);
             if (!update)
                 return FOLD_NONE;
-            folding = is_paired(target, update) ? folding : FOLD_HALVES;
+            folding = is_paired(target, update) ? FOLD_PAIRS : folding;
         }
     }
     return folding;

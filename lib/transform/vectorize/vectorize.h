@@ -36,7 +36,7 @@ typedef struct Refusal {
 typedef enum Folding {
     FOLD_NONE,
     FOLD_HALVES, /* each is `running = running op term`, in every iteration */
-    FOLD_PAIRS   /* and adds a product of narrow integers */
+    FOLD_PAIRS   /* and some add a product of narrow integers */
 } Folding;
 
 typedef struct Survey {
