@@ -37,8 +37,8 @@ static Map find_launches(const Module *module)
 static bool cross_off_callee(void *context, const Node *node)
 {
     Launches *unused = context;
-    if (node_calls(node) && map_get(&unused->of, node->callee))
-        map_put(unused->arena, &unused->of, node->callee, NULL);
+    if (node_calls(node))
+        *map_counter(unused->arena, &unused->of, node->callee) = 0;
     return node_has(node, EFFECT_OPAQUE);
 }
 
@@ -64,17 +64,30 @@ static bool note_dimension(void *context, const Node *node)
 
 Map find_unlaunched_kernels(const Module *module)
 {
-    Map launches = find_launches(module);
-    Map unlaunched = {0};
-    VEC_EACH(function, &module->functions) {
-        if ((*function)->kind != FUNCTION_KERNEL || map_get(&launches, *function))
+    Map traits = find_traits(module);
+    Launches unused = {.arena = module->arena};
+    VEC_EACH(each, &module->functions) {
+        const Function *function = *each;
+        bool is_invocable = function->is_esimd && !(map_count(&traits, function) & TRAIT_PLACED);
+        if (function->kind != FUNCTION_KERNEL && !is_invocable)
             continue;
         Asked asked = {.arena = module->arena, .rank = 1};
-        walk((*function)->body, note_dimension, &asked);
-        *map_counter(module->arena, &unlaunched, *function) = asked.rank;
+        walk(function->body, note_dimension, &asked);
+        *map_counter(module->arena, &unused.of, function) = asked.rank;
     }
-    return unlaunched;
+    VEC_EACH(function, &module->functions)
+        if ((*function)->body)
+            walk((*function)->body, cross_off_callee, &unused);
+    return unused.of;
 }
+
+/* A function is copied for each way in which it is reached, since each is compiled differently. */
+typedef enum Side {
+    SIDE_SPMD,
+    SIDE_ESIMD,
+    SIDE_INVOKED,
+    SIDE_COUNT
+} Side;
 
 typedef struct Separator {
     Module *host;

@@ -5,7 +5,7 @@
 #include "ir/device_module.h"
 
 /* The kernels that nothing launches, and the esimd funcs that another module could invoke and that
- * nothing here uses, as the map's keys. */
+ * nothing here uses. The map's counters are the ranks that they ask for. */
 Map find_unlaunched_kernels(const Module *module);
 
 /* Makes a kernel for each rank at which one is launched, and one for each key of `unlaunched`.
