@@ -11,6 +11,7 @@ enum {
     WORTH_OF_ROWS = 2,
     WORTH_OF_WHOLE = 16,
     CACHED_BYTES = 48 << 10,
+    SHORTEST_ROW = 16,    /* that is worth a loop of its own */
     LARGEST_READER = 1500 /* nodes */
 };
 
@@ -139,12 +140,27 @@ static bool drop_single_trips(void *context, const Node *node)
     return node_has(node, EFFECT_LOOPS);
 }
 
+/* A reshape reads through quotients and remainders, which no vector unit is quick at. */
+static bool unflatten_loops(void *context, const Node *node)
+{
+    Planner *planner = context;
+    const Node *length = node->op == OP_FOR ? find_row_length(planner->ir, node) : NULL;
+    bool divides = length && typical_value(planner, length) >= SHORTEST_ROW;
+    for (const Var *loop = divides ? loop_var(node) : NULL; loop;) {
+        const Request *done =
+            take_step(planner->scheduler, &primitive_unflatten, REQUEST({.var = loop}));
+        loop = done ? done->results[0] : NULL;
+    }
+    return node_has(node, EFFECT_LOOPS);
+}
+
 static const Node *run_fuse_loops(const PassRun *run, const Function *function)
 {
     if (!is_left_to_optimizer(run, function))
         return function->body;
     Scheduler *scheduler = scheduler_open(run, function);
     Planner planner = {run, run->ir, scheduler, .facts = facts_new(run->ir, function)};
+    walk(scheduler->body, unflatten_loops, &planner);
     Census census = {.arena = run->ir->arena};
     take_census(&census, scheduler->body, false);
     Usage **usages = census.stored.items;

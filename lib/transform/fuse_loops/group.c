@@ -358,9 +358,28 @@ static void join_to_partner(Planner *planner, NodeList *nests, size_t position)
             nests->items[i] = NULL;
 }
 
+/* The last two stages of a rolling pipeline have a guard between them. As one loop they stream in
+ * and out of memory at the same time. */
+static bool join_across_guard(Planner *planner, const Node *first, const Node *second)
+{
+    Pair pair = {planner, first, second, .stages = 1};
+    if (!second || !is_innermost(planner, first) || !is_innermost(planner, second) ||
+        first->size + second->size > LARGEST_SIBLINGS || first->choice != LOOP_PLAIN)
+        return false;
+    look_around(&pair);
+    if (!pair.is_in_loop || !pair.alignment.is_linked || !keeps_lanes(&pair) ||
+        !have_threads_alike(&pair) || !fuse(&pair, first, second))
+        return false;
+    report(&pair, true);
+    return true;
+}
+
 void group_nests(Planner *planner, const Node *block)
 {
     if (map_get(&planner->grouped, block))
+        return;
+    if (block->count == 2 && block->args[0]->op == OP_FOR &&
+        join_across_guard(planner, block->args[0], guarded_loop_after(planner->ir, block, 0)))
         return;
     NodeList nests = {0};
     EACH_OPERAND(statement, block)

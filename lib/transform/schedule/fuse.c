@@ -219,11 +219,47 @@ static bool are_in_order(const Site *first, const Site *second)
            first->positions.items[depth] < second->positions.items[depth];
 }
 
+const Node *guarded_loop_after(Module *ir, const Node *block, size_t position)
+{
+    const Node *next = position + 1 < block->count ? block->args[position + 1] : NULL;
+    if (!next || next->op != OP_IF || type_is_vector(next->args[0]->type) ||
+        next->args[1]->count != 1 || next->args[1]->args[0]->op != OP_FOR ||
+        next->args[2]->count > 0)
+        return NULL;
+    Changes changes = collect_changes(ir->arena, block->args[position]);
+    return is_invariant(&changes, next->args[0]) && !node_has(next->args[0], EFFECTS_GUARDED)
+               ? next->args[1]->args[0]
+               : NULL;
+}
+
+/* Turns `first; if c { second }` into `if c { first; second } else { first }`. */
+static bool join_under_guard(Scheduler *scheduler, Site site, const Var *other)
+{
+    Module *ir = scheduler->ir;
+    const Node *first = site.node;
+    size_t position = site.positions.items[--site.positions.count];
+    const Node *block = site.around.items[--site.around.count];
+    const Node *second = guarded_loop_after(ir, block, position);
+    if (!second || loop_var(second) != other)
+        return false;
+    const Node *alone = copy_renamed(scheduler, first, "alone", &(Map){0});
+    const Node **statements = arena_copy(ir->arena, block->args, block->count, sizeof(Node *));
+    ir->span = statements[position + 1]->span;
+    statements[position] =
+        ir_if(ir, statements[position + 1]->args[0], ir_block(ir, NODES(first, second)), alone);
+    statements[position + 1] = NULL;
+    replace_site(scheduler, &site, ir_block(ir, block->count, statements));
+    return true;
+}
+
 static bool apply_fuse(Scheduler *scheduler, Request *request)
 {
     Module *ir = scheduler->ir;
-    Site first = site_of(scheduler, request->operands[0].var);
-    Site second = site_of(scheduler, request->operands[1].var);
+    const Var *vars[] = {request->operands[0].var, request->operands[1].var};
+    Site first = site_of(scheduler, vars[0]);
+    if (join_under_guard(scheduler, first, vars[1]))
+        first = site_of(scheduler, vars[0]);
+    Site second = site_of(scheduler, vars[1]);
     if (!are_in_order(&first, &second))
         return refuse_step(scheduler, "the first loop must come before the second, in one block");
     size_t depth = first.around.count - 1;

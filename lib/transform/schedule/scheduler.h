@@ -60,6 +60,7 @@ typedef struct Primitive {
     X(split) \
     X(tile) \
     X(collapse) \
+    X(unflatten) \
     X(reorder) \
     X(fission) \
     X(fuse) \

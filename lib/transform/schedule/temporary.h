@@ -89,6 +89,13 @@ typedef struct Alignment {
 /* A guess, for fuse to prove. `facts` hold before the second. */
 Alignment align_loops(Facts *facts, const Node *first, const Node *second);
 
+/* The loop that stands alone under an `if` right after a statement, if the two can be fused there.
+ */
+const Node *guarded_loop_after(Module *ir, const Node *block, size_t position);
+
+/* The `n` of the shortest `i % n` in the loop over `i` that is the same throughout; or NULL. */
+const Node *find_row_length(Module *ir, const Node *loop);
+
 /* A guess at what one iteration of a loop touches. */
 Interval *guess_iteration(Facts *facts, const Node *loop, const Var *buffer);
 
