@@ -9,6 +9,7 @@ import argparse
 import random
 import re
 import sys
+import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -260,13 +261,18 @@ def main():
     parser.add_argument("--tirc", default="build/tirc")
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
     parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--seconds", type=float, default=1e9, help="stops sooner, after these")
     arguments = parser.parse_args()
+    end = time.monotonic() + arguments.seconds
     signatures, tally = read_signatures(), Counter()
     for seed in range(arguments.seed, arguments.seed + arguments.count):
         test_seed(arguments.tirc, seed, signatures, tally)
+        tally["programs"] += 1
+        if time.monotonic() > end:
+            break
     print("accepted:", ", ".join(f"{tally[name]} {name}" for name in signatures))
     print(
-        f"{arguments.count} programs: {tally['optimized']} optimized, {tally['compared']} scripts"
+        f"{tally['programs']} programs: {tally['optimized']} optimized, {tally['compared']} scripts"
         f" compared, of up to {tally['longest']} steps; {tally['accepted']} steps accepted,"
         f" {tally['refused']} refused; {tally['faulty']} faulty"
     )
