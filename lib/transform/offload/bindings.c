@@ -173,12 +173,15 @@ static bool share_bound(Team *team, Stretch *stretch, const Node *loop)
     ir_emit(ir, &inner.out, define_from(ir, range, id));
     FactsMark mark = facts_mark(offloader->facts);
     facts_learn(offloader->facts, range);
+    bool was_divided = team->is_divided;
+    team->is_divided = true;
     team->members[binding.dimension] = NULL;
     const Node *body = freedom.promoted.loop->args[1];
-    if (team->members[0] || team->members[1] || team->members[2] || find_binding(body))
+    if (find_binding(body))
         team_block(team, &inner, body);
     else
-        ir_emit(ir, &inner.out, body);
+        ir_emit(ir, &inner.out, for_first_member(team, body));
+    team->is_divided = was_divided;
     team->members[binding.dimension] = members;
     facts_forget(offloader->facts, mark);
 
@@ -222,6 +225,12 @@ static const Node *make_grid(Binder *binder, Kernel *kernel)
     return ir_grid(ir, binder->rank, global, has_groups ? local : NULL, NULL);
 }
 
+/* Where an `alloc` stands says who shares it. */
+static const Node *forget_space(void *ir, const Node *node)
+{
+    return node->op == OP_ALLOC ? alloc_in(ir, node, SPACE_HEAP) : node;
+}
+
 bool map_bindings(Offloader *offloader, const Band *band, Kernel *kernel)
 {
     Module *ir = offloader->ir;
@@ -234,7 +243,7 @@ bool map_bindings(Offloader *offloader, const Band *band, Kernel *kernel)
     kernel->grid = make_grid(&binder, kernel);
 
     /* A loop of the band that has a local id goes back inside those that make the range. */
-    const Node *body = band->body;
+    const Node *body = rewrite_upward(ir, band->body, forget_space, ir);
     for (size_t level = band->depth; level-- > 0;) {
         Binding binding = binding_of(ir->arena, band->loops[level]);
         const Node *id = ir_ask(ir, binding.builtin, binding.dimension);

@@ -78,7 +78,7 @@ const Node *guard_launches(const Offloader *offloader, const Node *guard, const 
     Module *ir = offloader->ir;
     if (offloader->run->remarks)
         diagnose(offloader->run->diagnostics, SEVERITY_NOTE, serial->span,
-                 "a test at run time keeps it on the host if its iterations may conflict");
+                 "a test at run time may keep it on the host");
     serial = rewrite_upward(ir, serial, for_host, ir);
     return ir_if(ir, guard, code, serial);
 }

@@ -100,9 +100,7 @@ static const Node *offload_settled(Offloader *offloader, const Node *loop, Freed
     if (atomic)
         return offload_settled(offloader, atomic, freedom);
     if (!freedom->obstacle && freedom->carried.reductions.count > 0)
-        code = offload_reduction(offloader, freedom);
-    if (code && freedom->guard)
-        code = guard_launches(offloader, freedom->guard, code, ir_clone(ir, loop, &(Map){0}));
+        code = offload_reduction(offloader, loop, freedom);
     if (!freedom->obstacle)
         freedom->obstacle = "a buffer's shape, or its range, is not known before the launch";
     return code;

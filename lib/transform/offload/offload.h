@@ -139,7 +139,7 @@ NodeList find_large_allocs(Module *ir, const Node *code, uint64_t room);
 const Node *alloc_in(Module *ir, const Node *alloc, Space space);
 
 /* totals.c: a loop that reduces, in two steps. */
-const Node *offload_reduction(Offloader *offloader, const Freedom *freedom);
+const Node *offload_reduction(Offloader *offloader, const Node *loop, const Freedom *freedom);
 
 /* scatter.c: the loop with atomics, if it only accumulates into the buffer; else NULL. */
 const Node *accumulate_atomically(Offloader *offloader, const Node *loop, const Var *buffer);

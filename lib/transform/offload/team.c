@@ -86,11 +86,18 @@ static const Node *take_together(Team *team, const Node *statement)
     return statement;
 }
 
+static bool is_shared_alloc(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_ALLOC && node->choice == SPACE_SHARED;
+}
+
 /* Keeps each iteration from the one before it. A `continue` would skip a barrier at the end. */
 static const Node *separate_iterations(Team *team, const Node *loop, const Node *model)
 {
     Module *ir = team->offloader->ir;
-    if (!may_race(team, model, model))
+    /* On a device, each iteration's shared buffer is the same memory. */
+    if (!node_find(loop, is_shared_alloc, NULL) && !may_race(team, model, model))
         return loop;
     const Node *barrier = ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL);
     bool tests_memory = loop->op == OP_WHILE && node_has(loop->args[0], EFFECT_READS_MEMORY);
@@ -110,7 +117,7 @@ static bool assigns_outward(Module *ir, const Node *statement)
     return false;
 }
 
-static const Node *for_first_member(const Team *team, const Node *statement)
+const Node *for_first_member(const Team *team, const Node *statement)
 {
     Module *ir = team->offloader->ir;
     ir->span = statement->span;
@@ -164,11 +171,11 @@ void team_statement(Team *team, Stretch *stretch, const Node *statement)
         return;
     bool is_compound = statement->op == OP_FOR || statement->op == OP_WHILE ||
                        (statement->op == OP_IF && !type_is_vector(statement->args[0]->type));
-    if (statement->op == OP_ALLOC)
+    if (statement->op == OP_ALLOC && !team->is_divided)
         ir_emit(ir, &stretch->out, alloc_in(ir, statement, SPACE_SHARED));
     else if (is_compound)
         add_compound(team, stretch, statement);
-    else if (!add_whole(team, stretch, statement))
+    else if (statement->op == OP_ALLOC || !add_whole(team, stretch, statement))
         team->obstacle = statement;
     if (!is_compound)
         facts_learn(team->offloader->facts, statement);

@@ -19,6 +19,7 @@ struct Team {
     /* Adds the loop, divided among the members; or gives false. */
     bool (*share)(Team *team, Stretch *stretch, const Node *loop);
     size_t shared_loops;
+    bool is_divided;      /* the current place is in a loop that it shares */
     bool repeats;         /* the current place is in a loop */
     const Node *serial;   /* a long loop that the members do not share, or NULL */
     const Node *obstacle; /* what neither all members nor one can do, or NULL */
@@ -30,6 +31,9 @@ void team_block(Team *team, Stretch *stretch, const Node *block);
 /* Adds code that is already written for the team, after a barrier if it needs one. `model` makes
  * every access that a member may make in it. */
 void team_add(Team *team, Stretch *stretch, const Node *code, const Node *model);
+
+/* The statement, for one of the members that are not yet apart. */
+const Node *for_first_member(const Team *team, const Node *statement);
 
 void team_barrier(const Team *team, Stretch *stretch);
 

@@ -39,7 +39,7 @@ static const Node *divide_up(Module *ir, const Node *count, const Node *by)
     return index_div(ir, index_add(ir, count, index_offset(ir, by, -1)), by);
 }
 
-const Node *offload_reduction(Offloader *offloader, const Freedom *freedom)
+static const Node *reduce_in_runs(Offloader *offloader, const Freedom *freedom)
 {
     Module *ir = offloader->ir;
     const Node *loop = freedom->promoted.loop;
@@ -84,4 +84,16 @@ const Node *offload_reduction(Offloader *offloader, const Freedom *freedom)
                                ir_block_of(ir, &totals.buffers), launch, fold,
                                ir_block_of(ir, &freedom->promoted.after))));
     return ir_close_scope(ir, ir_block_of(ir, &out));
+}
+
+const Node *offload_reduction(Offloader *offloader, const Node *loop, const Freedom *freedom)
+{
+    Module *ir = offloader->ir;
+    const Node *code = reduce_in_runs(offloader, freedom);
+    const Node *guard = freedom->guard;
+    /* With no data on the device, a short loop is done before a launch would have begun. */
+    if (!node_has(loop->args[1], EFFECT_LOADS | EFFECT_STORES | EFFECT_LOOPS))
+        guard = ir_binary(ir, OP_GT, trip_count(offloader, loop->args[0]), ir_index(ir, FLAT_RUN));
+    return code && guard ? guard_launches(offloader, guard, code, ir_clone(ir, loop, &(Map){0}))
+                         : code;
 }
