@@ -38,7 +38,9 @@ def draw_checked_kernel(chance):
     def term():
         x = pick(names)
         plain = [x, x, f"-{x}", f"2 * {x}", f"a * {x}", "a", "b", str(chance.randrange(-3, 9))]
-        return pick([*plain, *plain, f"{x} / 2", f"{x} % 3", f"min({x}, b)", f"floordiv({x} - 2, 3)"])
+        return pick(
+            [*plain, *plain, f"{x} / 2", f"{x} % 3", f"min({x}, b)", f"floordiv({x} - 2, 3)"]
+        )
 
     def linear():
         return " + ".join(term() for _ in range(pick([1, 2, 2, 3])))
@@ -61,8 +63,8 @@ def draw_checked_kernel(chance):
         else:
             lines.append(f"for k{depth} in {term()}..{linear()} step {pick([1, 1, 3])} {{")
             names.append(f"k{depth}")
-    hazards = [f"checked({linear()}, n, \"X\");"] * 3 + [f'assert {condition()}, "no";']
-    lines.append(pick([*hazards, f"checked(abs(7 / ({linear()})), 8, \"X\");"]))
+    hazards = [f'checked({linear()}, n, "X");'] * 3 + [f'assert {condition()}, "no";']
+    lines.append(pick([*hazards, f'checked(abs(7 / ({linear()})), 8, "X");']))
     lines += ["}"] * depth
     sizes = "a: index, b: index, n: index"
     grid = f"global(2 * p, q) local(2, 1) offset({pick([0, 0, 1])}, {pick([0, 'b'])})"
@@ -88,7 +90,9 @@ def check_host_tests(command, seed):
         )
         # The kernel has lost its checks, so only the host can have failed.
         is_missed = wanted.returncode > got.returncode and "tested" in found
-        errors = [re.sub(r".*error: |-?\d+", "", run.stderr.split("\n")[0]) for run in (wanted, got)]
+        errors = [
+            re.sub(r".*error: |-?\d+", "", run.stderr.split("\n")[0]) for run in (wanted, got)
+        ]
         if is_missed or (got.returncode and errors[0] != errors[1]):
             raise Fault("differs", *values, wanted.stderr, got.stderr, program)
         found |= {"caught"} if got.returncode else set()
