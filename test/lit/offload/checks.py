@@ -1,5 +1,5 @@
 # RUN: %python %s
-"""What a device cannot check, the host tests first: with the same error, and only when it is due."""
+"""What a device cannot check, the host tests first: with the same error, and only when due."""
 
 import re
 import subprocess
