@@ -347,9 +347,11 @@ static const Node *unwrapped(const Search *search, const Node *node)
     if (!wraps && !op_divides(op) && op != OP_MIN && op != OP_MAX)
         return NULL;
     const Node *args[2];
-    for (size_t i = 0; i < node->count; i++)
-        if (!(args[i] = (wraps ? unwrapped : as_index)(search, node->args[i])))
+    for (size_t i = 0; i < node->count; i++) {
+        args[i] = (wraps ? unwrapped : as_index)(search, node->args[i]);
+        if (!args[i])
             return NULL;
+    }
     return ir_apply(ir, op, node->count, args);
 }
 

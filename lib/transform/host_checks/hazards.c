@@ -60,7 +60,7 @@ static const Node *spell_out(Inspector *inspector, const Node *node)
                     node->op == OP_SELECT || (node->op == OP_RAMP && node->type.kind == KIND_INDEX);
     if (!is_plain)
         return unknown_value(inspector, node->type);
-    const Node *args[3];
+    const Node *args[3] = {0};
     for (size_t i = 0; i < node->count; i++)
         args[i] = spell_out(inspector, node->args[i]);
     value =

@@ -158,7 +158,7 @@ const Node *offload_with_buffers(Offloader *offloader, const Band *band, const N
     if (!plan_buffers(offloader, band, allocs, ir_ref(ir, batch), &buffers, &bytes))
         return NULL;
     Expander expander = {.ir = ir, .depth = band->depth};
-    for (size_t i = 0; i < allocs->count; i++) {
+    for (size_t i = 0; i < buffers.count; i++) {
         map_put(ir->arena, &expander.buffers, allocs->items[i]->var, buffers.items[i]->var);
         map_put(ir->arena, &offloader->shapes, buffers.items[i]->var, buffers.items[i]);
     }
