@@ -334,10 +334,13 @@ static const Node *run_fuse(const PassRun *run, const Function *function)
 static void drop_unused_kernels(const PassRun *run)
 {
     Module *ir = run->ir;
-    Map unlaunched = find_unlaunched_kernels(ir);
+    bool has_outlined = false;
+    VEC_EACH(function, &ir->functions)
+        has_outlined |= (*function)->is_outlined;
+    Map unlaunched = has_outlined ? find_unlaunched_kernels(ir) : (Map){0};
     size_t kept = 0;
     VEC_EACH(function, &ir->functions)
-        if (!(*function)->is_outlined || !map_get(&unlaunched, *function))
+        if (!(*function)->is_outlined || !map_count(&unlaunched, *function))
             ir->functions.items[kept++] = *function;
     ir->functions.count = kept;
 }
