@@ -179,6 +179,11 @@ def launch_chain(random: Generator, m: int, n: int) -> Case:
     return Case(inputs, "Y", a * np.maximum(x + bias, 0) + skip, (m, n))
 
 
+def group_sum(random: Generator, m: int, n: int) -> Case:
+    x = floats(random, m, n)
+    return Case({"X": x}, "Y", x.sum(1), (m, n))
+
+
 def fib(_: Generator, n: int) -> Case:
     value = np.linalg.matrix_power(np.array([[1, 1], [1, 0]]), n)[0, 1:]
     return Case({"n": np.int64(n)}, "Y", value, ())

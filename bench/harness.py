@@ -175,10 +175,12 @@ class Context:
 
     @cached_property
     def twin_host(self) -> Path:
+        return self.link(*sorted((BENCH / "twins").glob("*.c")))
+
+    def link(self, *sources: str | Path) -> Path:
         host = self.folder / "twins"
         includes = [f"-I{ROOT / 'lib'}", f"-I{ROOT / 'include'}", "-D_GNU_SOURCE"]
         libraries = [str(self.build / "libtirc-runtime.a"), "-lffi", "-lmvec", "-lm"]
-        sources = sorted((BENCH / "twins").glob("*.c"))
         output_of(*CLANG, *includes, *sources, *libraries, "-rdynamic", "-o", host)
         return host
 

@@ -23,9 +23,10 @@ typedef struct Argument {
     union {
         float real;
         int64_t integer; /* the low bytes serve for a narrower one */
-        void *buffer;
+        void *memory;
     };
-    size_t bytes; /* of a buffer */
+    void *buffer; /* the host's side of `memory` */
+    size_t bytes;
 } Argument;
 
 void *scratch_allocate(int64_t bytes)
@@ -72,6 +73,7 @@ static ffi_type *read_argument(const char *word, int position, Argument *argumen
     if (!file || fread(argument->buffer, 1, argument->bytes, file) != argument->bytes)
         errx(1, "cannot read %s", rest + 1);
     fclose(file);
+    argument->memory = twin_memory(argument->buffer, argument->bytes);
     return &ffi_type_pointer;
 }
 
@@ -105,11 +107,13 @@ int main(int count, char **words)
     double least = __DBL_MAX__;
     for (long runs_left = strtol(words[2], NULL, 10); runs_left >= 0; runs_left--) {
         if (strcmp(words[3], "inout") == 0)
-            memcpy(result->buffer, initial, result->bytes);
+            twin_send(result->memory, memcpy(result->buffer, initial, result->bytes),
+                      result->bytes);
         double start = now();
         ffi_call(&call, FFI_FN(kernel), NULL, values);
         least = fmin(least, now() - start);
     }
+    twin_fetch(result->memory, result->buffer, result->bytes);
     FILE *file = fopen(words[4], "wb");
     if (!file || fwrite(result->buffer, 1, result->bytes, file) != result->bytes || fclose(file))
         err(1, "%s", words[4]);
