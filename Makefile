@@ -66,11 +66,11 @@ $(BUILD)/libtirc-spirv.so: $(call objects,$(SPIRV_TOOLS_SOURCES)) $(BUILD)/libti
 	    -lSPIRV-Tools -lstdc++ -lm -o $@
 
 # The OpenCL runtimes that tirc offers to the loader: the system's, and the one from `make setup`.
-SYSTEM_ICDS := $(wildcard /etc/OpenCL/vendors/*.icd)
+SYSTEM_ICDS = /etc/OpenCL/vendors/*.icd
 OWN_RUNTIME = .venv/lib/libintelocl.so
-$(BUILD)/opencl-vendors: $(SYSTEM_ICDS) $(wildcard /etc/OpenCL/vendors $(OWN_RUNTIME)) $(AFTER_SETUP)
+$(BUILD)/opencl-vendors: $(wildcard /etc/OpenCL/vendors $(SYSTEM_ICDS) $(OWN_RUNTIME)) $(AFTER_SETUP)
 	@rm -rf $@ && mkdir -p $@
-	@$(if $(SYSTEM_ICDS),cp $(SYSTEM_ICDS) $@)
+	@for icd in $(SYSTEM_ICDS); do [ ! -f $$icd ] || cp $$icd $@; done
 	@if [ -f $(OWN_RUNTIME) ]; then realpath $(OWN_RUNTIME) > $@/tirc.icd; else rm -r $@; fi
 
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(LIBRARIES)
