@@ -37,7 +37,8 @@ static void start(void)
     if (!device)
         errx(1, "%s", error.message);
     cl = device->state;
-    FILE *file = fopen(getenv("KERNELS"), "r");
+    const char *path = getenv("KERNELS");
+    FILE *file = path ? fopen(path, "r") : NULL;
     char *source = NULL;
     if (!file || getdelim(&source, &(size_t){0}, '\0', file) < 0)
         err(1, "cannot read the file that KERNELS names");
