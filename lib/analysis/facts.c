@@ -90,6 +90,16 @@ const Node *facts_lead(const Facts *facts, const Poly *poly)
     return lead;
 }
 
+/* A proof only ever moves on to older atoms, and the facts are a stack. */
+size_t facts_version(const Facts *facts, const Node *atom)
+{
+    size_t age = age_of(facts, atom);
+    size_t newest = facts->known.count;
+    while (newest > 0 && facts->known.items[newest - 1]->age > age)
+        newest--;
+    return newest ? facts->known.items[newest - 1]->serial : 0;
+}
+
 const Fact *facts_about(const Facts *facts, const Node *atom)
 {
     return node_map_get(&facts->by_lead, atom);
@@ -108,7 +118,7 @@ static void add_fact(Facts *facts, const Poly *poly, int64_t modulus)
     }
     Fact *fact = facts->known.items[facts->known.count - 1];
     const Node *lead = facts_lead(facts, poly);
-    *fact = (Fact){*poly, modulus, lead, facts_about(facts, lead)};
+    *fact = (Fact){*poly, modulus, lead, facts_about(facts, lead), age_of(facts, lead), ++facts->serials};
     node_map_put(arena, &facts->by_lead, lead, fact);
 }
 

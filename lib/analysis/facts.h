@@ -14,6 +14,8 @@ struct Fact {
     int64_t modulus;
     const Node *lead;  /* its newest atom, which the fact is filed under */
     const Fact *older; /* about the same atom */
+    size_t age;        /* of `lead` */
+    size_t serial;     /* never used again */
 };
 
 typedef struct Equation {
@@ -31,6 +33,8 @@ typedef struct Facts {
     NodeList conditions; /* the keys of `truths`, as a stack */
     VEC(Equation) equations;
     size_t declared;
+    size_t serials;
+    Map verdicts; /* the prover's */
 } Facts;
 
 typedef struct FactsMark {
@@ -65,6 +69,9 @@ Poly facts_difference(const Facts *facts, const Node *a, const Node *b);
 
 /* The newest atom of a polynomial that has one: the one whose bounds may mention the others. */
 const Node *facts_lead(const Facts *facts, const Poly *poly);
+/* A number that changes whenever a fact that could bear on the atom comes or goes. */
+size_t facts_version(const Facts *facts, const Node *atom);
+
 const Fact *facts_about(const Facts *facts, const Node *atom);
 
 /* The unchanging value of a `let`, or NULL. */

@@ -94,9 +94,9 @@ static bool prove_by_bounds(Prover *prover, const Goal *goal)
     return false;
 }
 
-static bool eliminate(Prover *prover, const Poly *poly)
+static bool eliminate(Prover *prover, const Poly *poly, const Node *lead)
 {
-    Goal goal = {.poly = poly, .atom = facts_lead(prover->facts, poly)};
+    Goal goal = {.poly = poly, .atom = lead};
     Poly coefficient;
     Poly rest;
     poly_split(poly, goal.atom, &coefficient, &rest);
@@ -108,17 +108,63 @@ static bool eliminate(Prover *prover, const Poly *poly)
            prove_by_cases(prover, goal.atom, &coefficient, &rest);
 }
 
+/* A goal that has been tried. Only the terms in use are kept. */
+typedef struct Verdict {
+    size_t version;
+    int64_t constant;
+    const Term *terms;
+    unsigned count;
+    bool is_proved;
+} Verdict;
+
+static bool is_same_goal(const void *left, const void *right)
+{
+    const Verdict *a = left;
+    const Verdict *b = right;
+    bool same = a->version == b->version && a->constant == b->constant && a->count == b->count;
+    for (unsigned i = 0; same && i < a->count; i++) {
+        same = a->terms[i].factor == b->terms[i].factor && a->terms[i].degree == b->terms[i].degree;
+        for (unsigned k = 0; same && k < a->terms[i].degree; k++)
+            same = node_equal(a->terms[i].atoms[k], b->terms[i].atoms[k]);
+    }
+    return same;
+}
+
+static uint32_t hash_goal(const Verdict *verdict)
+{
+    uint32_t hash = hash_mix((uint32_t)verdict->version, (uint64_t)verdict->constant);
+    for (const Term *term = verdict->terms; term < verdict->terms + verdict->count; term++)
+        hash = hash_mix(hash, term->atoms[0]->hash + (uint64_t)term->factor);
+    return hash;
+}
+
+/* Unrolled and tiled code asks the same things again and again, so the answers are kept. */
 static bool nonnegative(void *context, const Poly *goal)
 {
     Prover *prover = context;
+    Facts *facts = prover->facts;
     if (!goal->valid || goal->count == 0)
         return goal->valid && goal->constant >= 0;
+    const Node *lead = facts_lead(facts, goal);
+    Verdict verdict = {facts_version(facts, lead), goal->constant, goal->terms, goal->count, false};
+    uint32_t hash = hash_goal(&verdict);
+    const Verdict *known = map_get_hashed(&facts->verdicts, &verdict, hash, is_same_goal);
+    if (known && (known->is_proved || facts->equations.count == 0))
+        return known->is_proved;
     if (prover->steps-- <= 0 || prover->depth == DEEPEST)
         return false;
     prover->depth++;
-    bool proved = eliminate(prover, goal);
+    verdict.is_proved = eliminate(prover, goal, lead);
     prover->depth--;
-    return proved;
+    /* A search that ran out of steps says nothing of the goals that it passed on its way. */
+    bool is_final = verdict.is_proved || prover->steps > 0 || prover->depth == 0;
+    if (is_final && facts->equations.count == 0) {
+        Arena *arena = facts->ir->arena;
+        verdict.terms = arena_copy(arena, goal->terms, goal->count, sizeof(Term));
+        const Verdict *kept = arena_copy(arena, &verdict, 1, sizeof verdict);
+        map_put_hashed(arena, &facts->verdicts, kept, hash, is_same_goal, kept);
+    }
+    return verdict.is_proved;
 }
 
 bool prove_nonnegative(Facts *facts, const Poly *poly)

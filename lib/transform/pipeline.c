@@ -25,12 +25,12 @@ static const OptimizationLevel levels[] = {
     {"sequence,check-subscripts,schedule,inline{limit=40},offload{auto=0},lower-launches,simplify,"
      "parallel,unroll{auto=0},bounds,vectorize{auto=0},simplify,dce",
      "simplify,cse,hoist,dce"},
-    {"sequence,check-subscripts,schedule,fuse-loops,autoschedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,autoschedule,dce,"
      "inline,offload{auto=0},fuse{divide=no},remap,"
      "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,"
      "transpose-lanes,dce",
      "simplify,contract,cse,hoist,dce"},
-    {"sequence,check-subscripts,schedule,fuse-loops,autoschedule,"
+    {"sequence,check-subscripts,schedule,fuse-loops,autoschedule,dce,"
      "inline{limit=4000},offload{auto=0},fuse{divide=no},remap,"
      "lower-launches,simplify,parallel,unroll,simplify,bounds,dce,vectorize,simplify,bounds,"
      "transpose-lanes,dce",
