@@ -1,5 +1,6 @@
 #include "analysis/dependence.h"
 
+#include "analysis/collapsed.h"
 #include "analysis/prove.h"
 #include "analysis/reduction.h"
 #include "ir/arith.h"
@@ -131,9 +132,16 @@ static bool compare_subscripts(Query *query, const Access *earlier, const Access
     PolyList zeros = {0};
     unsigned rank = earlier->subscripts && later->subscripts ? earlier->buffer->rank : 0;
     bool exact = earlier->subscripts && later->subscripts && query->wants_example;
+    PolyList firsts = {0};
+    PolyList seconds = {0};
     for (unsigned d = 0; d < rank; d++) {
-        Poly first = facts_poly(facts, earlier->subscripts[d]);
-        Poly second = facts_poly(facts, later->subscripts[d]);
+        VEC_PUSH(arena, &firsts, facts_poly(facts, earlier->subscripts[d]));
+        VEC_PUSH(arena, &seconds, facts_poly(facts, later->subscripts[d]));
+    }
+    add_dividends(facts, &firsts, &seconds);
+    for (size_t d = 0; d < firsts.count; d++) {
+        Poly first = firsts.items[d];
+        Poly second = seconds.items[d];
         Poly difference = poly_add(&second, -1, &first);
         bool known =
             difference.valid && !poly_has(&first, EFFECTS_VARY) && !poly_has(&second, EFFECTS_VARY);
@@ -284,7 +292,9 @@ static void copy_iterations(Query *query, const Node *loop)
     Poly step = facts_poly(facts, range->args[2]);
     Poly extent = facts_difference(facts, range->args[1], range->args[0]);
     query->farthest = query->lanes ? poly_scale(&step, query->lanes - 1) : poly_offset(&extent, -1);
-    Poly apart = poly_offset(&query->distance, -1);
+    int64_t least;
+    Poly apart =
+        poly_offset(&query->distance, poly_is_constant(&step, &least) && least > 1 ? -least : -1);
     Poly within = poly_add(&query->farthest, -1, &query->distance);
     facts_assume_nonnegative(facts, &apart);
     if (query->lanes)
@@ -326,8 +336,25 @@ static Dependence answer(Query query, const Node *loop)
     return query.result;
 }
 
+static bool is_independent_as_nest(Facts *facts, const Node *loop)
+{
+    const Node *nest = expand_collapsed(facts, loop);
+    FactsMark mark = facts_mark(facts);
+    bool holds = nest != NULL;
+    for (int level = 0; level < 2 && holds; level++) {
+        Dependence found = find_dependence(facts, nest, 0, false);
+        holds = !found.conflict.earlier && !found.guard;
+        facts_learn(facts, nest->args[0]);
+        nest = nest->args[1]->args[0];
+    }
+    facts_forget(facts, mark);
+    return holds;
+}
+
 Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool wants_example)
 {
+    if (is_independent_as_nest(facts, loop))
+        return (Dependence){0};
     return answer((Query){.facts = facts, .lanes = lanes, .wants_example = wants_example}, loop);
 }
 

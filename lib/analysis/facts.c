@@ -30,7 +30,8 @@ const Node *facts_definition(const Facts *facts, const Var *var)
 
 Poly facts_poly(const Facts *facts, const Node *node)
 {
-    Poly poly = poly_join_divisions(poly_of(node, defined_poly, facts), defined_poly, facts);
+    Poly poly = poly_of(node, defined_poly, facts);
+    poly_join_divisions(&poly, defined_poly, facts);
     VEC_EACH(equation, &facts->equations)
         poly = poly_substitute(&poly, equation->atom, equation->value);
     return poly;
@@ -118,7 +119,8 @@ static void add_fact(Facts *facts, const Poly *poly, int64_t modulus)
     }
     Fact *fact = facts->known.items[facts->known.count - 1];
     const Node *lead = facts_lead(facts, poly);
-    *fact = (Fact){*poly, modulus, lead, facts_about(facts, lead), age_of(facts, lead), ++facts->serials};
+    *fact = (Fact){*poly,           modulus, lead, facts_about(facts, lead), age_of(facts, lead),
+                   ++facts->serials};
     node_map_put(arena, &facts->by_lead, lead, fact);
 }
 

@@ -85,13 +85,18 @@ static void add_term(Poly *poly, const Term *term, int64_t factor)
     }
 }
 
+static void add_poly(Poly *sum, const Poly *poly, int64_t factor)
+{
+    sum->valid &= poly->valid;
+    accumulate(sum, &sum->constant, poly->constant, factor);
+    for (unsigned i = 0; i < poly->count && sum->valid; i++)
+        add_term(sum, &poly->terms[i], factor);
+}
+
 Poly poly_add(const Poly *a, int64_t factor, const Poly *b)
 {
     Poly sum = *a;
-    sum.valid &= b->valid;
-    accumulate(&sum, &sum.constant, b->constant, factor);
-    for (unsigned i = 0; i < b->count && sum.valid; i++)
-        add_term(&sum, &b->terms[i], factor);
+    add_poly(&sum, b, factor);
     return sum;
 }
 
@@ -138,14 +143,57 @@ static bool keeps_value(Type to, Type from)
            scalar_greatest(to.kind) >= scalar_greatest(from.kind);
 }
 
-static Poly poly_of_arithmetic(const Node *node, Definitions definitions, const void *context)
+typedef struct Reader {
+    Definitions definitions;
+    const void *context;
+} Reader;
+
+static void add_node(Poly *sum, const Node *node, int64_t factor, const Reader *reader);
+
+static void add_product(Poly *sum, const Node *node, int64_t factor, const Reader *reader)
 {
-    Poly left = poly_of(node->args[0], definitions, context);
-    if (node->op == OP_NEG)
-        return poly_scale(&left, -1);
-    Poly right = poly_of(node->args[1], definitions, context);
-    return node->op == OP_MUL ? poly_mul(&left, &right)
-                              : poly_add(&left, node->op == OP_ADD ? 1 : -1, &right);
+    int64_t scaled;
+    for (size_t i = 0; i < 2; i++) {
+        if (node->args[i]->op == OP_CONST &&
+            !__builtin_mul_overflow(factor, (int64_t)node->args[i]->value, &scaled) &&
+            scaled != INT64_MIN) {
+            add_node(sum, node->args[1 - i], scaled, reader);
+            return;
+        }
+    }
+    Poly left = poly_of(node->args[0], reader->definitions, reader->context);
+    Poly right = poly_of(node->args[1], reader->definitions, reader->context);
+    Poly product = poly_mul(&left, &right);
+    if (product.valid)
+        add_poly(sum, &product, factor);
+    else
+        add_term(sum, &(Term){1, 1, {node}}, factor);
+}
+
+/* Sums are made in place, since a Poly is slow to copy. */
+static void add_node(Poly *sum, const Node *node, int64_t factor, const Reader *reader)
+{
+    const Poly *defined = node->op == OP_VAR && reader->definitions
+                              ? reader->definitions(reader->context, node->var)
+                              : NULL;
+    /* Sized integers wrap, so only an index follows the rules of arithmetic. */
+    Op op = node->type.kind == KIND_INDEX ? node->op : OP_COUNT;
+    if (defined) {
+        add_poly(sum, defined, factor);
+    } else if (node->op == OP_CONST) {
+        accumulate(sum, &sum->constant, (int64_t)node->value, factor);
+    } else if ((node->op == OP_CAST && keeps_value(node->type, node->args[0]->type)) ||
+               (node->op == OP_CHECKED && reader->definitions)) {
+        add_node(sum, node->args[0], factor, reader);
+    } else if (op == OP_ADD || op == OP_SUB || op == OP_NEG) {
+        if (op != OP_NEG)
+            add_node(sum, node->args[0], factor, reader);
+        add_node(sum, node_last(node), op == OP_ADD ? factor : -factor, reader);
+    } else if (op == OP_MUL) {
+        add_product(sum, node, factor, reader);
+    } else {
+        add_term(sum, &(Term){1, 1, {node}}, factor);
+    }
 }
 
 Poly poly_of(const Node *node, Definitions definitions, const void *context)
@@ -153,26 +201,15 @@ Poly poly_of(const Node *node, Definitions definitions, const void *context)
     enum {
         LARGEST_TREE = 256
     };
-    if (!poly_holds_type(node->type) || node_has(node, EFFECTS_CALL | EFFECT_NESTS) ||
-        node->size > LARGEST_TREE)
-        return invalid();
-    if (node->op == OP_CONST)
-        return (int64_t)node->value == INT64_MIN ? invalid() : poly_constant((int64_t)node->value);
-    if ((node->op == OP_CAST && keeps_value(node->type, node->args[0]->type)) ||
-        (node->op == OP_CHECKED && definitions))
-        return poly_of(node->args[0], definitions, context);
-    const Poly *defined =
-        node->op == OP_VAR && definitions ? definitions(context, node->var) : NULL;
-    if (defined)
-        return *defined;
-    /* Sized integers wrap, so only an index follows the rules of arithmetic. */
-    if (node->type.kind == KIND_INDEX &&
-        (node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL || node->op == OP_NEG)) {
-        Poly poly = poly_of_arithmetic(node, definitions, context);
-        if (poly.valid)
-            return poly;
-    }
-    return poly_atom(node);
+    Poly sum;
+    sum.valid = poly_holds_type(node->type) && !node_has(node, EFFECTS_CALL | EFFECT_NESTS) &&
+                node->size <= LARGEST_TREE;
+    sum.count = 0;
+    sum.constant = 0;
+    if (!sum.valid)
+        return sum;
+    add_node(&sum, node, 1, &(Reader){definitions, context});
+    return sum.valid || node->op == OP_CONST ? sum : poly_atom(node);
 }
 
 Poly poly_substitute(const Poly *poly, const Node *atom, Poly value)
@@ -217,11 +254,10 @@ static bool join_division(Poly *poly, Definitions definitions, const void *conte
     return false;
 }
 
-Poly poly_join_divisions(Poly poly, Definitions definitions, const void *context)
+void poly_join_divisions(Poly *poly, Definitions definitions, const void *context)
 {
-    while (join_division(&poly, definitions, context))
+    while (join_division(poly, definitions, context))
         continue;
-    return poly;
 }
 
 bool poly_is_constant(const Poly *poly, int64_t *value)

@@ -46,7 +46,7 @@ Poly poly_mul(const Poly *a, const Poly *b);
 Poly poly_substitute(const Poly *poly, const Node *atom, Poly value);
 
 /* Rewrites each a / n * n + a % n as a. */
-Poly poly_join_divisions(Poly poly, Definitions definitions, const void *context);
+void poly_join_divisions(Poly *poly, Definitions definitions, const void *context);
 
 bool poly_is_constant(const Poly *poly, int64_t *value);
 

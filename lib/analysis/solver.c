@@ -15,9 +15,8 @@
 
 /* Leaving a constraint out only makes the answer vaguer. */
 enum {
-    MAX_UNKNOWNS = 64,
-    MAX_ROWS = 200,
-    MAX_IMPLICATIONS = 8,
+    MAX_UNKNOWNS = 40,
+    MAX_ROWS = 160,
     FACTS_READ = 96,
     OPERATIONS = 200000
 };
@@ -28,20 +27,12 @@ typedef struct Row {
     bool is_equality;
 } Row;
 
-/* Equal quotients by n give equal products with n, which isl could not know. */
-typedef struct Implication {
-    Row quotients, products; /* their differences */
-    bool is_used;
-} Implication;
-
 typedef struct System {
     Facts *facts;
     Poly unknowns[MAX_UNKNOWNS]; /* each one term, with factor 1; one with no term is a helper */
     unsigned unknown_count;
     Row rows[MAX_ROWS];
     unsigned row_count;
-    Implication implications[MAX_IMPLICATIONS];
-    unsigned implication_count;
 } System;
 
 static int find_unknown(System *system, const Term *term)
@@ -99,38 +90,23 @@ static bool is_nonnegative(void *facts, const Poly *poly)
     return prove_nonnegative(facts, poly);
 }
 
-static const Node *atom_of(const System *system, unsigned unknown)
+static void add_atom_bounds(System *system, const Node *atom, const PolyList *zeros)
 {
-    const Poly *poly = &system->unknowns[unknown];
-    return poly->count == 1 && poly->terms[0].degree == 1 ? poly->terms[0].atoms[0] : NULL;
-}
-
-static void add_implications(System *system, unsigned unknown, const Poly *divisor)
-{
-    const Node *atom = atom_of(system, unknown);
-    for (unsigned i = 0; i < unknown && system->implication_count < MAX_IMPLICATIONS; i++) {
-        const Node *other = atom_of(system, i);
-        if (!other || other->op != atom->op || !node_equal(other->args[1], atom->args[1]))
-            continue;
-        Poly difference = poly_add(&system->unknowns[unknown], -1, &system->unknowns[i]);
-        Poly product = poly_mul(&difference, divisor);
-        Implication *implication = &system->implications[system->implication_count];
-        implication->is_used = false;
-        system->implication_count += fill_row(system, &difference, &implication->quotients) &&
-                                     fill_row(system, &product, &implication->products);
-    }
-}
-
-static void add_atom_bounds(System *system, unsigned unknown)
-{
-    const Node *atom = atom_of(system, unknown);
     Bounds bounds;
     atom_bounds(system->facts, atom, is_nonnegative, system->facts, &bounds);
     for (unsigned i = 0; i < bounds.count; i++)
         add_row(system, &bounds.nonnegative[i], false);
-    if (bounds.divisor.valid && bounds.divisor.count > 0 &&
-        (atom->op == OP_DIV || atom->op == OP_FLOORDIV))
-        add_implications(system, unknown, &bounds.divisor);
+    /* Equal quotients by n give equal products with n, which isl could not know. */
+    if (!bounds.divisor.valid || bounds.divisor.count == 0)
+        return;
+    VEC_EACH(zero, zeros) {
+        Poly coefficient;
+        Poly rest;
+        poly_split(zero, atom, &coefficient, &rest);
+        Poly product = poly_mul(zero, &bounds.divisor);
+        if (coefficient.constant != 0)
+            add_row(system, &product, true);
+    }
 }
 
 static void gather(System *system, const PolyList *zeros)
@@ -141,8 +117,8 @@ static void gather(System *system, const PolyList *zeros)
     for (size_t i = facts->known.count, read = 0; i-- > 0 && read++ < FACTS_READ;)
         add_fact(system, facts->known.items[i]);
     for (unsigned i = 0; i < system->unknown_count; i++)
-        if (atom_of(system, i))
-            add_atom_bounds(system, i);
+        if (system->unknowns[i].count == 1 && system->unknowns[i].terms[0].degree == 1)
+            add_atom_bounds(system, system->unknowns[i].terms[0].atoms[0], zeros);
 }
 
 static isl_aff *make_aff(isl_ctx *isl, const System *system, const Row *row)
@@ -159,33 +135,6 @@ static isl_basic_set *constrain(isl_basic_set *set, isl_aff *aff, bool is_equali
 {
     return isl_basic_set_add_constraint(set, is_equality ? isl_equality_from_aff(aff)
                                                          : isl_inequality_from_aff(aff));
-}
-
-static bool is_always_zero(isl_ctx *isl, isl_basic_set *set, const System *system, const Row *row)
-{
-    bool holds = true;
-    for (int sign = 0; sign < 2 && holds; sign++) {
-        isl_aff *aff = make_aff(isl, system, row);
-        aff = isl_aff_add_constant_si(sign ? isl_aff_neg(aff) : aff, -1);
-        isl_basic_set *beyond = constrain(isl_basic_set_copy(set), aff, false);
-        holds = isl_basic_set_is_empty(beyond) == isl_bool_true;
-        isl_basic_set_free(beyond);
-    }
-    return holds;
-}
-
-/* Returns whether it added a constraint. */
-static bool use_implication(isl_ctx *isl, isl_basic_set **set, System *system)
-{
-    for (Implication *at = system->implications;
-         at < system->implications + system->implication_count; at++) {
-        if (at->is_used || !is_always_zero(isl, *set, system, &at->quotients))
-            continue;
-        *set = constrain(*set, make_aff(isl, system, &at->products), true);
-        at->is_used = true;
-        return true;
-    }
-    return false;
 }
 
 /* Pins each shown value in turn: to its least, or if it has none to whatever a solution has. */
@@ -215,7 +164,7 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
 {
     System system;
     system.facts = facts;
-    system.unknown_count = system.row_count = system.implication_count = 0;
+    system.unknown_count = system.row_count = 0;
     Row *shown_rows = ARENA_NEW(facts->ir->arena, Row, shown->count);
     bool showable = true;
     for (size_t i = 0; i < shown->count; i++)
@@ -232,8 +181,6 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
     for (const Row *row = system.rows; row < system.rows + system.row_count; row++)
         set = constrain(set, make_aff(isl, &system, row), row->is_equality);
     isl_bool is_empty = isl_basic_set_is_empty(set);
-    while (is_empty == isl_bool_false && use_implication(isl, &set, &system))
-        is_empty = isl_basic_set_is_empty(set);
     Answer answer = is_empty == isl_bool_true ? ANSWER_NO : ANSWER_UNKNOWN;
     if (is_empty == isl_bool_false && showable &&
         find_witness(isl, &set, &system, shown_rows, shown->count, values))

@@ -211,11 +211,21 @@ void node_map_put(Arena *arena, Map *map, const Node *key, const void *value);
 /* The value of a loop's attribute, or NULL. */
 const Node *loop_attribute(const Node *loop, const char *key);
 
+static inline bool loop_has_flag(const Node *loop, const char *key)
+{
+    const Node *value = loop_attribute(loop, key);
+    return value && node_is(value, true);
+}
+
 /* Whether its request is dropped if it cannot be met, as the optimizer's are. */
 static inline bool loop_is_optional(const Node *loop)
 {
-    const Node *optional = loop_attribute(loop, "optional");
-    return optional && node_is(optional, true);
+    return loop_has_flag(loop, "optional");
+}
+
+static inline bool loop_is_independent(const Node *loop)
+{
+    return loop_has_flag(loop, "independent");
 }
 
 /* The first `jump` (a break, a continue or a return) that leaves the code, or NULL. */

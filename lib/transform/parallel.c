@@ -57,7 +57,7 @@ static bool prove_parallel(const Spreader *spreader, const Node *loop, Job *job)
     if (job->carried.is_ordered && run->target->order_wins)
         return false;
     Dependence dependence = {job->carried.conflict, NULL};
-    if (!dependence.conflict.earlier)
+    if (!dependence.conflict.earlier && !loop_is_independent(loop))
         dependence = find_dependence(spreader->facts, job->promoted.loop, 0, true);
     job->guard = dependence.guard;
     if (dependence.conflict.earlier) {
@@ -69,6 +69,14 @@ static bool prove_parallel(const Spreader *spreader, const Node *loop, Job *job)
                  dependence.guard ? ", given a test at run time" : "");
     }
     return !dependence.conflict.earlier;
+}
+
+/* The optimizer's mark leaves no trace. */
+static const Node *as_unmarked(Module *ir, const Node *loop)
+{
+    if (loop_is_optional(loop))
+        loop = ir_loop_with(ir, ir_loop_with(ir, loop, "optional", NULL), "independent", NULL);
+    return ir_loop_as(ir, loop, LOOP_PLAIN);
 }
 
 static const Node *with_constant(Module *ir, Op op, const Node *value, int64_t constant)
@@ -153,7 +161,7 @@ static const Node *chunk_range(Module *ir, NodeList *out, const Node *range, con
 static void emit_chunks(Job *job, const Node *size, const Node *count)
 {
     Module *ir = job->ir;
-    const Node *loop = ir_loop_as(ir, job->promoted.loop, LOOP_PLAIN);
+    const Node *loop = as_unmarked(ir, job->promoted.loop);
     const Node *range = loop->args[0];
     const Node *chunks =
         ir_bind(ir, &job->out, "chunks",
@@ -226,7 +234,7 @@ static const Node *visit(void *context, const Node *node)
                  "threads share the loop over '%s' when it has enough work",
                  node->args[0]->var->name);
     if (is_optional)
-        node = ir_loop_as(quiet.ir, ir_loop_with(quiet.ir, node, "optional", NULL), LOOP_PLAIN);
+        node = as_unmarked(quiet.ir, node);
     facts_forget(spreader->facts, mark);
     node = rewrite_with_facts(spreader->facts, node, visit, &inner);
     return is_proved && !spreader->only_proves ? spread(&job, node) : node;

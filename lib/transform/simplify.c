@@ -26,7 +26,8 @@ static const Node *simplify_sum(Simplifier *simplifier, const Node *node)
     int64_t constant;
     if (poly_is_constant(&expanded, &constant))
         return ir_index(simplifier->ir, constant);
-    Poly poly = poly_join_divisions(poly_of(node, NULL, NULL), NULL, NULL);
+    Poly poly = poly_of(node, NULL, NULL);
+    poly_join_divisions(&poly, NULL, NULL);
     return poly.valid ? smaller(node, poly_build(simplifier->ir, &poly)) : node;
 }
 

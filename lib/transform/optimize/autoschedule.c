@@ -3,15 +3,7 @@
 #include "transform/optimize/optimizer.h"
 
 #include "analysis/reduction.h"
-#include "analysis/trips.h"
 #include "transform/jumps.h"
-#include "transform/work.h"
-
-enum {
-    /* Each step walks the function, so there is a limit to the nests that get any. */
-    MOST_NESTS = 200,
-    LEAST_THREADED_WORK = 2 * CHUNK_WORK
-};
 
 typedef struct Optimizer {
     Scheduler *scheduler;
@@ -141,54 +133,6 @@ static bool choose_lanes(void *context, const Node *node)
     return node_has(node, EFFECT_LOOPS);
 }
 
-static bool asks_for_threads(const void *context, const Node *node)
-{
-    (void)context;
-    return node->op == OP_FOR && (node->choice == LOOP_PARALLEL ||
-                                  loop_attribute(node, "threads") || loop_attribute(node, "bind"));
-}
-
-/* An upper bound on the nodes that are evaluated, up to LEAST_THREADED_WORK. */
-static int64_t most_work(const Facts *facts, const Node *node)
-{
-    if (!node_has(node, EFFECT_LOOPS | EFFECT_OPAQUE))
-        return node->size < LEAST_THREADED_WORK ? node->size : LEAST_THREADED_WORK;
-    int64_t trips = node->op == OP_FOR ? most_trips(facts, node->args[0])
-                                       : node->op != OP_WHILE && !node_calls(node);
-    int64_t work = 0;
-    EACH_OPERAND(operand, node)
-        work += most_work(facts, *operand);
-    return trips == 0 || trips > LEAST_THREADED_WORK / (work + 1) ? LEAST_THREADED_WORK
-                                                                  : trips * work;
-}
-
-/* The pass `parallel` adds the test of the sizes at run time. Atomics would give another result on
- * each run, so a loop with one stays on one thread. */
-static bool choose_threads(void *context, const Node *node)
-{
-    Optimizer *optimizer = context;
-    Scheduler *scheduler = optimizer->scheduler;
-    if (node->op != OP_FOR)
-        return node_has(node, EFFECT_LOOPS);
-    if (asks_for_threads(NULL, node) || has_plan(node) || optimizer->nests_left <= 0)
-        return false;
-    if (node_find(node, asks_for_threads, NULL) || node_has(node, EFFECT_OPAQUE))
-        return true;
-    optimizer->nests_left--;
-    Site site = site_of(scheduler, loop_var(node));
-    /* An innermost loop that another one repeats is most likely short, and would pay for each test.
-     */
-    bool is_repeated = false;
-    VEC_EACH(outer, &site.around)
-        is_repeated |= (*outer)->op == OP_FOR || (*outer)->op == OP_WHILE;
-    if (most_work(site.facts, node) < LEAST_THREADED_WORK ||
-        (is_repeated && !node_has(node->args[1], EFFECT_LOOPS)))
-        return false;
-    int64_t trips = most_trips(site.facts, node->args[0]);
-    return trips == 1 ||
-           !take_step(scheduler, &primitive_parallel, REQUEST({.var = loop_var(node)}));
-}
-
 static const Node *run_autoschedule(const PassRun *run, const Function *function)
 {
     if (!is_left_to_optimizer(run, function))
@@ -197,8 +141,7 @@ static const Node *run_autoschedule(const PassRun *run, const Function *function
     Scheduler *scheduler = optimizer.scheduler;
     restructure_nests(&optimizer);
     walk(scheduler->body, choose_lanes, &optimizer);
-    if (run->target->kind == TARGET_CPU && run->options[0])
-        walk(scheduler->body, choose_threads, &optimizer);
+    choose_threads(scheduler);
     return scheduler->body;
 }
 

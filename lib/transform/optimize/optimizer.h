@@ -5,6 +5,12 @@
 
 #include "transform/schedule/scheduler.h"
 
+enum {
+    /* Each step walks the function, so there is a limit to the nests that get any. */
+    MOST_NESTS = 200,
+    OPTION_THREADS = 0
+};
+
 typedef VEC(const Var *) LoopList;
 
 /* How an access moves when a loop advances. */
@@ -52,5 +58,11 @@ void add_loop(const Scheduler *scheduler, LoopList *loops, const Var *loop);
  * takes back any steps. */
 const Var *tile_contraction(const Nest *nest);
 const Var *improve_locality(const Nest *nest);
+
+/* Gives the loop to threads, if it can have enough work for them. False if it cannot be given. */
+bool offer_to_threads(Scheduler *scheduler, const Var *loop);
+
+/* Offers each outermost loop that is safe. */
+void choose_threads(Scheduler *scheduler);
 
 #endif

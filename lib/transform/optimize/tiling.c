@@ -24,12 +24,12 @@ typedef struct Tiler {
     Scheduler *scheduler;
     Contraction contraction;
     int64_t lanes, tile_rows, tile_columns, depth, block_columns;
-    const Var *row, *column;
+    const Var *root, *row, *column;
     const Var *row_tile, *column_tile;
-    LoopList outer;  /* the spatial loops around the blocks of the reduction */
-    LoopList blocks; /* of the reduction */
-    LoopList inner;  /* the reduction within a block */
-    uint32_t first_new_id;
+    LoopList outer;       /* the spatial loops around the blocks of the reduction */
+    LoopList blocks;      /* of the reduction */
+    LoopList inner;       /* the reduction within a block */
+    uint32_t last_old_id; /* buffers with a later one are the tiles' own */
 } Tiler;
 
 static int64_t power_below(int64_t limit)
@@ -104,6 +104,25 @@ static bool block_reduction(Tiler *tiler, const Facts *facts)
     return block;
 }
 
+/* One loop over all the blocks gives threads the most to share. */
+static void join_blocks(Tiler *tiler)
+{
+    const LoopList *outer = &tiler->outer;
+    size_t first = outer->count - 1;
+    for (; first > 0; first--) {
+        const Node *loop = site_of(tiler->scheduler, outer->items[first - 1]).node;
+        const Node *inner = node_find_op(loop->args[1], OP_FOR);
+        if (loop_var(inner) != outer->items[first] || !holds_only(loop, inner))
+            break;
+    }
+    const Var *joined =
+        collapse_all(tiler, &(LoopList){outer->items + first, outer->count - first, 0});
+    tiler->root = joined ? joined : outer->items[outer->count - 1];
+    /* The proof is short now, before the tiles are cut. */
+    if (joined && first == 0)
+        offer_to_threads(tiler->scheduler, joined);
+}
+
 /* Leaves the nest as: outer, blocks, row_tile, column_tile, row, column, inner. */
 static bool arrange_loops(Tiler *tiler, const Facts *facts)
 {
@@ -130,6 +149,8 @@ static bool arrange_loops(Tiler *tiler, const Facts *facts)
     if (!made[0] || !made[1] || !reorder_as(tiler, &order, &reductions, NULL, NULL))
         return false;
 
+    join_blocks(tiler);
+    tiler->last_old_id = scheduler->ir->var_count;
     const Request *tiles =
         take_step(scheduler, &primitive_tile,
                   REQUEST({.var = tiler->row}, {.var = tiler->column}, {.number = tiler->tile_rows},
@@ -230,7 +251,7 @@ static bool pack_operands(Tiler *tiler)
         const Node *load = NULL;
         VEC_EACH(access, &kernel.accesses)
             if (!load && (*access)->op == OP_LOAD &&
-                (*access)->args[0]->var->id < tiler->first_new_id)
+                (*access)->args[0]->var->id <= tiler->last_old_id)
                 load = *access;
         if (!load)
             return true;
@@ -268,6 +289,12 @@ static bool keep_results_near(Tiler *tiler)
     return true;
 }
 
+static bool is_unpacked(const void *tiler, const Node *access)
+{
+    return (access->op == OP_LOAD || access->op == OP_STORE) &&
+           access->args[0]->var->id <= ((const Tiler *)tiler)->last_old_id;
+}
+
 /* The nests that start and finish a tile. */
 static void tidy_neighbours(Tiler *tiler)
 {
@@ -279,20 +306,23 @@ static void tidy_neighbours(Tiler *tiler)
         if (!columns || loop_var(columns)->origin != tiler->column->origin ||
             loop_var(columns) == tiler->column)
             continue;
-        Request *both = REQUEST({.var = loop_var(rows)}, {.var = loop_var(columns)});
-        take_step(scheduler, &primitive_specialize, both);
+        Operand both[] = {{.var = loop_var(rows)}, {.var = loop_var(columns)}};
+        if (!node_find(rows, is_unpacked, tiler) &&
+            take_step(scheduler, &primitive_pad, &(Request){2, both, {0}}))
+            continue;
+        const Request *edge = take_step(scheduler, &primitive_specialize, REQUEST(both[1]));
+        unsigned masked_bytes = scheduler->run->target->masked_bytes;
+        bool masks_are_fast = masked_bytes && masked_bytes <= tiler->contraction.bytes;
+        if (edge && edge->results[0])
+            take_step(
+                scheduler, &primitive_vectorize,
+                REQUEST({.var = edge->results[0]}, {.number = masks_are_fast ? tiler->lanes : 1}));
     }
 }
 
 static bool fill_registers(Tiler *tiler)
 {
     Scheduler *scheduler = tiler->scheduler;
-    const Var *innermost = tiler->inner.items[tiler->inner.count - 1];
-    Site site = site_of(scheduler, innermost);
-    int64_t most = most_trips(site.facts, site.node->args[0]);
-    if (most > 2 * (int64_t)REDUCTION_COPIES)
-        take_step(scheduler, &primitive_unroll,
-                  REQUEST({.var = innermost}, {.number = REDUCTION_COPIES}));
     if (!step_on(tiler, &primitive_unroll, tiler->row) ||
         !step_on(tiler, &primitive_vectorize, tiler->column))
         return false;
@@ -301,31 +331,23 @@ static bool fill_registers(Tiler *tiler)
     const Var *loops[] = {tiler->row, tiler->column};
     const int64_t parts[] = {ROW_VERSIONS, VECTORS_IN_A_ROW};
     for (size_t i = 0; i < COUNT_OF(loops); i++) {
-        site = site_of(scheduler, loops[i]);
+        Site site = site_of(scheduler, loops[i]);
         operands[count++] = (Operand){.var = loops[i]};
-        most = most_trips(site.facts, site.node->args[0]);
+        int64_t most = most_trips(site.facts, site.node->args[0]);
         int64_t unit = ((i ? tiler->tile_columns : tiler->tile_rows) + parts[i] - 1) / parts[i];
         for (int64_t size = unit; size < most && !constant_trips(site.facts, site.node->args[0]);
              size += unit)
             operands[count++] = (Operand){.number = size};
     }
-    return take_step(scheduler, &primitive_pad, &(Request){count, operands, {0}});
-}
-
-/* One loop over all the blocks gives threads the most to share. */
-static const Var *join_blocks(Tiler *tiler)
-{
-    const LoopList *outer = &tiler->outer;
-    size_t first = outer->count - 1;
-    for (; first > 0; first--) {
-        const Node *loop = site_of(tiler->scheduler, outer->items[first - 1]).node;
-        const Node *inner = node_find_op(loop->args[1], OP_FOR);
-        if (loop_var(inner) != outer->items[first] || !holds_only(loop, inner))
-            break;
-    }
-    const Var *joined =
-        collapse_all(tiler, &(LoopList){outer->items + first, outer->count - first, 0});
-    return joined ? joined : outer->items[outer->count - 1];
+    if (!take_step(scheduler, &primitive_pad, &(Request){count, operands, {0}}))
+        return false;
+    /* Only the version for whole tiles runs often enough to be worth more code. */
+    const Var *innermost = tiler->inner.items[tiler->inner.count - 1];
+    Site site = site_of(scheduler, innermost);
+    if (most_trips(site.facts, site.node->args[0]) > 2 * (int64_t)REDUCTION_COPIES)
+        take_step(scheduler, &primitive_unroll,
+                  REQUEST({.var = innermost}, {.number = REDUCTION_COPIES}));
+    return true;
 }
 
 const Var *tile_contraction(const Nest *nest)
@@ -337,10 +359,9 @@ const Var *tile_contraction(const Nest *nest)
     choose_sizes(&tiler);
     if (!arrange_loops(&tiler, nest->site.facts))
         return NULL;
-    tiler.first_new_id = tiler.scheduler->ir->var_count;
     if (!reorder_as(&tiler, &tiler.inner, &(LoopList){0}, tiler.row, tiler.column) ||
         !keep_results_near(&tiler) || !pack_operands(&tiler))
         return NULL;
     tidy_neighbours(&tiler);
-    return fill_registers(&tiler) ? join_blocks(&tiler) : NULL;
+    return fill_registers(&tiler) ? tiler.root : NULL;
 }

@@ -387,6 +387,22 @@ static const Node *require_distinct(void *context, const Node *node)
     return rewrite_with_facts(injection->facts, node, require_distinct, injection);
 }
 
+/* Elements that the loop skips are now stored too, which no promise around it has covered. */
+static bool drop_promises(Scheduler *scheduler, const Site *site)
+{
+    VEC_EACH(outer, &site->around) {
+        if ((*outer)->op == OP_FOR && (*outer)->choice != LOOP_PARALLEL &&
+            loop_attribute(*outer, "threads"))
+            return refuse_step_for(scheduler, *outer,
+                                   "threads might race for the elements that are copied");
+        if ((*outer)->op != OP_FOR || !loop_is_independent(*outer))
+            continue;
+        Site loop = site_of(scheduler, loop_var(*outer));
+        replace_site(scheduler, &loop, ir_loop_with(scheduler->ir, loop.node, "independent", NULL));
+    }
+    return true;
+}
+
 static bool apply_cache_write(Scheduler *scheduler, Request *request)
 {
     Module *ir = scheduler->ir;
@@ -431,7 +447,8 @@ static bool apply_cache_write(Scheduler *scheduler, Request *request)
     Injection injection = {scheduler, slice.top.facts, true};
     require_distinct(&injection, drain);
     replace_site(scheduler, &slice.top, ir_block(ir, NODES(cache.alloc, fill, loop, drain)));
-    return injection.holds;
+    return injection.holds &&
+           (slice.keeps_guards || !slice.has_guards || drop_promises(scheduler, &slice.top));
 }
 
 const Primitive primitive_cache_write = {"cache_write", "bl", "Copy = cache_write(Buffer, loop)", 1,

@@ -7,8 +7,7 @@
 
 enum {
     MAX_TILE_LOOPS = MAX_RESULTS,
-    MAX_SIZES = 8,
-    MAX_VERSIONS = 64
+    MAX_SIZES = 8
 };
 
 typedef struct TileLoop {
@@ -77,7 +76,6 @@ static bool read_tile(Tile *tile, Scheduler *scheduler, const Request *request)
 {
     *tile = (Tile){scheduler, scheduler->ir, .count = 0};
     Site deepest = {0};
-    size_t versions = 1;
     for (size_t i = 0; i < request->count;) {
         const Var *var = request->operands[i].var;
         Site site = site_of(scheduler, var);
@@ -97,10 +95,7 @@ static bool read_tile(Tile *tile, Scheduler *scheduler, const Request *request)
                 return false;
         if (!add_size(tile, most))
             return false;
-        versions *= tile->loops[tile->count - 1].size_count;
     }
-    if (versions > MAX_VERSIONS)
-        return refuse_step(scheduler, "it would make more than %d versions", MAX_VERSIONS);
     return find_root(tile, &deepest);
 }
 
@@ -279,25 +274,24 @@ static const Node *pad_loop(void *context, const Node *node)
     return node;
 }
 
-/* A version for each size of the loops from `first` on. The largest of all keeps the names. */
-static const Node *versions(const Tile *tile, const Node *nest, int64_t *sizes, size_t first,
-                            bool is_largest)
+/* Each smaller size gets a version, in which the other loops have their greatest. */
+static const Node *versions(const Tile *tile, const Node *nest)
 {
     Module *ir = tile->ir;
-    if (first == tile->count) {
-        const Node *version = resized(tile, nest, sizes);
-        return is_largest ? version : copy_renamed(tile->scheduler, version, "edge", &(Map){0});
-    }
-    const TileLoop *loop = &tile->loops[first];
-    const Node *chosen = NULL;
-    for (size_t i = 0; i < loop->size_count; i++) {
-        sizes[first] = loop->sizes[i];
-        const Node *version =
-            versions(tile, nest, sizes, first + 1, is_largest && i + 1 == loop->size_count);
-        chosen =
-            i == 0 ? version
-                   : ir_if(ir, ir_binary(ir, OP_GT, loop->count, ir_index(ir, loop->sizes[i - 1])),
-                           version, chosen);
+    int64_t sizes[MAX_TILE_LOOPS];
+    for (size_t i = 0; i < tile->count; i++)
+        sizes[i] = tile->loops[i].sizes[tile->loops[i].size_count - 1];
+    const Node *chosen = resized(tile, nest, sizes);
+    for (size_t i = 0; i < tile->count; i++) {
+        const TileLoop *loop = &tile->loops[i];
+        for (size_t k = loop->size_count - 1; k-- > 0;) {
+            sizes[i] = loop->sizes[k];
+            const Node *edge =
+                copy_renamed(tile->scheduler, resized(tile, nest, sizes), "edge", &(Map){0});
+            chosen =
+                ir_if(ir, ir_binary(ir, OP_GT, loop->count, ir_index(ir, sizes[i])), chosen, edge);
+        }
+        sizes[i] = loop->sizes[loop->size_count - 1];
     }
     return chosen;
 }
@@ -310,8 +304,7 @@ static bool apply_pad(Scheduler *scheduler, Request *request)
     Padder padder = {&tile, false};
     const Node *nest = rewrite_upward(scheduler->ir, tile.root.node, pad_loop, &padder);
     if (!padder.is_refused)
-        replace_site(scheduler, &tile.root,
-                     versions(&tile, nest, (int64_t[MAX_TILE_LOOPS]){0}, 0, true));
+        replace_site(scheduler, &tile.root, versions(&tile, nest));
     return !padder.is_refused;
 }
 

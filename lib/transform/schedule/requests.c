@@ -21,7 +21,7 @@ static bool mark(Scheduler *scheduler, const Site *site, LoopKind kind, const ch
                            loop_var(loop)->name);
     loop = kind == LOOP_PLAIN ? loop : ir_loop_as(ir, loop, kind);
     loop = key ? ir_loop_with(ir, loop, key, value) : loop;
-    if (!scheduler->script->is_given && site->node->choice == LOOP_PLAIN)
+    if (!scheduler->script->is_given && site->node->choice != kind)
         loop = ir_loop_with(ir, loop, "optional", ir_bool(ir, true));
     ir->span = scheduler->script->is_given ? scheduler->step->span : loop->span;
     replace_site(scheduler, site, ir_node(ir, loop, loop->count, loop->args));
@@ -29,7 +29,8 @@ static bool mark(Scheduler *scheduler, const Site *site, LoopKind kind, const ch
 }
 
 /* With `lanes` as find_dependence takes them. */
-static bool require_independent(Scheduler *scheduler, const Site *site, unsigned lanes)
+static bool require_independent(Scheduler *scheduler, const Site *site, unsigned lanes,
+                                bool *is_outright)
 {
     Module *ir = scheduler->ir;
     const Node *loop = site->node;
@@ -43,11 +44,15 @@ static bool require_independent(Scheduler *scheduler, const Site *site, unsigned
     NodeList settled = {0};
     loop = ir_with_arg(ir, loop, 0, range_settle(ir, &settled, loop->args[0]));
     facts_learn(site->facts, ir_block_of(ir, &settled));
-    loop = promote_accumulators(site->facts, ir_loop_with(ir, loop, "threads", NULL)).loop;
+    Promoted promoted = promote_accumulators(site->facts, ir_loop_with(ir, loop, "threads", NULL));
+    loop = promoted.loop;
     Conflict conflict = find_carried(ir, loop, scheduler->run->target->fp == FP_STRICT).conflict;
+    Dependence found = {conflict, NULL};
     if (!conflict.earlier)
-        conflict = find_dependence(site->facts, loop, lanes, scheduler->script->is_given).conflict;
-    return !conflict.earlier || refuse_conflict(scheduler, loop, &conflict);
+        found = find_dependence(site->facts, loop, lanes, scheduler->script->is_given);
+    if (is_outright)
+        *is_outright = !found.guard && promoted.after.count == 0;
+    return !found.conflict.earlier || refuse_conflict(scheduler, loop, &found.conflict);
 }
 
 /* A loop that runs once becomes its body at once, so that later steps do not meet it. */
@@ -94,9 +99,11 @@ static bool apply_vectorize(Scheduler *scheduler, Request *request)
 {
     Site site = site_of(scheduler, request->operands[0].var);
     int64_t lanes = request->count > 1 ? request->operands[1].number : 0;
-    if (lanes && (lanes == 1 || !lanes_are_valid(lanes)))
-        return refuse_step(scheduler, "the lanes are a power of two from 2 to %d", MAX_LANES);
-    return require_independent(scheduler, &site, 2) &&
+    if (lanes && !lanes_are_valid(lanes))
+        return refuse_step(scheduler, "the lanes are a power of two up to %d", MAX_LANES);
+    if (lanes == 1)
+        return mark(scheduler, &site, LOOP_PLAIN, "serial", ir_bool(scheduler->ir, true));
+    return require_independent(scheduler, &site, 2, NULL) &&
            mark(scheduler, &site, LOOP_VECTORIZE, lanes ? "lanes" : NULL,
                 ir_index(scheduler->ir, lanes));
 }
@@ -107,8 +114,13 @@ const Primitive primitive_vectorize = {"vectorize", "ln?", "vectorize(loop, lane
 static bool apply_parallel(Scheduler *scheduler, Request *request)
 {
     Site site = site_of(scheduler, request->operands[0].var);
-    return require_independent(scheduler, &site, 0) &&
-           mark(scheduler, &site, LOOP_PARALLEL, NULL, NULL);
+    bool is_outright;
+    if (!require_independent(scheduler, &site, 0, &is_outright))
+        return false;
+    /* The optimizer goes on to work only inside the loop, where the proof would get much longer. */
+    bool is_kept = is_outright && !scheduler->script->is_given;
+    return mark(scheduler, &site, LOOP_PARALLEL, is_kept ? "independent" : NULL,
+                ir_bool(scheduler->ir, true));
 }
 
 const Primitive primitive_parallel = {"parallel", "l", "parallel(loop)", 0, apply_parallel};
@@ -125,7 +137,7 @@ static bool apply_bind(Scheduler *scheduler, Request *request)
         return refuse_step(scheduler, "a loop is bound to \"global_id(d)\", \"group_id(d)\" or "
                                       "\"local_id(d)\", with d from 0 to 2");
     Site site = site_of(scheduler, request->operands[0].var);
-    return require_independent(scheduler, &site, 0) &&
+    return require_independent(scheduler, &site, 0, NULL) &&
            mark(scheduler, &site, LOOP_PLAIN, "bind", ir_string(scheduler->ir, wanted));
 }
 

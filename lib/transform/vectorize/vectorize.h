@@ -61,12 +61,6 @@ const Node *share_inner_counters(Facts *facts, const Node *loop, const Map *vary
 /* The loop, with a prefetch of the next row for each argument that it reads along a row. */
 const Node *fetch_next_rows(Module *ir, const Function *function, const Node *loop);
 
-static inline bool loop_is_independent(const Node *loop)
-{
-    const Node *promise = loop_attribute(loop, "independent");
-    return promise && node_is(promise, true);
-}
-
 typedef struct Stage {
     unsigned lanes;
     unsigned copies;   /* of the body, which share the lanes; 1 makes one wide vector of them */

@@ -1,0 +1,67 @@
+/* Chooses the loops that threads share. The pass `parallel` adds the test of their sizes. */
+#include "transform/optimize/optimizer.h"
+
+#include "analysis/trips.h"
+#include "transform/work.h"
+
+enum {
+    ENOUGH_WORK = 2 * CHUNK_WORK
+};
+
+static bool asks_for_threads(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_FOR && ((node->choice == LOOP_PARALLEL && !loop_is_optional(node)) ||
+                                  loop_attribute(node, "threads") || loop_attribute(node, "bind"));
+}
+
+/* An upper bound on the nodes that are evaluated, up to ENOUGH_WORK. */
+static int64_t most_work(const Facts *facts, const Node *node)
+{
+    if (!node_has(node, EFFECT_LOOPS | EFFECT_OPAQUE))
+        return node->size < ENOUGH_WORK ? node->size : ENOUGH_WORK;
+    int64_t trips = node->op == OP_FOR ? most_trips(facts, node->args[0])
+                                       : node->op != OP_WHILE && !node_calls(node);
+    int64_t work = 0;
+    EACH_OPERAND(operand, node)
+        work += most_work(facts, *operand);
+    return trips == 0 || trips > ENOUGH_WORK / (work + 1) ? ENOUGH_WORK : trips * work;
+}
+
+bool offer_to_threads(Scheduler *scheduler, const Var *loop)
+{
+    const PassRun *run = scheduler->run;
+    if (run->target->kind != TARGET_CPU || !run->options[OPTION_THREADS])
+        return true;
+    Site site = site_of(scheduler, loop);
+    /* An innermost loop that another repeats is most likely short, and would pay for each test. */
+    bool is_repeated = false;
+    VEC_EACH(outer, &site.around)
+        is_repeated |= (*outer)->op == OP_FOR || (*outer)->op == OP_WHILE;
+    if (most_work(site.facts, site.node) < ENOUGH_WORK ||
+        (is_repeated && !node_has(site.node->args[1], EFFECT_LOOPS)))
+        return true;
+    /* Atomics would give another result on each run, and an extern may not expect threads. */
+    return most_trips(site.facts, site.node->args[0]) != 1 && !node_has(site.node, EFFECT_OPAQUE) &&
+           !node_find(site.node, asks_for_threads, NULL) &&
+           take_step(scheduler, &primitive_parallel, REQUEST({.var = loop}));
+}
+
+typedef struct Chooser {
+    Scheduler *scheduler;
+    int nests_left;
+} Chooser;
+
+static bool visit(void *context, const Node *node)
+{
+    Chooser *chooser = context;
+    if (node->op != OP_FOR)
+        return node_has(node, EFFECT_LOOPS);
+    return node->choice == LOOP_PLAIN && !has_plan(node) && chooser->nests_left-- > 0 &&
+           !offer_to_threads(chooser->scheduler, loop_var(node));
+}
+
+void choose_threads(Scheduler *scheduler)
+{
+    walk(scheduler->body, visit, &(Chooser){scheduler, MOST_NESTS});
+}
