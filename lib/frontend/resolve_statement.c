@@ -137,8 +137,9 @@ static const Node *add_attribute(Resolver *resolver, const Node *loop, const Syn
         !(type_is_index(value->type) && value->value >= 1 && value->value <= MOST_UNROLLED_COPIES))
         return resolver_error(resolver, written->span, "'by' is an integer from 1 to %d",
                               MOST_UNROLLED_COPIES);
-    bool is_flag =
-        strcmp(attribute->text, "serial") == 0 || strcmp(attribute->text, "independent") == 0;
+    bool is_flag = strcmp(attribute->text, "serial") == 0 ||
+                   strcmp(attribute->text, "independent") == 0 ||
+                   strcmp(attribute->text, "stream") == 0;
     if (is_flag && written->kind != SYNTAX_BOOL)
         return resolver_error(resolver, written->span, "'%s' is true or false", attribute->text);
     return loop ? ir_loop_with(resolver->ir, loop, attribute->text, value) : NULL;

@@ -4,13 +4,15 @@
 #include <stdlib.h>
 
 enum {
-    MAX_SHUFFLED_STRIDE = 4
+    MAX_SHUFFLED_STRIDE = 4,
+    CACHED_L2S = 8 /* a guess at a core's share of all the caches, in sizes of its L2 */
 };
 
 typedef struct Access {
     Emitter *emitter;
     Type type;           /* of the lanes as they are in memory */
     LLVMValueRef base;   /* the buffer; for a ramp, the first lane's element */
+    LLVMValueRef first;  /* the offset of that element */
     LLVMValueRef stride; /* NULL unless the offsets are a ramp */
     LLVMValueRef offsets;
     LLVMValueRef value; /* NULL for a load */
@@ -142,11 +144,51 @@ static LLVMValueRef move_lane_by_lane(const Access *access)
     return access->value ? NULL : join_lanes(emitter, access->type.lanes, lanes);
 }
 
+static bool can_stream(const Access *access)
+{
+    return access->emitter->frame.streams && access->value && !access->mask &&
+           access->type.lanes * kind_bytes(access->type.kind) >= LINE_BYTES;
+}
+
+/* Whole lines need not be read before they are written, if they bypass the caches. As much of a
+ * buffer as would stay in those still goes there. */
+static LLVMValueRef stream(const Access *access)
+{
+    Emitter *emitter = access->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    int64_t cached =
+        (int64_t)CACHED_L2S * emitter->target->l2_bytes / kind_bytes(access->type.kind);
+    LLVMValueRef is_far =
+        LLVMBuildICmp(builder, LLVMIntSGE, access->first, constant_i64(emitter, cached), "");
+    LLVMValueRef address = LLVMBuildPtrToInt(builder, access->base, emitter->i64, "");
+    LLVMValueRef is_aligned = LLVMBuildIsNull(
+        builder, LLVMBuildAnd(builder, address, constant_i64(emitter, LINE_BYTES - 1), ""), "");
+    LLVMBasicBlockRef around = new_block(emitter, "streamed");
+    LLVMBasicBlockRef through = new_block(emitter, "cached");
+    LLVMBasicBlockRef done = new_block(emitter, "stored");
+    LLVMBuildCondBr(builder, LLVMBuildAnd(builder, is_far, is_aligned, ""), around, through);
+
+    enter_block(emitter, around);
+    LLVMValueRef store = LLVMBuildStore(builder, access->value, access->base);
+    LLVMSetAlignment(store, LINE_BYTES);
+    set_metadata(emitter, store, "nontemporal", 1,
+                 (LLVMMetadataRef[]){LLVMValueAsMetadata(constant_i32(emitter, 1))});
+    LLVMBuildBr(builder, done);
+
+    enter_block(emitter, through);
+    store_to(emitter, access->type, access->base, access->value);
+    LLVMBuildBr(builder, done);
+    enter_block(emitter, done);
+    return NULL;
+}
+
 static LLVMValueRef move(const Access *access, const Node *offsets)
 {
     Emitter *emitter = access->emitter;
     int64_t stride = 0;
     bool is_regular = access->stride && node_is_int(offsets->args[1], &stride);
+    if (is_regular && stride == 1 && can_stream(access))
+        return stream(access);
     if (!type_is_vector(access->type) || (is_regular && stride == 1))
         return move_contiguous(access, access->base, access->value, access->mask);
     if (is_regular && suits_pieces(access, stride))
@@ -173,8 +215,8 @@ LLVMValueRef emit_flat_access(Emitter *emitter, const Node *node)
 
     bool is_ramp = offsets->op == OP_RAMP;
     if (is_ramp || !type_is_vector(type)) {
-        LLVMValueRef first = emit_expression(emitter, is_ramp ? offsets->args[0] : offsets);
-        access.base = element_address(emitter, type.kind, access.base, first);
+        access.first = emit_expression(emitter, is_ramp ? offsets->args[0] : offsets);
+        access.base = element_address(emitter, type.kind, access.base, access.first);
         access.stride = is_ramp ? emit_expression(emitter, offsets->args[1]) : NULL;
     } else {
         access.offsets = emit_expression(emitter, offsets);

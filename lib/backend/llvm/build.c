@@ -143,6 +143,14 @@ void add_call_attribute(Emitter *emitter, LLVMValueRef call, const char *name)
 
 /* The type comes from the arguments and attributes go on the call, so a program may declare an
  * extern of the same name in any way it likes. LLVM is to assume nothing from the name. */
+void set_metadata(Emitter *emitter, LLVMValueRef instruction, const char *kind, size_t count,
+                  LLVMMetadataRef *parts)
+{
+    LLVMContextRef context = emitter->context;
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, strlen(kind)),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, parts, count)));
+}
+
 LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
                           LLVMValueRef *args)
 {

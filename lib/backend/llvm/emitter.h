@@ -43,6 +43,7 @@ typedef struct Frame {
     LLVMBasicBlockRef failed;   /* returns -1; made on demand */
     Allocation *live;
     const Loop *loop;
+    bool streams; /* inside a loop whose stores may bypass the caches */
 } Frame;
 
 typedef struct Emitter {
@@ -76,6 +77,8 @@ LLVMBasicBlockRef new_block(Emitter *emitter, const char *name);
 void enter_block(Emitter *emitter, LLVMBasicBlockRef block);
 LLVMAttributeRef attribute(Emitter *emitter, const char *name, uint64_t value);
 void add_call_attribute(Emitter *emitter, LLVMValueRef call, const char *name);
+void set_metadata(Emitter *emitter, LLVMValueRef instruction, const char *kind, size_t count,
+                  LLVMMetadataRef *parts);
 LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
                           LLVMValueRef *args);
 LLVMValueRef call_overloaded(Emitter *emitter, const char *name, LLVMTypeRef first,

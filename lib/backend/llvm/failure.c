@@ -13,9 +13,7 @@ void mark_unlikely(Emitter *emitter, LLVMValueRef branch)
     LLVMMetadataRef weights[] = {LLVMMDStringInContext2(context, name, sizeof name - 1),
                                  LLVMValueAsMetadata(constant_i32(emitter, 1)),
                                  LLVMValueAsMetadata(constant_i32(emitter, ODDS_AGAINST_FAILURE))};
-    LLVMMetadataRef node = LLVMMDNodeInContext2(context, weights, COUNT_OF(weights));
-    LLVMSetMetadata(branch, LLVMGetMDKindIDInContext(context, "prof", 4),
-                    LLVMMetadataAsValue(context, node));
+    set_metadata(emitter, branch, "prof", COUNT_OF(weights), weights);
 }
 
 /* Returns the block where the program goes on if nothing failed. */

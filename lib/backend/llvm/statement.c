@@ -95,6 +95,13 @@ static LLVMValueRef final_counter(Emitter *emitter, LLVMValueRef start, LLVMValu
     return LLVMBuildAdd(builder, start, LLVMBuildMul(builder, count, step, ""), "");
 }
 
+static bool streams(const Emitter *emitter, const Node *loop)
+{
+    const Node *asked = loop_attribute(loop, "stream");
+    return asked && node_is(asked, true) && emitter->machine->is_x86 &&
+           !node_has(loop, EFFECT_RETURNS | EFFECT_OPAQUE);
+}
+
 void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLVMValueRef final,
                      LLVMValueRef step)
 {
@@ -109,7 +116,10 @@ void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLV
     enter_block(emitter, body);
     LLVMValueRef counter = LLVMBuildPhi(builder, emitter->i64, var->name);
     bind_variable(emitter, var, counter);
+    bool starts_stream = !emitter->frame.streams && streams(emitter, node);
+    emitter->frame.streams ^= starts_stream;
     emit_loop_body(emitter, &loop, node->args[1]);
+    emitter->frame.streams ^= starts_stream;
 
     enter_block(emitter, loop.next);
     LLVMValueRef next = LLVMBuildAdd(builder, counter, step, "");
@@ -117,6 +127,8 @@ void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLV
                     (LLVMBasicBlockRef[]){before, loop.next}, 2);
     LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, final, ""), body, loop.done);
     enter_block(emitter, loop.done);
+    if (starts_stream) /* or another thread might not see those stores */
+        call_by_name(emitter, "llvm.x86.sse.sfence", emitter->nothing, 0, NULL);
 }
 
 static void emit_for(Emitter *emitter, const Node *node)

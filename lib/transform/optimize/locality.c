@@ -8,7 +8,10 @@ enum {
     LOOPS_TRIED = 4,
     SHORTEST_ROW = 8,
     STRIP = 1024, /* iterations, whose running values then stay in L1 */
-    BLOCK = 64
+    BLOCK_ACROSS = 256,
+    BLOCK_ALONG = 64,
+    PIECE_BYTES = 16, /* of a row, that transpose-lanes loads at once */
+    MOST_LANES = 16
 };
 
 typedef struct Paces {
@@ -64,7 +67,31 @@ static bool stores_along(const Nest *nest, const Var *loop)
     return false;
 }
 
-/* Lanes go along the stores' rows. Unrolling the other loop lets the loads be whole rows too. */
+/* Lanes go along the stores' rows, a cache line at a time. Unrolling the other loop lets the loads
+ * be pieces of rows too, and the next tile goes on along those. */
+static bool turn_in_registers(Scheduler *scheduler, const Var *across, const Var *along,
+                              unsigned bytes)
+{
+    int64_t lanes = LINE_BYTES / bytes < MOST_LANES ? LINE_BYTES / bytes : MOST_LANES;
+    const Request *tiles = take_step(scheduler, &primitive_tile,
+                                     REQUEST({.var = across}, {.var = along},
+                                             {.number = PIECE_BYTES / bytes}, {.number = lanes}));
+    return tiles &&
+           take_step(scheduler, &primitive_reorder,
+                     REQUEST({.var = tiles->results[1]}, {.var = tiles->results[0]})) &&
+           take_step(scheduler, &primitive_specialize, REQUEST({.var = across}, {.var = along})) &&
+           take_step(scheduler, &primitive_unroll, REQUEST({.var = across})) &&
+           take_step(scheduler, &primitive_vectorize, REQUEST({.var = along}, {.number = lanes}));
+}
+
+static bool only_writes_results(const Nest *nest)
+{
+    VEC_EACH(access, &nest->accesses)
+        if ((*access)->op == OP_LOAD && var_is_writable((*access)->args[0]->var))
+            return false;
+    return true;
+}
+
 static const Var *work_in_blocks(const Nest *nest, size_t position, unsigned bytes)
 {
     Scheduler *scheduler = nest->scheduler;
@@ -84,20 +111,14 @@ static const Var *work_in_blocks(const Nest *nest, size_t position, unsigned byt
     add_loop(scheduler, &order, along);
     if ((order.count > 2 || !stays) && !step_on_loops(scheduler, &primitive_reorder, &order))
         return NULL;
-    int64_t lanes = scheduler->run->target->vector_bits / 8 / bytes;
-    lanes = lanes > 16 ? 16 : lanes < 2 ? 2 : lanes;
-    const Request *blocks =
-        take_step(scheduler, &primitive_tile,
-                  REQUEST({.var = across}, {.var = along}, {.number = BLOCK}, {.number = BLOCK}));
+    const Request *blocks = take_step(scheduler, &primitive_tile,
+                                      REQUEST({.var = across}, {.var = along},
+                                              {.number = BLOCK_ACROSS}, {.number = BLOCK_ALONG}));
     if (!blocks)
         return NULL;
     if (scheduler->run->target->kind == TARGET_CPU &&
-        take_step(scheduler, &primitive_tile,
-                  REQUEST({.var = across}, {.var = along}, {.number = lanes}, {.number = lanes})) &&
-        take_step(scheduler, &primitive_specialize, REQUEST({.var = across}, {.var = along}))) {
-        take_step(scheduler, &primitive_unroll, REQUEST({.var = across}));
-        take_step(scheduler, &primitive_vectorize, REQUEST({.var = along}));
-    }
+        turn_in_registers(scheduler, across, along, bytes) && only_writes_results(nest))
+        take_step(scheduler, &primitive_stream, REQUEST({.var = blocks->results[1]}));
     return blocks->results[0];
 }
 

@@ -125,6 +125,14 @@ static bool apply_parallel(Scheduler *scheduler, Request *request)
 
 const Primitive primitive_parallel = {"parallel", "l", "parallel(loop)", 0, apply_parallel};
 
+static bool apply_stream(Scheduler *scheduler, Request *request)
+{
+    Site site = site_of(scheduler, request->operands[0].var);
+    return mark(scheduler, &site, LOOP_PLAIN, "stream", ir_bool(scheduler->ir, true));
+}
+
+const Primitive primitive_stream = {"stream", "l", "stream(loop)", 0, apply_stream};
+
 static bool apply_bind(Scheduler *scheduler, Request *request)
 {
     static const char *const ids[] = {"global_id", "group_id", "local_id"};

@@ -77,6 +77,7 @@ typedef struct Primitive {
     X(vectorize) \
     X(parallel) \
     X(prefetch) \
+    X(stream) \
     X(bind)
 // clang-format on
 
