@@ -359,12 +359,13 @@ static void join_to_partner(Planner *planner, NodeList *nests, size_t position)
 }
 
 /* The last two stages of a rolling pipeline have a guard between them. As one loop they stream in
- * and out of memory at the same time. */
+ * and out of memory at the same time, which only native code is fast enough to feel. */
 static bool join_across_guard(Planner *planner, const Node *first, const Node *second)
 {
     Pair pair = {planner, first, second, .stages = 1};
-    if (!second || !is_innermost(planner, first) || !is_innermost(planner, second) ||
-        first->size + second->size > LARGEST_SIBLINGS || first->choice != LOOP_PLAIN)
+    if (!second || planner->run->target->kind != TARGET_CPU || !is_innermost(planner, first) ||
+        !is_innermost(planner, second) || first->size + second->size > LARGEST_SIBLINGS ||
+        first->choice != LOOP_PLAIN)
         return false;
     look_around(&pair);
     if (!pair.is_in_loop || !pair.alignment.is_linked || !keeps_lanes(&pair) ||

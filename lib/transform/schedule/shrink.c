@@ -25,6 +25,37 @@ static bool roll(const Temporary *temporary, const Node *loop, Layout *layout)
     return false;
 }
 
+typedef struct Slots {
+    Module *ir;
+    const Var *buffer;
+    Changes changes; /* of the loop's body */
+    Map names;
+    NodeList lets;
+} Slots;
+
+static const Node *name_slot(void *context, const Node *node)
+{
+    Slots *slots = context;
+    for (unsigned d = 1; accesses(node, slots->buffer) && d <= slots->buffer->rank; d++) {
+        const Node *slot = node->args[d];
+        if (slot->op != OP_FLOORMOD || !node_is_pure(slot) || !is_invariant(&slots->changes, slot))
+            continue;
+        if (!node_map_get(&slots->names, slot))
+            node_map_put(slots->ir->arena, &slots->names, slot,
+                         ir_bind(slots->ir, &slots->lets, "slot", slot));
+        node = ir_with_arg(slots->ir, node, d, node_map_get(&slots->names, slot));
+    }
+    return node;
+}
+
+/* Works out the places of the rolling rows once, before later passes make copies of the code. */
+static const Node *name_slots(Module *ir, const Var *buffer, const Node *loop)
+{
+    Slots slots = {ir, buffer, .changes = collect_changes(ir->arena, loop->args[1])};
+    const Node *body = rewrite_upward(ir, loop->args[1], name_slot, &slots);
+    return ir_with_arg(ir, loop, 1, ir_block(ir, NODES(ir_block_of(ir, &slots.lets), body)));
+}
+
 static bool holds_one_element(const Layout *layout)
 {
     for (unsigned d = 0; d < layout->buffer->rank; d++)
@@ -86,7 +117,8 @@ static bool apply_shrink(Scheduler *scheduler, Request *request)
     Facts *facts = temporary.home.facts;
     const Node *uses = home_uses(&temporary);
     Layout layout = whole_layout(&temporary);
-    bool is_smaller = uses->count == 1 && roll(&temporary, uses->args[0], &layout);
+    bool rolls = uses->count == 1 && roll(&temporary, uses->args[0], &layout);
+    bool is_smaller = rolls;
     const Interval *region = find_region(facts, uses, buffer);
     for (unsigned d = 0; d < buffer->rank; d++) {
         bool moves = region[d].first.valid && poly_uses_any(&region[d].first, &temporary.entered);
@@ -100,7 +132,10 @@ static bool apply_shrink(Scheduler *scheduler, Request *request)
                            buffer->name);
     uses = keep_checks(scheduler, &temporary, uses);
     const Node *scalar = holds_one_element(&layout) ? scalarize(facts->ir, buffer, uses) : NULL;
-    replace_uses(scheduler, &temporary, scalar ? scalar : apply_layout(&temporary, &layout, uses));
+    uses = scalar ? scalar : apply_layout(&temporary, &layout, uses);
+    if (rolls && !scalar)
+        uses = ir_with_arg(facts->ir, uses, 1, name_slots(facts->ir, buffer, uses->args[1]));
+    replace_uses(scheduler, &temporary, uses);
     return true;
 }
 
