@@ -152,7 +152,11 @@ class Pipeline:
 
 def tirc(*words, may_refuse=False):
     done = subprocess.run(["tirc", *map(str, words)], capture_output=True, text=True, check=False)
-    if may_refuse and done.returncode == 1 and re.search("error: (cannot|@pipeline has)", done.stderr):
+    if (
+        may_refuse
+        and done.returncode == 1
+        and re.search("error: (cannot|@pipeline has)", done.stderr)
+    ):
         return None
     assert done.returncode == 0, f"tirc {' '.join(map(str, words))}\n{done.stdout}{done.stderr}"
     return done.stdout + done.stderr
