@@ -34,7 +34,8 @@ typedef struct Facts {
     VEC(Equation) equations;
     size_t declared;
     size_t serials;
-    Map verdicts; /* the prover's */
+    Map verdicts;  /* the prover's */
+    bool is_hasty; /* it gives up early: most questions are mere tries */
 } Facts;
 
 typedef struct FactsMark {

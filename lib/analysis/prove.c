@@ -5,6 +5,7 @@
 /* The search backtracks, so each proof gets a fixed number of steps. */
 enum {
     STEPS = 160,
+    HASTY_STEPS = 40,
     DEEPEST = 24,
     FACTS_TRIED = 12 /* for one atom, newest first */
 };
@@ -16,6 +17,11 @@ typedef struct Prover {
 } Prover;
 
 static bool nonnegative(void *context, const Poly *goal);
+
+static int steps_for(const Facts *facts)
+{
+    return facts->is_hasty ? HASTY_STEPS : STEPS;
+}
 
 static bool has_sign(Prover *prover, const Poly *poly, int64_t sign, int64_t margin)
 {
@@ -146,7 +152,8 @@ static bool nonnegative(void *context, const Poly *goal)
     if (!goal->valid || goal->count == 0)
         return goal->valid && goal->constant >= 0;
     const Node *lead = facts_lead(facts, goal);
-    Verdict verdict = {facts_version(facts, lead), goal->constant, goal->terms, goal->count, false};
+    Verdict verdict = {2 * facts_version(facts, lead) + facts->is_hasty, goal->constant,
+                       goal->terms, goal->count, false};
     uint32_t hash = hash_goal(&verdict);
     const Verdict *known = map_get_hashed(&facts->verdicts, &verdict, hash, is_same_goal);
     if (known && (known->is_proved || facts->equations.count == 0))
@@ -169,17 +176,18 @@ static bool nonnegative(void *context, const Poly *goal)
 
 bool prove_nonnegative(Facts *facts, const Poly *poly)
 {
-    return nonnegative(&(Prover){facts, STEPS, 0}, poly);
+    return nonnegative(&(Prover){facts, steps_for(facts), 0}, poly);
 }
 
 bool prove_positive(Facts *facts, const Poly *poly)
 {
-    return has_sign(&(Prover){facts, STEPS, 0}, poly, 1, 1);
+    return has_sign(&(Prover){facts, steps_for(facts), 0}, poly, 1, 1);
 }
 
 bool prove_nonzero(Facts *facts, const Poly *poly)
 {
-    return prove_positive(facts, poly) || has_sign(&(Prover){facts, STEPS, 0}, poly, -1, 1);
+    return prove_positive(facts, poly) ||
+           has_sign(&(Prover){facts, steps_for(facts), 0}, poly, -1, 1);
 }
 
 bool prove_below(Facts *facts, const Poly *poly, const Poly *end)

@@ -180,9 +180,12 @@ const Node *simplify(Facts *facts, const Node *statement)
     return simplify_node(&simplifier, statement);
 }
 
+/* Tiled code is full of minima that no search can settle. */
 static const Node *run_simplify(const PassRun *run, const Function *function)
 {
-    return simplify(facts_new(run->ir, function), function->body);
+    Facts *facts = facts_new(run->ir, function);
+    facts->is_hasty = function->script && function->script->steps.count > 0;
+    return simplify(facts, function->body);
 }
 
 const Pass pass_simplify = {
