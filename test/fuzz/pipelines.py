@@ -29,7 +29,6 @@ class Pipeline:
         rows, columns = rng.choice([("h + 32", "w + 16")] * 3 + [("150", "20")])
         self.tensors = [Tensor("X", rows, columns), Tensor("Z", rows, columns)]
         self.statements = []
-        self.loops = []
 
     def at(self, tensor, row="y", column="x"):
         return f"{tensor.name}[{'b, ' * self.batch}{row}, {column}]"
@@ -93,6 +92,14 @@ class Pipeline:
     def transpose(self, source):
         self.define(source.columns, source.rows, f"{self.at(source, 'x', 'y')} + 1")
 
+    def reshape(self, source):
+        result = self.new(source.rows, source.columns)
+        place = f"f / ({source.columns})", f"f % ({source.columns})"
+        self.statements.append(
+            f"for {'b in 0..n, ' * self.batch}f in 0..({source.rows}) * ({source.columns}) "
+            f"{{ {self.at(result, *place)} = {self.at(source, *place)} + i32(f); }}"
+        )
+
     def flip(self, source):
         self.define(source.rows, source.columns, self.at(source, f"{source.rows} - 1 - y"))
 
@@ -133,7 +140,7 @@ class Pipeline:
         stages = [self.combine, self.stencil, self.edged_stencil] * 3
         stages += [self.pad, self.normalize] * 2
         stages += [self.transpose, self.flip, self.resample, self.contract]
-        stages += [self.scan, self.overwrite]
+        stages += [self.scan, self.overwrite, self.reshape]
         for number in range(rng.randint(2, 5)):
             wide = [t for t in self.tensors if "1" not in (t.rows, t.columns)]
             rng.choice(stages)(wide[-1] if rng.random() < 0.8 else rng.choice(wide))
@@ -190,7 +197,6 @@ def try_seed(seed, path):
     path.write_text(source)
     sizes = [f"n={rng.randint(1, 2)}", f"h={rng.choice([0, 33, 110])}", f"w={rng.randint(0, 9)}"]
     expected = results(path, "--on=ref", "--passes=sequence", *sizes)
-    # The oracle also reports a read of an element that was never written.
     chosen = tirc(path, "--passes=fuse-loops", "--print-schedule")
     for options in (["--on=ref", "--passes=fuse-loops"], ["--on=vm"]):
         assert results(path, *options, *sizes) == expected, f"{options} {sizes} differs"
