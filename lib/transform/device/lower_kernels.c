@@ -117,7 +117,7 @@ static const Node *run_lower_kernels(const PassRun *run, const Function *functio
         lowered.body = rewrite_upward(ir, function->body, answer, &lowerer);
     }
     lowered.body = rewrite_upward(ir, lowered.body, spread_ramps, &(Spreader){.ir = ir});
-    if (run->target->fp == FP_STRICT && !run->target->chip)
+    if (run->target->fp == FP_STRICT)
         lowered.body = keep_in_order(&(Position){ir, function->rank == 0, false}, lowered.body);
     if (function->is_esimd || !node_find(lowered.body, is_too_wide, NULL))
         return lowered.body;

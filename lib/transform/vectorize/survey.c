@@ -184,7 +184,9 @@ static const Node *survey_node(void *context, const Node *node)
         refuse(surveyor, node, "this is a vector already");
     else if (node->op == OP_CALL)
         survey_call(surveyor, node);
-    else if ((own_effects & EFFECT_OPAQUE) || node->op == OP_FLAT_LOAD || node->op == OP_FLAT_STORE)
+    else if ((own_effects & EFFECT_OPAQUE) || node->op == OP_FLAT_LOAD ||
+             node->op == OP_FLAT_STORE ||
+             (op_asks_dimension(node->op) && node->args[0]->op != OP_CONST))
         refuse(surveyor, node, "there is no vector form of this");
     if (surveyor->survey.refusal.reason)
         return node;
