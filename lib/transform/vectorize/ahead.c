@@ -1,8 +1,9 @@
-/* A loop with a long formula leaves memory idle, so it fetches the next row of each argument that
+/* A heavy loop leaves memory idle, so it fetches the next row of each argument that
  * it reads. That pays most where a light loop is the first to read a row, as in a softmax. */
 #include "transform/vectorize/vectorize.h"
 
 #include "analysis/access.h"
+#include "analysis/trips.h"
 #include "ir/arith.h"
 
 enum {
@@ -26,8 +27,12 @@ static bool reads_along_row(const void *context, const Node *node)
     return node_last(node)->op == OP_VAR && node_last(node)->var == fetcher->loop->args[0]->var;
 }
 
-const Node *fetch_next_rows(Module *ir, const Function *function, const Node *loop)
+const Node *fetch_next_rows(Facts *facts, const Function *function, const Node *loop)
 {
+    Module *ir = facts->ir;
+    bool is_tile = most_trips(facts, loop->args[0]) || node_has(loop->args[1], EFFECT_LOOPS);
+    if (is_tile || node_find_op(loop, OP_PREFETCH))
+        return loop;
     Fetcher fetcher = {loop, NULL, collect_changes(ir->arena, loop)};
     NodeList body = {0};
     VEC_EACH(param, &function->params) {

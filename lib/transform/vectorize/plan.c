@@ -10,7 +10,7 @@ enum {
     REGISTER_PRESSURE = 64,
     /* A last stage may be this many times narrower than a register, if that leaves no tail. */
     NARROWING = 4,
-    HEAVY_WORK = 12
+    LIGHT_WORK = 16 /* without long formulas */
 };
 
 typedef struct Planner {
@@ -62,8 +62,8 @@ static bool widens(const Planner *planner)
 static bool keeps_registers_apart(const Planner *planner)
 {
     const Target *target = planner->run->target;
-    return target->kind != TARGET_VM && planner->survey->work < HEAVY_WORK &&
-           !node_has(planner->loop->args[1], EFFECT_LOOPS) &&
+    return target->kind != TARGET_VM && planner->survey->work <= LIGHT_WORK &&
+           !planner->survey->chained && !node_has(planner->loop->args[1], EFFECT_LOOPS) &&
            (!widens(planner) || target->has_half_width_units);
 }
 

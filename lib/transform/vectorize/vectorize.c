@@ -250,9 +250,9 @@ static Refusal prepare(const Vectorizer *vectorizer, Job *job, NodeList *after)
     if (shared != job->loop)
         job->survey = survey_loop(vectorizer->facts, run->target, shared, &job->carried);
     job->loop = shared;
-    if (job->survey.chained && run->target->kind == TARGET_CPU && vectorizer->is_automatic &&
-        !node_find_op(shared, OP_PREFETCH))
-        job->loop = fetch_next_rows(ir, vectorizer->function, shared);
+    if (job->survey.work >= HEAVY_WORK && run->target->kind == TARGET_CPU &&
+        vectorizer->is_automatic)
+        job->loop = fetch_next_rows(vectorizer->facts, vectorizer->function, shared);
     job->plan = plan_loop(run, vectorizer->facts, job->loop, &job->survey);
     return job->plan.refusal;
 }

@@ -16,6 +16,10 @@ enum {
     OPTION_GPU
 };
 
+enum {
+    HEAVY_WORK = 12
+};
+
 typedef enum Tail {
     TAIL_AUTO,
     TAIL_MASK,
@@ -59,7 +63,7 @@ Survey survey_loop(Facts *facts, const Target *target, const Node *loop, const C
 const Node *share_inner_counters(Facts *facts, const Node *loop, const Map *varying);
 
 /* The loop, with a prefetch of the next row for each argument that it reads along a row. */
-const Node *fetch_next_rows(Module *ir, const Function *function, const Node *loop);
+const Node *fetch_next_rows(Facts *facts, const Function *function, const Node *loop);
 
 typedef struct Stage {
     unsigned lanes;
