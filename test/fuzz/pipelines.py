@@ -198,6 +198,11 @@ def try_seed(seed, path):
     sizes = [f"n={rng.randint(1, 2)}", f"h={rng.choice([0, 33, 110])}", f"w={rng.randint(0, 9)}"]
     expected = results(path, "--on=ref", "--passes=sequence", *sizes)
     chosen = tirc(path, "--passes=fuse-loops", "--print-schedule")
+    script = path.with_suffix(".schedule")
+    script.write_text(chosen)
+    if ";" in chosen:
+        replayed = tirc(path, "--passes=schedule", f"--schedule={script}")
+        assert replayed == tirc(path, "--passes=fuse-loops"), f"{chosen} gives other code"
     for options in (["--on=ref", "--passes=fuse-loops"], ["--on=vm"]):
         assert results(path, *options, *sizes) == expected, f"{options} {sizes} differs"
     if seed % 4 == 0:
@@ -227,7 +232,9 @@ def main():
                 sys.exit(f"{path.read_text()}\nseed {seed}: {error}")
     for who, scripts in zip(("the pass", "random scripts"), zip(*taken, strict=True), strict=True):
         for step in ("inline", "fuse", "compute_at", "shrink"):
-            print(f"{who} took {step} in {sum(f'{step}(' in script for script in scripts)}")
+            times = sum(f"{step}(" in script for script in scripts)
+            print(f"{who} took {step} in {times} of {count}")
+            assert times or count < 16, "the pipelines no longer test that step"
 
 
 if __name__ == "__main__":

@@ -64,6 +64,7 @@ static bool fuse_whole(Pair *pair)
                              ? "their inner loops would no longer be one parallel range"
                              : "one nest is better tiled or interchanged as a whole";
     NodeList levels = {0};
+    bool both_reduce = false;
     const Node *first = pair->first;
     const Node *second = pair->second;
     for (; first && second;
@@ -74,10 +75,10 @@ static bool fuse_whole(Pair *pair)
             return decline(pair, reason);
         VEC_PUSH(ir->arena, &levels, first);
         VEC_PUSH(ir->arena, &levels, second);
+        both_reduce =
+            node_has(first->args[1], EFFECT_LOOPS) && node_has(second->args[1], EFFECT_LOOPS);
     }
-    const Node *const *last = levels.items + levels.count - 2;
-    if (first || second ||
-        (node_has(last[0]->args[1], EFFECT_LOOPS) && node_has(last[1]->args[1], EFFECT_LOOPS)))
+    if (first || second || both_reduce)
         return decline(pair, reason);
     for (size_t i = 0; i < levels.count; i += 2)
         if (!fuse(pair, levels.items[i], levels.items[i + 1]))

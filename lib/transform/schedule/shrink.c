@@ -84,14 +84,15 @@ static bool checks_subscript(const void *buffer, const Node *node)
     return accesses(node, buffer) && any_subscript_has(node, EFFECT_FAILS | EFFECTS_CALL);
 }
 
-/* The code with a variable for the one element. If it begins with a store, the checks of that
- * stand for all others. Else there must be none, or this gives NULL. */
-static const Node *scalarize(Module *ir, const Var *buffer, const Node *code)
+/* The code with a variable for the one element. If it begins with a store, and all subscripts
+ * are alike, that store's checks stand for the others. Else there must be none, or this gives NULL.
+ */
+static const Node *scalarize(Module *ir, const Var *buffer, const Node *code, bool are_alike)
 {
     const Node *first = code->args[0];
     bool defines = stores_to(buffer, first) && !node_uses(node_last(first), buffer) &&
                    !node_has(code, EFFECT_OPAQUE);
-    if (!defines && node_find(code, checks_subscript, buffer))
+    if (!(defines && are_alike) && node_find(code, checks_subscript, buffer))
         return NULL;
     const Node *rest = ir_block(ir, code->count - defines, code->args + defines);
     bool changes = node_find(rest, stores_to, buffer);
@@ -119,19 +120,23 @@ static bool apply_shrink(Scheduler *scheduler, Request *request)
     Layout layout = whole_layout(&temporary);
     bool rolls = uses->count == 1 && roll(&temporary, uses->args[0], &layout);
     bool is_smaller = rolls;
+    bool are_alike = true;
     const Interval *region = find_region(facts, uses, buffer);
     for (unsigned d = 0; d < buffer->rank; d++) {
         bool moves = region[d].first.valid && poly_uses_any(&region[d].first, &temporary.entered);
         if (moves && layout.bases[d])
             narrow_layout(facts, &layout, d, &region[d], false);
         is_smaller |= moves;
+        Poly width = interval_width(&region[d]);
+        are_alike &= width.valid && width.count == 0 && width.constant == 1;
     }
     if (!is_smaller)
         return refuse_step(scheduler,
                            "no loop has all the uses of '%s', and a window that moves through it",
                            buffer->name);
     uses = keep_checks(scheduler, &temporary, uses);
-    const Node *scalar = holds_one_element(&layout) ? scalarize(facts->ir, buffer, uses) : NULL;
+    const Node *scalar =
+        holds_one_element(&layout) ? scalarize(facts->ir, buffer, uses, are_alike) : NULL;
     uses = scalar ? scalar : apply_layout(&temporary, &layout, uses);
     if (rolls && !scalar)
         uses = ir_with_arg(facts->ir, uses, 1, name_slots(facts->ir, buffer, uses->args[1]));
