@@ -58,12 +58,13 @@ typedef struct Round {
 
 static const char *describe_options(const Options *options)
 {
-    FpMode fp = options->fp;
+    FpMode fp = options->compiler.fp;
     return arena_printf(options->arena, "--fp=%s%s%s",
                         fp == FP_STRICT ? "strict"
                         : fp == FP_FAST ? "fast"
                                         : "contract",
-                        options->chip ? " --mcpu=" : "", options->chip ? options->chip->name : "");
+                        options->compiler.chip ? " --mcpu=" : "",
+                        options->compiler.chip ? options->compiler.chip->name : "");
 }
 
 static const char *describe_case(const Round *round, const Recipe *recipe)
@@ -103,7 +104,7 @@ static bool consult_oracle(Round *round, const Recipe *recipe, int forgiveness)
     if (arguments_make(trial->arguments, recipe, &trial->outcome.error) != 0)
         return false;
     release_shadows(round);
-    round->tolerance = (Tolerance){round->options->fp, round->tolerance.leeway,
+    round->tolerance = (Tolerance){round->options->compiler.fp, round->tolerance.leeway,
                                    .shadows = round->tolerance.shadows};
     for (uint32_t i = 0; i < round->oracle->signature->parameter_count; i++) {
         const Array *array = arguments_output(trial->arguments, i);
@@ -165,7 +166,8 @@ static bool dropped_only_idle_checks(Round *round, Engine *engine, const Recipe 
 /* Where nothing would catch a failure, the case could crash the engine. */
 static bool is_unchecked(const Round *round)
 {
-    return round->options->unchecked || (round->on_device && !round->on_device->checks_kernels);
+    return round->options->compiler.unchecked ||
+           (round->on_device && !round->on_device->checks_kernels);
 }
 
 static uint64_t count_refusals(const Engine *engine)
@@ -293,7 +295,7 @@ static void try_cases(Round *round, const Recipes *cases)
 static void open_engines(Round *round, const Source *file, bool is_bytecode)
 {
     Options options = *round->options;
-    options.entry = round->oracle->signature->name;
+    options.compiler.entry = round->oracle->signature->name;
     for (EngineKind kind = ENGINE_REF; kind <= ENGINE_OPENCL; kind++) {
         bool is_usual = is_bytecode ? kind == ENGINE_VM : kind != ENGINE_OPENCL;
         if (options.engine ? kind != options.engine : !is_usual)
@@ -301,7 +303,7 @@ static void open_engines(Round *round, const Source *file, bool is_bytecode)
         Engine *engine = engine_open(&options, file, kind, true);
         VEC_PUSH(round->arena, &round->engines, engine);
         options_quieten(&options);
-        options.device = DEVICE_CPU;
+        options.compiler.device = DEVICE_CPU;
         if (engine->device) {
             round->on_device = engine;
             round->has_cpu_device = !engine->device->info.is_gpu;
@@ -388,7 +390,7 @@ static Engine *open_oracle(const Options *options, const Source *file)
     if (is_bytecode) {
         source = read_file(options->arena, options->source, MAX_SOURCE_BYTES);
         Engine *bytecode = engine_open(options, file, ENGINE_VM, true);
-        quiet.entry = arena_printf(options->arena, "%s", bytecode->signature->name);
+        quiet.compiler.entry = arena_printf(options->arena, "%s", bytecode->signature->name);
         engine_close(bytecode);
     }
     return engine_open(&quiet, &source, ENGINE_REF, false);
@@ -396,7 +398,7 @@ static Engine *open_oracle(const Options *options, const Source *file)
 
 static Compilation compile_for_device(Options options, const Source *file)
 {
-    options.device = DEVICE_OPENCL;
+    options.compiler.device = DEVICE_OPENCL;
     Compilation job = engine_job(&options, file, ENGINE_OPENCL, true);
     compile(options.arena, &job);
     return job;
@@ -407,7 +409,7 @@ static void check_tuned_code(Options options, const Subject *subject)
 {
     options_quieten(&options);
     Text usual = compile_for_device(options, &subject->file).artifact;
-    options.chip = chip_named(CHIP_ANY_CPU);
+    options.compiler.chip = chip_named(CHIP_ANY_CPU);
     Text tuned = compile_for_device(options, &subject->file).artifact;
     if (usual.length == tuned.length && memcmp(usual.bytes, tuned.bytes, usual.length) == 0)
         return;
@@ -421,22 +423,22 @@ static bool check_engines(const Options *options, const Subject *subject, Round 
 {
     /* What a tolerance could hide, or leaves undecided, must be exact under --fp=strict. */
     Options *strict = arena_copy(options->arena, options, 1, sizeof *options);
-    strict->fp = FP_STRICT;
-    strict->order_wins = true;
+    strict->compiler.fp = FP_STRICT;
+    strict->compiler.order_wins = true;
     options_quieten(strict);
     Round rounds[2];
     rounds[0] = run_round(options, subject);
     const Tally *tally = &rounds[0].tally;
     bool was_inexact = tally->approximate + tally->undecided > 0 || rounds[0].met_doubt;
     size_t count = 1;
-    if (was_inexact && options->fp != FP_STRICT && !options->source)
+    if (was_inexact && options->compiler.fp != FP_STRICT && !options->source)
         rounds[count++] = run_round(strict, subject);
     *last = rounds[count - 1];
     if (!has_evidence(&rounds[0]) && !has_evidence(last))
         return false;
     for (size_t i = 0; i < count; i++)
         print_summary(&rounds[i]);
-    if (last->has_cpu_device && !options->chip && !options->source)
+    if (last->has_cpu_device && !options->compiler.chip && !options->source)
         check_tuned_code(*options, subject);
     return true;
 }
@@ -488,7 +490,7 @@ void check_file(const Options *options, const Source *file)
     on_device.engine = ENGINE_OPENCL;
     options_quieten(&on_device);
     bool wants_all = !options->engine && !options->source;
-    if (wants_all && (options->device != DEVICE_CPU || options->device_choice))
+    if (wants_all && (options->compiler.device != DEVICE_CPU || options->device_choice))
         require_agreement(&on_device, &subject);
     else if (wants_all)
         check_device_at_hand(on_device, &subject);

@@ -2,7 +2,7 @@
 #ifndef TIRC_CMD_CONSOLE_H
 #define TIRC_CMD_CONSOLE_H
 
-#include "compile.h"
+#include "compiler/compile.h"
 
 enum {
     EXIT_USAGE = 2

@@ -8,7 +8,7 @@
 /* `make` lists the system's OpenCL runtimes there, and the one that `make setup` installed. */
 static void offer_own_runtime(Arena *arena)
 {
-    const char *vendors = path_beside_executable(arena, "opencl-vendors");
+    const char *vendors = installed_path(arena, "opencl-vendors");
     if (access(vendors, R_OK) == 0 && !getenv("OPENCL_VENDOR_PATH"))
         setenv("OCL_ICD_VENDORS", vendors, false);
 }

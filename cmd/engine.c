@@ -50,16 +50,16 @@ static void load_bytecode(const Options *options, Engine *engine, const Source *
     if (!engine->bytecode)
         fail("%s: %s", file->name, error.message);
     engine->position = vm_entry(engine->bytecode);
-    Suggestion suggestion = {.wrong = options->entry};
-    for (uint32_t i = 0; options->entry && i < vm_function_count(engine->bytecode); i++) {
+    Suggestion suggestion = {.wrong = options->compiler.entry};
+    for (uint32_t i = 0; options->compiler.entry && i < vm_function_count(engine->bytecode); i++) {
         const char *name = vm_signature(engine->bytecode, i)->name;
         suggestion_offer(&suggestion, name);
-        if (strcmp(name, options->entry) == 0)
+        if (strcmp(name, options->compiler.entry) == 0)
             engine->position = i;
     }
     engine->signature = vm_signature(engine->bytecode, engine->position);
-    if (options->entry && strcmp(engine->signature->name, options->entry) != 0)
-        fail("%s has no function '%s'%s", file->name, options->entry,
+    if (options->compiler.entry && strcmp(engine->signature->name, options->compiler.entry) != 0)
+        fail("%s has no function '%s'%s", file->name, options->compiler.entry,
              suggestion_text(options->arena, &suggestion));
 }
 
@@ -99,10 +99,10 @@ Compilation engine_job(const Options *options, const Source *file, EngineKind ki
     bool on_vm = kind == ENGINE_VM || kind == ENGINE_OPENCL;
     return (Compilation){
         .source = *file,
-        .schedules = options->schedules,
+        .schedules = options->compiler.schedules,
         .pipeline = options_pipeline(options, on_vm ? TARGET_VM : TARGET_CPU, kind != ENGINE_REF),
         .skips_passes = !optimize && kind == ENGINE_REF,
-        .entry = options->entry,
+        .entry = options->compiler.entry,
         .emit = on_vm ? EMIT_SVM : EMIT_NOTHING};
 }
 
@@ -110,7 +110,7 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
 {
     Compilation job = engine_job(options, &engine->source, engine->kind, optimize);
     if (compile(options->arena, &job))
-        engine->function = module_entry(job.module, options->entry, &job.diagnostics);
+        engine->function = module_entry(job.module, options->compiler.entry, &job.diagnostics);
     if (engine->function && engine->kind == ENGINE_CPU)
         start_native(engine, &job);
     if (options->print_schedule && job.diagnostics.errors == 0)
@@ -122,7 +122,7 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
         exit(EXIT_FAILURE);
 
     engine->source = job.source;
-    engine->checks_kernels = !options->unchecked && !has_warnings(&job.diagnostics);
+    engine->checks_kernels = !options->compiler.unchecked && !has_warnings(&job.diagnostics);
     engine->signature = describe_function(options->arena, engine->function);
     engine->evaluation.wraps_index = optimize;
     if (engine->kind == ENGINE_REF)
@@ -147,9 +147,9 @@ static void attach_device(const Options *options, Engine *engine, DeviceKind kin
  * faults. */
 static void tune_for_device(Options *options, Engine *engine)
 {
-    engine->device = devices_open(options, options->device, &(TircError){0});
-    if (engine->device && !engine->device->info.is_gpu && !options->chip)
-        options->chip = chip_named(CHIP_ANY_CPU);
+    engine->device = devices_open(options, options->compiler.device, &(TircError){0});
+    if (engine->device && !engine->device->info.is_gpu && !options->compiler.chip)
+        options->compiler.chip = chip_named(CHIP_ANY_CPU);
 }
 
 Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize)
@@ -165,21 +165,23 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
     engine->source = *file;
     engine->services = services_open(options, !is_bytecode || options->allow_raw);
     Options wishes = *options;
-    wishes.device = kind == ENGINE_OPENCL ? DEVICE_OPENCL : options->device;
+    wishes.compiler.device = kind == ENGINE_OPENCL ? DEVICE_OPENCL : options->compiler.device;
     if (is_bytecode) {
         load_bytecode(options, engine, file);
-        if (wishes.device != DEVICE_CPU && wishes.device != vm_device_kind(engine->bytecode))
+        if (wishes.compiler.device != DEVICE_CPU &&
+            wishes.compiler.device != vm_device_kind(engine->bytecode))
             fail_usage("'%s' has no kernels for OpenCL; compile it with --device=opencl",
                        file->name);
-        wishes.device = vm_device_kind(engine->bytecode);
+        wishes.compiler.device = vm_device_kind(engine->bytecode);
         engine->source = (Source){.name = vm_source_name(engine->bytecode)};
     } else {
-        if (wishes.device != DEVICE_CPU && kind != ENGINE_REF && options->command != COMMAND_CHECK)
+        if (wishes.compiler.device != DEVICE_CPU && kind != ENGINE_REF &&
+            options->command != COMMAND_CHECK)
             tune_for_device(&wishes, engine);
         compile_source(&wishes, engine, optimize);
     }
-    if (wishes.device != DEVICE_CPU && kind != ENGINE_REF)
-        attach_device(options, engine, wishes.device);
+    if (wishes.compiler.device != DEVICE_CPU && kind != ENGINE_REF)
+        attach_device(options, engine, wishes.compiler.device);
     catch_crashes();
     return engine;
 }

@@ -3,11 +3,9 @@
 #include "console.h"
 #include "files.h"
 #include "frontend/frontend.h"
-#include "scalar/literal.h"
 #include "support/suggest.h"
 
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -86,42 +84,30 @@ static const uint8_t commands_taking[] = {OPTIONS(X)};
 static const char *const command_names[] = {"", "run", "bench", "check", "tune"};
 static const char *const engine_names[] = {"ref", "vm", "cpu", "opencl", "cuda", NULL};
 
-/* Both follow Emit, and go on with kinds that tirc cannot write. */
-static const char *const emit_names[] = {"tir",    "svm",   "svm-asm",   "llvm",     "asm",
-                                         "obj",    "spirv", "spirv-asm", "manifest", "so",
-                                         "header", "ptx",   NULL};
-static const char *const emit_extensions[] = {".tir", ".svm",    ".svmasm", ".ll", ".s", ".o",
-                                              ".spv", ".spvasm", ".json",   ".so", ".h", ".ptx"};
-
 const char *engine_name(EngineKind kind)
 {
     return engine_names[kind - ENGINE_REF];
 }
 
-/* The position of `word`. The choices from `supported` on are known, but refused. */
+void require_usage(const char *problem)
+{
+    if (problem)
+        fail_usage("%s", problem);
+}
+
 static unsigned choose(Arena *arena, const char *option, const char *word,
                        const char *const *choices, unsigned supported)
 {
-    Text list = {.arena = arena};
-    for (unsigned i = 0; i < supported; i++)
-        text_printf(&list, "%s%s", i == 0 ? "" : i + 1 < supported ? ", " : " or ", choices[i]);
-    for (unsigned i = 0; choices[i]; i++) {
-        if (strcmp(choices[i], word) != 0)
-            continue;
-        if (i >= supported)
-            fail_usage("--%s=%s is not supported by this version; use %s", option, word,
-                       list.bytes);
-        return i;
-    }
-    fail_usage("--%s takes %s, not '%s'", option, list.bytes, word);
+    unsigned position = 0;
+    require_usage(option_choose(arena, option, word, choices, supported, &position));
+    return position;
 }
 
-static uint64_t number(const char *option, const char *word, uint64_t least, uint64_t most)
+static uint64_t number(Arena *arena, const char *option, const char *word, uint64_t least,
+                       uint64_t most)
 {
-    Scalar value;
-    if (literal_parse(KIND_U64, word, &value) != LITERAL_OK || value < least || value > most)
-        fail_usage("--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", option, least,
-                   most, word);
+    uint64_t value = 0;
+    require_usage(option_number(arena, option, word, least, most, &value));
     return value;
 }
 
@@ -133,37 +119,29 @@ static bool terminal_wants_colour(void)
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-static void extend_list(Arena *arena, const char **list, const char *more)
+static void set_flag(Options *options, OptionId id, const char *name)
 {
-    *list = *list ? arena_printf(arena, "%s,%s", *list, more) : more;
-}
-
-static void set_flag(Options *options, OptionId id)
-{
-    options->verify_diagnostics |= id == OPTION_VERIFY_DIAGNOSTICS;
-    options->split_input |= id == OPTION_SPLIT_INPUT_FILE;
-    options->split_esimd |= id == OPTION_SPLIT_ESIMD;
-    options->allow_raw |= id == OPTION_ALLOW_RAW;
-    options->print_schedule |= id == OPTION_PRINT_SCHEDULE;
-    options->json |= id == OPTION_JSON;
-    options->unchecked |= id == OPTION_UNCHECKED;
-    options->pipeline.print_after_all |= id == OPTION_PRINT_AFTER_ALL;
-    options->pipeline.time_passes |= id == OPTION_TIME_PASSES;
-    options->pipeline.remarks |= id == OPTION_REMARKS;
-    if (id == OPTION_HELP || id == OPTION_VERSION || id == OPTION_LIST_PASSES)
-        options->command = id == OPTION_HELP      ? COMMAND_HELP
-                           : id == OPTION_VERSION ? COMMAND_VERSION
-                                                  : COMMAND_LIST_PASSES;
-    if (id == OPTION_LIST_DEVICES)
-        options->command = COMMAND_LIST_DEVICES;
-    if (id == OPTION_COLOR)
-        console_use_colour(true);
+    // clang-format off
+    switch (id) {
+    case OPTION_VERIFY_DIAGNOSTICS: options->verify_diagnostics = true; break;
+    case OPTION_SPLIT_INPUT_FILE: options->split_input = true; break;
+    case OPTION_SPLIT_ESIMD: options->compiler.splits = true; break;
+    case OPTION_ALLOW_RAW: options->allow_raw = true; break;
+    case OPTION_PRINT_SCHEDULE: options->print_schedule = true; break;
+    case OPTION_JSON: options->json = true; break;
+    case OPTION_HELP: options->command = COMMAND_HELP; break;
+    case OPTION_VERSION: options->command = COMMAND_VERSION; break;
+    case OPTION_LIST_PASSES: options->command = COMMAND_LIST_PASSES; break;
+    case OPTION_LIST_DEVICES: options->command = COMMAND_LIST_DEVICES; break;
+    case OPTION_COLOR: console_use_colour(true); break;
+    // clang-format on
+    default:
+        require_usage(options_add(&options->compiler, arena_printf(options->arena, "--%s", name)));
+    }
 }
 
 static void set_value(Options *options, OptionId id, const char *name, const char *value)
 {
-    static const char *const devices[] = {"cpu", "opencl", "cuda", NULL};
-    static const char *const fp_modes[] = {"contract", "strict", "fast", NULL};
     static const char *const colour_modes[] = {"never", "always", "auto", NULL};
     Arena *arena = options->arena;
     if (!*value && id != OPTION_PASSES)
@@ -171,41 +149,25 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     // clang-format off
     switch (id) {
     case OPTION_OUTPUT: options->output = value; break;
-    case OPTION_TARGET: options->triple = value; break;
-    case OPTION_MCPU:
-        if (chip_named(value))
-            options->chip = chip_named(value);
-        else
-            options->cpu = value;
-        break;
-    case OPTION_ENTRY: options->entry = value + (value[0] == '@'); break;
     case OPTION_USE_DEVICE: options->device_choice = value; break;
     case OPTION_SAVE: options->save = value; break;
     case OPTION_SOURCE: options->source = value; break;
     case OPTION_LINK: VEC_PUSH(arena, &options->libraries, value); break;
-    case OPTION_SCHEDULE: VEC_PUSH(arena, &options->schedules, (Source){.name = value}); break;
-    case OPTION_PASSES: extend_list(arena, &options->pipeline.passes, value); break;
-    case OPTION_DISABLE_PASS: extend_list(arena, &options->pipeline.disabled, value); break;
-    case OPTION_PRINT_AFTER: extend_list(arena, &options->pipeline.print_after, value); break;
-    case OPTION_EMIT: options->emit = choose(arena, name, value, emit_names, EMIT_NOTHING); break;
+    case OPTION_SCHEDULE: VEC_PUSH(arena, &options->compiler.schedules, (Source){.name = value}); break;
     case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 4); break;
-    case OPTION_FP: options->fp = choose(arena, name, value, fp_modes, 3); break;
-    case OPTION_DEVICE: options->device = choose(arena, name, value, devices, 2); break;
-    case OPTION_THREADS: options->threads = number(name, value, 1, 4096); break;
-    case OPTION_SEED: options->seed = number(name, value, 0, UINT64_MAX); break;
-    case OPTION_BUDGET: options->budget = (double)number(name, value, 1, 1000000); break;
-    case OPTION_TRIALS: options->trials = number(name, value, 1, 10000000); break;
-    case OPTION_RUNS: options->runs = number(name, value, 1, 10000000); break;
+    case OPTION_THREADS: options->threads = number(arena, name, value, 1, 4096); break;
+    case OPTION_SEED: options->seed = number(arena, name, value, 0, UINT64_MAX); break;
+    case OPTION_BUDGET: options->budget = (double)number(arena, name, value, 1, 1000000); break;
+    case OPTION_TRIALS: options->trials = number(arena, name, value, 1, 10000000); break;
+    case OPTION_RUNS: options->runs = number(arena, name, value, 1, 10000000); break;
     // clang-format on
-    case OPTION_VECTOR_BITS:
-        options->vector_bits = (unsigned)number(name, value, 64, 8192);
-        if (options->vector_bits & (options->vector_bits - 1))
-            fail_usage("--%s takes a power of two, not '%s'", name, value);
-        break;
-    default: {
+    case OPTION_COLOR: {
         unsigned mode = choose(arena, name, value, colour_modes, 3);
         console_use_colour(mode == 2 ? terminal_wants_colour() : mode == 1);
+        break;
     }
+    default:
+        require_usage(options_add(&options->compiler, arena_printf(arena, "--%s=%s", name, value)));
     }
 }
 
@@ -250,42 +212,30 @@ static void take_operands(Options *options, const Words *operands)
     }
 }
 
-static Emit emit_for_path(Arena *arena, const char *path)
-{
-    const char *extension = path ? strrchr(path, '.') : NULL;
-    for (size_t i = 0; extension && i < COUNT_OF(emit_extensions); i++)
-        if (strcmp(extension, emit_extensions[i]) == 0)
-            return choose(arena, "emit", emit_names[i], emit_names, EMIT_NOTHING);
-    return EMIT_TIR;
-}
-
 static void settle_halves(Options *options)
 {
-    if (options->emit != EMIT_NOTHING && options->emit != EMIT_SPIRV)
+    if (options->compiler.emit != EMIT_NOTHING && options->compiler.emit != EMIT_SPIRV)
         fail_usage("--split-esimd writes SPIR-V, so it cannot go with --emit=%s",
-                   emit_names[options->emit]);
+                   emit_name(options->compiler.emit));
     if (options->output && strcmp(options->output, "-") == 0)
         fail_usage("--split-esimd writes several files, so it cannot use standard output");
     if (options->split_input)
         fail_usage("--split-esimd cannot go with --split-input-file");
-    options->emit = EMIT_SPIRV;
+    options->compiler.emit = EMIT_SPIRV;
 }
 
 /* Binary output goes to the current folder, under the input's stem. */
 static void settle_output(Options *options)
 {
-    if (options->split_esimd)
+    if (options->compiler.splits)
         settle_halves(options);
-    bool only_prints = options->print_schedule && options->emit == EMIT_NOTHING && !options->output;
-    if (options->emit == EMIT_NOTHING && !only_prints)
-        options->emit = emit_for_path(options->arena, options->output);
-    if (emit_is_for_device(options->emit) || options->chip)
-        options->device = DEVICE_OPENCL;
-    if (emit_is_for_device(options->emit) && options->cpu)
-        fail_usage("--mcpu takes tgllp, dg2, pvc, opencl-gpu or opencl-cpu for SPIR-V, not '%s'",
-                   options->cpu);
-    bool is_binary =
-        options->emit == EMIT_SVM || options->emit == EMIT_OBJ || options->emit == EMIT_SPIRV;
+    bool only_prints =
+        options->print_schedule && options->compiler.emit == EMIT_NOTHING && !options->output;
+    if (options->compiler.emit == EMIT_NOTHING && !only_prints)
+        require_usage(options_emit_for_path(&options->compiler, options->output));
+    require_usage(options_settle(&options->compiler));
+    bool is_binary = options->compiler.emit == EMIT_SVM || options->compiler.emit == EMIT_OBJ ||
+                     options->compiler.emit == EMIT_SPIRV;
     if (is_binary && options->split_input && !options->verify_diagnostics)
         fail_usage("--split-input-file cannot join binary output");
     if (is_binary && options->output && strcmp(options->output, "-") == 0 && isatty(STDOUT_FILENO))
@@ -296,7 +246,7 @@ static void settle_output(Options *options)
     const char *dot = strrchr(name, '.');
     int stem = (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name));
     options->output = is_binary ? arena_printf(options->arena, "%.*s%s", stem, name,
-                                               emit_extensions[options->emit])
+                                               emit_extension(options->compiler.emit))
                                 : "-";
 }
 
@@ -305,9 +255,9 @@ static void settle_tuning(Options *options)
     if (options->engine == ENGINE_REF)
         fail_usage("tirc tune times compiled code, so it cannot use --on=ref");
     if (options->engine == ENGINE_DEFAULT)
-        options->engine = options->device == DEVICE_CPU ? ENGINE_CPU : ENGINE_OPENCL;
+        options->engine = options->compiler.device == DEVICE_CPU ? ENGINE_CPU : ENGINE_OPENCL;
     if (options->engine == ENGINE_OPENCL)
-        options->device = DEVICE_OPENCL;
+        options->compiler.device = DEVICE_OPENCL;
     options->output = options->output ? options->output : "-";
     if (is_same_regular_file(options->input, options->output))
         fail_usage("the output '%s' is the input file", options->output);
@@ -316,7 +266,7 @@ static void settle_tuning(Options *options)
 
 static void read_schedules(Options *options)
 {
-    VEC_EACH(file, &options->schedules) {
+    VEC_EACH(file, &options->compiler.schedules) {
         if (strcmp(file->name, "-") == 0 && strcmp(options->input, "-") == 0)
             fail_usage("the program and its schedule cannot both be standard input");
         if (options->command == COMMAND_COMPILE && options->output &&
@@ -328,7 +278,7 @@ static void read_schedules(Options *options)
 
 Options options_parse(Arena *arena, int count, char **words)
 {
-    Options options = {.arena = arena, .emit = EMIT_NOTHING, .optimization = 2, .budget = 60};
+    Options options = {.arena = arena, .compiler = options_default(arena), .budget = 60};
     console_use_colour(terminal_wants_colour());
     Words operands = {0};
     bool given[COUNT_OF(commands_taking)] = {false};
@@ -337,15 +287,13 @@ Options options_parse(Arena *arena, int count, char **words)
         if (id == OPERAND) {
             VEC_PUSH(arena, &operands, optarg);
         } else if (id == 'O') {
-            if (optarg[0] < '0' || optarg[0] > '3' || optarg[1])
-                fail_usage("-O takes 0, 1, 2 or 3, not '%s'", optarg);
-            options.optimization = (unsigned)(optarg[0] - '0');
+            require_usage(options_add(&options.compiler, arena_printf(arena, "-O%s", optarg)));
         } else if (id > OPTION_NONE) {
             given[id - OPTION_NONE - 1] = true;
             if (optarg)
                 set_value(&options, id, long_options[id - OPTION_NONE - 1].name, optarg);
             else
-                set_flag(&options, id);
+                set_flag(&options, id, long_options[id - OPTION_NONE - 1].name);
         } else {
             refuse_option(arena, id, words[optind - 1]);
         }
@@ -368,41 +316,19 @@ Options options_parse(Arena *arena, int count, char **words)
     return options;
 }
 
-static const Target *make_target(const Options *options, TargetKind kind)
-{
-    Target *target = ARENA_NEW(options->arena, Target, 1);
-    *target = kind == TARGET_VM    ? target_for_vm()
-              : kind == TARGET_GPU ? target_for_gpu(options->chip)
-                                   : target_for_cpu(options->triple, options->cpu);
-    target->fp = options->fp;
-    target->order_wins = options->order_wins;
-    target->optimization = options->optimization;
-    target->unchecked = options->unchecked;
-    if (options->vector_bits)
-        target->vector_bits = options->vector_bits;
-    return target;
-}
-
 const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower)
 {
-    const Target *target = make_target(options, kind);
-    PipelineOptions wishes = options->pipeline;
-    wishes.lower = lower;
-    wishes.runs = options->command != COMMAND_COMPILE;
+    TircOptions wishes = options->compiler;
+    wishes.arena = options->arena;
+    wishes.pipeline.runs = options->command != COMMAND_COMPILE;
     Pipeline *pipeline = ARENA_NEW(options->arena, Pipeline, 1);
-    const char *problem =
-        options->device == DEVICE_CPU
-            ? pipeline_build(options->arena, &wishes, target, pipeline)
-            : pipeline_build_for_device(options->arena, &wishes, target,
-                                        make_target(options, TARGET_GPU), pipeline);
-    if (problem)
-        fail_usage("%s", problem);
+    require_usage(options_build_pipeline(&wishes, kind, lower, pipeline));
     return pipeline;
 }
 
 void options_refuse_schedules(const Options *options, const Source *bytecode)
 {
-    if (options->schedules.count > 0 || options->print_schedule)
+    if (options->compiler.schedules.count > 0 || options->print_schedule)
         fail_usage("'%s' is bytecode, which has no schedule to give or print", bytecode->name);
 }
 
@@ -410,6 +336,6 @@ void options_quieten(Options *options)
 {
     options->print_schedule = false;
     options->hides_warnings = true;
-    options->pipeline = (PipelineOptions){.passes = options->pipeline.passes,
-                                          .disabled = options->pipeline.disabled};
+    options->compiler.pipeline = (PipelineOptions){.passes = options->compiler.pipeline.passes,
+                                                   .disabled = options->compiler.pipeline.disabled};
 }

@@ -2,7 +2,7 @@
 #ifndef TIRC_CMD_OPTIONS_H
 #define TIRC_CMD_OPTIONS_H
 
-#include "compile.h"
+#include "compiler/options.h"
 
 typedef enum Command {
     COMMAND_COMPILE,
@@ -31,23 +31,10 @@ typedef struct Options {
     Command command;
     const char *input;  /* "-" for standard input */
     const char *output; /* NULL if not given, as are the other strings */
-    Emit emit;
-    const char *entry;
-    bool verify_diagnostics, split_input, split_esimd;
+    TircOptions compiler;
+    bool verify_diagnostics, split_input;
     bool hides_warnings;
-
-    Sources schedules;
     bool print_schedule;
-
-    PipelineOptions pipeline;
-    DeviceKind device; /* where launches run */
-    const char *triple, *cpu;
-    const Chip *chip; /* if --mcpu names a GPU */
-    unsigned optimization;
-    unsigned vector_bits; /* 0 for the target's */
-    FpMode fp;
-    bool order_wins;
-    bool unchecked;
 
     EngineKind engine;
     const char *device_choice;
@@ -66,6 +53,9 @@ typedef struct Options {
 /* These exit with a message on wrong usage. `kind` is the host's. */
 Options options_parse(Arena *arena, int count, char **words);
 const Pipeline *options_pipeline(const Options *options, TargetKind kind, bool lower);
+
+/* Exits with the problem as wrong usage, unless it is NULL. */
+void require_usage(const char *problem);
 
 /* Exits if an option about schedules was given for this file of bytecode. */
 void options_refuse_schedules(const Options *options, const Source *bytecode);

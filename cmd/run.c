@@ -47,7 +47,8 @@ static Run run_open(const Options *options)
 {
     Arena *arena = options->arena;
     Source file = read_file(arena, options->input, MAX_SOURCE_BYTES);
-    Engine *engine = engine_open(options, &file, options->engine, options->pipeline.passes != NULL);
+    Engine *engine =
+        engine_open(options, &file, options->engine, options->compiler.pipeline.passes != NULL);
     const Given *given = given_read(options, engine->signature);
     given_require(arena, given, true);
     Placing placing = options->command == COMMAND_BENCH ? PLACE_STAGGERED : PLACE_AT_END;
@@ -88,7 +89,7 @@ static void note_traffic(const TircDevice *device)
 
 static int run_close(Run *run)
 {
-    if (run->engine->device && run->options->pipeline.remarks)
+    if (run->engine->device && run->options->compiler.pipeline.remarks)
         note_traffic(run->engine->device);
     if (run->outcome.failed)
         engine_show_error(run->options->arena, run->engine, SEVERITY_ERROR, &run->outcome.error);

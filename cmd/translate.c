@@ -15,7 +15,7 @@
 static void disassemble(const Options *options, const Source *file)
 {
     options_refuse_schedules(options, file);
-    if (options->emit != EMIT_SVM_ASM)
+    if (options->compiler.emit != EMIT_SVM_ASM)
         fail("'%s' is compiled bytecode: run it, or show it with --emit=svm-asm", file->name);
     Text text = {.arena = options->arena};
     TircError error = {0};
@@ -47,15 +47,15 @@ static void show_schedules(const Options *options, const Text *scripts)
 int command_compile(const Options *options)
 {
     Arena *arena = options->arena;
-    bool for_vm = options->emit == EMIT_SVM || options->emit == EMIT_SVM_ASM;
-    bool lowers = options->emit != EMIT_TIR && options->emit != EMIT_NOTHING;
-    const Pipeline *pipeline = options_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, lowers);
-    if (options->split_esimd)
+    Pipeline pipeline;
+    require_usage(options_pipeline_to_emit(&options->compiler, &pipeline));
+    if (options->compiler.splits)
         check_names_of_halves(options);
     else if (options->output && is_same_regular_file(options->input, options->output))
         fail_usage("the output '%s' is the input file", options->output);
-    Source file = read_file(arena, options->input,
-                            emit_is_for_device(options->emit) ? MAX_SPIRV_BYTES : MAX_SOURCE_BYTES);
+    Source file =
+        read_file(arena, options->input,
+                  emit_is_for_device(options->compiler.emit) ? MAX_SPIRV_BYTES : MAX_SOURCE_BYTES);
     if (vm_recognizes(file.text, file.length)) {
         disassemble(options, &file);
         return EXIT_SUCCESS;
@@ -68,11 +68,11 @@ int command_compile(const Options *options)
     bool compiled_any = false;
     VEC_EACH(piece, &pieces) {
         Compilation job = {.source = *piece,
-                           .schedules = options->schedules,
-                           .pipeline = pipeline,
-                           .entry = options->entry,
-                           .emit = options->emit,
-                           .splits = options->split_esimd};
+                           .schedules = options->compiler.schedules,
+                           .pipeline = &pipeline,
+                           .entry = options->compiler.entry,
+                           .emit = options->compiler.emit,
+                           .splits = options->compiler.splits};
         if (compile(arena, &job)) {
             text_add(&output, compiled_any ? "// -----\n" : "");
             text_append(&output, job.artifact.bytes, job.artifact.length);
@@ -86,7 +86,7 @@ int command_compile(const Options *options)
     }
     if (passed && options->print_schedule)
         show_schedules(options, &scripts);
-    if (passed && compiled_any && options->output && !options->split_esimd)
+    if (passed && compiled_any && options->output && !options->compiler.splits)
         write_file(arena, options->output, output.bytes, output.length);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

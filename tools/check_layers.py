@@ -28,6 +28,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "lib/backend/stackvm/": BACK_END,
     "lib/backend/llvm/": (*BACK_END, "llvm-c/"),
     "lib/backend/spirv/": (*BACK_END, "spirv-tools/"),
+    "lib/compiler/": ("lib/", "include/tirc/"),
     "cmd/": ("",),
 }
 

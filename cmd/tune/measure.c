@@ -90,13 +90,13 @@ static const char *compare_with_unscheduled(const Workload *workload, const Opti
                                             const Plan *plan)
 {
     Arena *arena = options->arena;
-    bool is_exact = options->fp == FP_STRICT;
+    bool is_exact = options->compiler.fp == FP_STRICT;
     Plan plain = plan_unscheduled(arena, plan);
     Trial expected = run_plan(workload, options, &plain);
     Trial actual = run_plan(workload, options, plan);
     const Signature *signature = expected.arguments->signature;
     Kind kind = signature->result_kind;
-    Tolerance tolerance = {.fp = options->fp,
+    Tolerance tolerance = {.fp = options->compiler.fp,
                            .shadows = ARENA_NEW(arena, Shadow, signature->parameter_count)};
     if (!is_exact && kind != KIND_VOID)
         tolerance.result = allowance(kind, magnitude(kind, expected.outcome.result));
@@ -124,10 +124,10 @@ void verify_plan(const Workload *workload, const Plan *plan)
     Options options = *workload->options;
     const char *difference = compare_with_unscheduled(workload, &options, plan);
     /* Rounding can lawfully make any difference, but not if the order is kept. */
-    if (difference && options.fp != FP_STRICT) {
+    if (difference && options.compiler.fp != FP_STRICT) {
         Options strict = options;
-        strict.fp = FP_STRICT;
-        strict.order_wins = true;
+        strict.compiler.fp = FP_STRICT;
+        strict.compiler.order_wins = true;
         note("at these sizes %s; comparing again with --fp=strict", difference);
         difference = compare_with_unscheduled(workload, &strict, plan);
     }

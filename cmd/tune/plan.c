@@ -82,8 +82,9 @@ Options plan_options(const Options *options, const Plan *plan)
     Options planned = *options;
     const char *text = plan_text(options->arena, plan);
     options_quieten(&planned);
-    planned.schedules = (Sources){0};
-    VEC_PUSH(options->arena, &planned.schedules, (Source){"<tuned>", text, .length = strlen(text)});
+    planned.compiler.schedules = (Sources){0};
+    VEC_PUSH(options->arena, &planned.compiler.schedules,
+             (Source){"<tuned>", text, .length = strlen(text)});
     return planned;
 }
 
@@ -184,7 +185,7 @@ static void append_for_loops(Neighbourhood *near, const Node *node, const Word *
 Plans plan_neighbours(const Options *options, const Source *file, const Plan *plan)
 {
     Options scheduling = plan_options(options, plan);
-    scheduling.pipeline.passes = "sequence,check-subscripts,schedule";
+    scheduling.compiler.pipeline.passes = "sequence,check-subscripts,schedule";
     Compilation job = engine_job(&scheduling, file, ENGINE_REF, true);
     bool compiled = compile(options->arena, &job);
     Neighbourhood near = {.arena = options->arena, .plan = plan};

@@ -28,7 +28,7 @@ typedef struct Tuner {
     size_t timed, skipped;
 
     double began, trial_limit, deadline;
-    bool has_explained; /* what a second interruption does */
+    bool has_explained;   /* what a second interruption does */
     const char *activity; /* for the progress bar, once the search is over */
 
     size_t count; /* the plans that the child has */
@@ -190,7 +190,8 @@ static void prepare(Tuner *tuner, const Options *options)
     if (vm_recognizes(workload->file.text, workload->file.length))
         fail_usage("'%s' is bytecode; tirc tune needs the source", workload->file.name);
     Compilation written = compile_or_exit(workload, ENGINE_REF, false);
-    const Function *entry = module_entry(written.module, options->entry, &written.diagnostics);
+    const Function *entry =
+        module_entry(written.module, options->compiler.entry, &written.diagnostics);
     const Signature *signature = describe_function(arena, entry);
     const Given *given = given_read(options, signature);
     given_require(arena, given, true);

@@ -1,9 +1,9 @@
 /* Source text in, a module or an artifact out. Nothing here prints or exits. */
-#ifndef TIRC_CMD_COMPILE_H
-#define TIRC_CMD_COMPILE_H
+#ifndef TIRC_COMPILER_COMPILE_H
+#define TIRC_COMPILER_COMPILE_H
 
-#include "backend/llvm/plugin.h"
 #include "backend/spirv/split.h"
+#include "compiler/installed.h"
 #include "ir/device_module.h"
 #include "transform/pipeline.h"
 
@@ -49,11 +49,5 @@ bool compile(Arena *arena, Compilation *compilation);
 
 /* After that: the script that each function was given, or that the optimizer wrote for it. */
 void print_schedules(const Compilation *compilation, Text *out);
-
-const char *path_beside_executable(Arena *arena, const char *file);
-
-/* Each opens a library that lies beside the executable, or gives NULL after a diagnostic. */
-const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics);
-const SpirvPlugin *open_spirv_plugin(Diagnostics *diagnostics);
 
 #endif

@@ -1,4 +1,4 @@
-#include "compile.h"
+#include "compiler/compile.h"
 
 #include "backend/spirv/emit.h"
 #include "backend/stackvm/stackvm.h"
@@ -9,39 +9,7 @@
 #include "transform/device/separate.h"
 #include "transform/device/survey.h"
 
-#include <dlfcn.h>
-#include <libgen.h>
-#include <limits.h>
 #include <string.h>
-#include <unistd.h>
-
-const char *path_beside_executable(Arena *arena, const char *file)
-{
-    char path[PATH_MAX] = "";
-    ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
-    return arena_printf(arena, "%s/%s", length > 0 ? dirname(path) : ".", file);
-}
-
-static const void *open_plugin(const char *file, const char *symbol, const char *what,
-                               Diagnostics *diagnostics)
-{
-    void *library =
-        dlopen(path_beside_executable(diagnostics->arena, file), RTLD_LAZY | RTLD_LOCAL);
-    const void *plugin = library ? dlsym(library, symbol) : NULL;
-    if (!plugin)
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "cannot load %s: %s", what, dlerror());
-    return plugin;
-}
-
-const LlvmPlugin *open_llvm_plugin(Diagnostics *diagnostics)
-{
-    return open_plugin(LLVM_PLUGIN_FILE, LLVM_PLUGIN_SYMBOL, "the LLVM back end", diagnostics);
-}
-
-const SpirvPlugin *open_spirv_plugin(Diagnostics *diagnostics)
-{
-    return open_plugin(SPIRV_PLUGIN_FILE, SPIRV_PLUGIN_SYMBOL, "SPIRV-Tools", diagnostics);
-}
 
 static void emit_bytecode(Compilation *job)
 {

@@ -1,0 +1,193 @@
+#include "compiler/options.h"
+
+#include "scalar/literal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Both follow Emit, and go on with kinds that tirc cannot write. */
+static const char *const emit_names[] = {"tir",    "svm",   "svm-asm",   "llvm",     "asm",
+                                         "obj",    "spirv", "spirv-asm", "manifest", "so",
+                                         "header", "ptx",   NULL};
+static const char *const emit_extensions[] = {".tir", ".svm",    ".svmasm", ".ll", ".s", ".o",
+                                              ".spv", ".spvasm", ".json",   ".so", ".h", ".ptx"};
+
+const char *emit_name(Emit emit)
+{
+    return emit_names[emit];
+}
+
+const char *emit_extension(Emit emit)
+{
+    return emit_extensions[emit];
+}
+
+const char *option_choose(Arena *arena, const char *option, const char *word,
+                          const char *const *choices, unsigned supported, unsigned *position)
+{
+    unsigned found = 0;
+    while (choices[found] && strcmp(choices[found], word) != 0)
+        found++;
+    if (found < supported) {
+        *position = found;
+        return NULL;
+    }
+    Text list = {.arena = arena};
+    for (unsigned i = 0; i < supported; i++)
+        text_printf(&list, "%s%s", i == 0 ? "" : i + 1 < supported ? ", " : " or ", choices[i]);
+    if (choices[found])
+        return arena_printf(arena, "--%s=%s is not supported by this version; use %s", option, word,
+                            list.bytes);
+    return arena_printf(arena, "--%s takes %s, not '%s'", option, list.bytes, word);
+}
+
+const char *option_number(Arena *arena, const char *option, const char *word, uint64_t least,
+                          uint64_t most, uint64_t *number)
+{
+    if (literal_parse(KIND_U64, word, number) == LITERAL_OK && *number >= least && *number <= most)
+        return NULL;
+    return arena_printf(arena, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                        option, least, most, word);
+}
+
+TircOptions options_default(Arena *arena)
+{
+    return (TircOptions){arena, EMIT_NOTHING, .optimization = 2};
+}
+
+static void extend_list(Arena *arena, const char **list, const char *more)
+{
+    *list = *list ? arena_printf(arena, "%s,%s", *list, more) : more;
+}
+
+static const char *set_vector_bits(TircOptions *options, const char *name, const char *value)
+{
+    uint64_t bits = 0;
+    const char *problem = option_number(options->arena, name, value, 64, 8192, &bits);
+    if (!problem && bits & (bits - 1))
+        return arena_printf(options->arena, "--%s takes a power of two, not '%s'", name, value);
+    if (!problem)
+        options->vector_bits = (unsigned)bits;
+    return problem;
+}
+
+static const char *refuse(Arena *arena, const char *word)
+{
+    return arena_printf(arena, "'%s' is not an option of the compiler", word);
+}
+
+static const char *set_value(TircOptions *options, const char *name, const char *value)
+{
+    static const char *const devices[] = {"cpu", "opencl", "cuda", NULL};
+    static const char *const fp_modes[] = {"contract", "strict", "fast", NULL};
+    Arena *arena = options->arena;
+    if (!*value && strcmp(name, "passes") != 0)
+        return arena_printf(arena, "--%s needs a value", name);
+    if (strcmp(name, "emit") == 0)
+        return option_choose(arena, name, value, emit_names, EMIT_NOTHING, &options->emit);
+    if (strcmp(name, "fp") == 0)
+        return option_choose(arena, name, value, fp_modes, 3, &options->fp);
+    if (strcmp(name, "device") == 0)
+        return option_choose(arena, name, value, devices, 2, &options->device);
+    if (strcmp(name, "vector-bits") == 0)
+        return set_vector_bits(options, name, value);
+
+    if (strcmp(name, "target") == 0)
+        options->triple = value;
+    else if (strcmp(name, "mcpu") == 0 && chip_named(value))
+        options->chip = chip_named(value);
+    else if (strcmp(name, "mcpu") == 0)
+        options->cpu = value;
+    else if (strcmp(name, "entry") == 0)
+        options->entry = value + (value[0] == '@');
+    else if (strcmp(name, "passes") == 0)
+        extend_list(arena, &options->pipeline.passes, value);
+    else if (strcmp(name, "disable-pass") == 0)
+        extend_list(arena, &options->pipeline.disabled, value);
+    else if (strcmp(name, "print-after") == 0)
+        extend_list(arena, &options->pipeline.print_after, value);
+    else
+        return refuse(arena, arena_printf(arena, "--%s=%s", name, value));
+    return NULL;
+}
+
+const char *options_add(TircOptions *options, const char *word)
+{
+    Arena *arena = options->arena;
+    const char *equals = strchr(word, '=');
+    if (strncmp(word, "--", 2) == 0 && equals)
+        return set_value(options, arena_string(arena, word + 2, (size_t)(equals - word) - 2),
+                         equals + 1);
+    if (strncmp(word, "-O", 2) == 0) {
+        if (word[2] < '0' || word[2] > '3' || word[3])
+            return arena_printf(arena, "-O takes 0, 1, 2 or 3, not '%s'", word + 2);
+        options->optimization = (unsigned)(word[2] - '0');
+    } else if (strcmp(word, "--unchecked") == 0) {
+        options->unchecked = true;
+    } else if (strcmp(word, "--print-after-all") == 0) {
+        options->pipeline.print_after_all = true;
+    } else if (strcmp(word, "--time-passes") == 0) {
+        options->pipeline.time_passes = true;
+    } else if (strcmp(word, "--remarks") == 0) {
+        options->pipeline.remarks = true;
+    } else {
+        return refuse(arena, word);
+    }
+    return NULL;
+}
+
+const char *options_emit_for_path(TircOptions *options, const char *path)
+{
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    for (size_t i = 0; extension && i < COUNT_OF(emit_extensions); i++)
+        if (strcmp(extension, emit_extensions[i]) == 0)
+            return set_value(options, "emit", emit_names[i]);
+    options->emit = EMIT_TIR;
+    return NULL;
+}
+
+const char *options_settle(TircOptions *options)
+{
+    if (emit_is_for_device(options->emit) || options->chip)
+        options->device = DEVICE_OPENCL;
+    if (emit_is_for_device(options->emit) && options->cpu)
+        return arena_printf(
+            options->arena,
+            "--mcpu takes tgllp, dg2, pvc, opencl-gpu or opencl-cpu for SPIR-V, not '%s'",
+            options->cpu);
+    return NULL;
+}
+
+static const Target *make_target(const TircOptions *options, TargetKind kind)
+{
+    Target *target = ARENA_NEW(options->arena, Target, 1);
+    *target = kind == TARGET_VM    ? target_for_vm()
+              : kind == TARGET_GPU ? target_for_gpu(options->chip)
+                                   : target_for_cpu(options->triple, options->cpu);
+    target->fp = options->fp;
+    target->order_wins = options->order_wins;
+    target->optimization = options->optimization;
+    target->unchecked = options->unchecked;
+    if (options->vector_bits)
+        target->vector_bits = options->vector_bits;
+    return target;
+}
+
+const char *options_build_pipeline(const TircOptions *options, TargetKind kind, bool lower,
+                                   Pipeline *pipeline)
+{
+    const Target *target = make_target(options, kind);
+    PipelineOptions wishes = options->pipeline;
+    wishes.lower = lower;
+    if (options->device == DEVICE_CPU)
+        return pipeline_build(options->arena, &wishes, target, pipeline);
+    return pipeline_build_for_device(options->arena, &wishes, target,
+                                     make_target(options, TARGET_GPU), pipeline);
+}
+
+const char *options_pipeline_to_emit(const TircOptions *options, Pipeline *pipeline)
+{
+    bool for_vm = options->emit == EMIT_SVM || options->emit == EMIT_SVM_ASM;
+    bool lowers = options->emit != EMIT_TIR && options->emit != EMIT_NOTHING;
+    return options_build_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, lowers, pipeline);
+}

@@ -1,0 +1,54 @@
+/* The options that say how to compile, as the command line and the C API both spell them. */
+#ifndef TIRC_COMPILER_OPTIONS_H
+#define TIRC_COMPILER_OPTIONS_H
+
+#include "compiler/compile.h"
+
+typedef struct TircOptions {
+    Arena *arena;
+    Emit emit;         /* EMIT_NOTHING if not given */
+    const char *entry; /* NULL if not given, as are the other strings */
+    Sources schedules;
+    bool splits;
+
+    PipelineOptions pipeline;
+    DeviceKind device; /* where launches run */
+    const char *triple, *cpu;
+    const Chip *chip; /* if --mcpu names a GPU */
+    unsigned optimization;
+    unsigned vector_bits; /* 0 for the target's */
+    FpMode fp;
+    bool order_wins;
+    bool unchecked;
+} TircOptions;
+
+TircOptions options_default(Arena *arena);
+
+/* Each of these gives NULL, or what is wrong with the options: a usage error. */
+
+/* Takes one word, such as "-O3", "--unchecked" or "--fp=strict", and keeps pointers into it. */
+const char *options_add(TircOptions *options, const char *word);
+
+/* Draws what follows from the options together, once all are given. */
+const char *options_settle(TircOptions *options);
+
+/* Leaves `emit` as the path's extension says, or EMIT_TIR. `path` may be NULL. */
+const char *options_emit_for_path(TircOptions *options, const char *path);
+
+/* `kind` is the host's. */
+const char *options_build_pipeline(const TircOptions *options, TargetKind kind, bool lower,
+                                   Pipeline *pipeline);
+
+/* The pipeline that `emit` needs. */
+const char *options_pipeline_to_emit(const TircOptions *options, Pipeline *pipeline);
+
+/* Finds `word` in a list that NULL ends. Those from `supported` on are known, but refused. */
+const char *option_choose(Arena *arena, const char *option, const char *word,
+                          const char *const *choices, unsigned supported, unsigned *position);
+const char *option_number(Arena *arena, const char *option, const char *word, uint64_t least,
+                          uint64_t most, uint64_t *number);
+
+const char *emit_name(Emit emit);
+const char *emit_extension(Emit emit);
+
+#endif
