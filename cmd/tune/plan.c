@@ -12,43 +12,20 @@ enum {
     NEW_COPIES = 4
 };
 
-typedef struct Callees {
-    Arena *arena;
-    Map seen; /* by name */
-    VEC(const Function *) pending;
-} Callees;
-
-static void add_function(Callees *callees, const Function *function)
+Plan plan_of(const Compilation *compilation, const Module *written, const Function *entry)
 {
-    if (!function->body || map_get_name(&callees->seen, function->name))
-        return;
-    map_put_name(callees->arena, &callees->seen, function->name, function);
-    VEC_PUSH(callees->arena, &callees->pending, function);
-}
-
-static bool add_callee(void *callees, const Node *node)
-{
-    if (node_calls(node))
-        add_function(callees, node->callee);
-    return node_has(node, EFFECT_OPAQUE);
-}
-
-Plan plan_of(const Compilation *compilation, const Function *entry)
-{
-    Callees callees = {.arena = compilation->module->arena};
-    add_function(&callees, entry);
-    while (callees.pending.count > 0)
-        walk(callees.pending.items[--callees.pending.count]->body, add_callee, &callees);
+    Map reached = {0};
+    collect_reachable(written->arena, entry, &reached);
     Plan plan = {0};
     VEC_EACH(function, &compilation->written) {
         const Script *script = (*function)->script;
-        const Function *called = map_get_name(&callees.seen, (*function)->name);
+        const Function *called = map_get(&reached, module_find(written, (*function)->name));
         bool is_tuned = called && node_has(called->body, EFFECT_LOOPS | EFFECT_NESTS);
         Assignment assignment = {(*function)->name, .is_tuned = is_tuned};
         if (script)
             assignment.script = *script;
         if (script || is_tuned)
-            VEC_PUSH(callees.arena, &plan, assignment);
+            VEC_PUSH(written->arena, &plan, assignment);
     }
     return plan;
 }

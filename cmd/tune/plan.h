@@ -14,8 +14,8 @@ typedef VEC(Assignment) Plan;
 typedef VEC(Plan) Plans;
 
 /* The scripts that the compilation was given or chose, and an empty one for each other function
- * with loops that the entry runs. `entry` is from a module that no pass has changed. */
-Plan plan_of(const Compilation *compilation, const Function *entry);
+ * with loops that the entry runs. `written` is the entry's module, which no pass has changed. */
+Plan plan_of(const Compilation *compilation, const Module *written, const Function *entry);
 
 /* An empty script for each function of the plan. */
 Plan plan_unscheduled(Arena *arena, const Plan *plan);

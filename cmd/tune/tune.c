@@ -196,7 +196,7 @@ static void prepare(Tuner *tuner, const Options *options)
     const Given *given = given_read(options, signature);
     given_require(arena, given, true);
     Compilation optimized = compile_or_exit(workload, options->engine, true);
-    tuner->start = tuner->best = plan_of(&optimized, entry);
+    tuner->start = tuner->best = plan_of(&optimized, written.module, entry);
     if (tuner->start.count == 0)
         fail("@%s has no loop to schedule", entry->name);
 

@@ -8,13 +8,11 @@ enum {
     MAX_PAIRS = 1 << 14
 };
 
-const Node *find_running_element(Module *ir, const Node *store, Op *combiner)
+/* For any access. Subscripts with a call need not give one element twice. */
+static const Node *find_running_element(Module *ir, const Node *store, Op *combiner)
 {
-    if (store->op != OP_STORE)
-        return NULL;
-    const Node *element = ir_load(ir, store->args[0]->var, store->args + 1);
-    return node_has(element, EFFECTS_CALL) ? NULL
-                                           : find_accumulation(node_last(store), element, combiner);
+    const Node *load = store->op == OP_STORE ? find_accumulating_load(ir, store, combiner) : NULL;
+    return load && !node_has(load, EFFECTS_CALL) ? load : NULL;
 }
 
 static const char *describe(Arena *arena, const Access *access)

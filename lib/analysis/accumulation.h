@@ -4,10 +4,6 @@
 
 #include "analysis/reduction.h"
 
-/* If the store only combines its element with other things, gives its load of that element and sets
- * the combiner. Else NULL. */
-const Node *find_running_element(Module *ir, const Node *store, Op *combiner);
-
 /* Why not; `reason` is NULL if it is one. It is a sentence about the node `culprit`. */
 typedef struct Objection {
     const char *reason;

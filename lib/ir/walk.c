@@ -104,6 +104,35 @@ void collect_declarations(Arena *arena, const Node *node, Map *declarations)
         collect_declarations(arena, *operand, declarations);
 }
 
+typedef struct Reach {
+    Arena *arena;
+    Map *reached;
+    VEC(const Function *) pending;
+} Reach;
+
+static void reach_function(Reach *reach, const Function *function)
+{
+    if (!function->body || map_get(reach->reached, function))
+        return;
+    map_put(reach->arena, reach->reached, function, function);
+    VEC_PUSH(reach->arena, &reach->pending, function);
+}
+
+static bool reach_callee(void *reach, const Node *node)
+{
+    if (node_calls(node))
+        reach_function(reach, node->callee);
+    return node_has(node, EFFECT_OPAQUE);
+}
+
+void collect_reachable(Arena *arena, const Function *function, Map *reached)
+{
+    Reach reach = {arena, .reached = reached};
+    reach_function(&reach, function);
+    while (reach.pending.count > 0)
+        walk(reach.pending.items[--reach.pending.count]->body, reach_callee, &reach);
+}
+
 static void collect_allocs(Arena *arena, const Node *node, Map *shapes)
 {
     if (node->op == OP_ALLOC)

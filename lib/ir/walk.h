@@ -29,6 +29,9 @@ bool node_uses_any(const Node *node, const Map *vars);
 /* Maps each variable that the tree declares to its declaration. */
 void collect_declarations(Arena *arena, const Node *node, Map *declarations);
 
+/* Adds the function to the keys, and each function with a body that it may come to run. */
+void collect_reachable(Arena *arena, const Function *function, Map *reached);
+
 /* Maps each buffer of a function to the OP_PARAM or OP_ALLOC that has its shape. */
 Map collect_shapes(Arena *arena, const Function *function);
 

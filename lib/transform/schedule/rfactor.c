@@ -73,7 +73,7 @@ static bool find_elements(Factoring *factoring)
         if (!access->writes || objection->reason)
             continue;
         Total total = {.store = access->node};
-        total.place = find_running_element(ir, access->node, &total.combiner);
+        total.place = find_accumulating_load(ir, access->node, &total.combiner);
         VEC_PUSH(ir->arena, &factoring->totals, total);
     }
     if (factoring->totals.count > 0)
@@ -217,8 +217,8 @@ static bool make_room(Factoring *factoring, Total *total)
     Scheduler *scheduler = factoring->scheduler;
     Module *ir = scheduler->ir;
     const Var *like = total_var(total);
-    if (scheduler->run->target->fp == FP_STRICT && kind_is(like->type.kind, CLASS_FLOAT) &&
-        total->combiner != OP_MIN && total->combiner != OP_MAX)
+    if (scheduler->run->target->fp == FP_STRICT &&
+        is_ordered_in_strict(total->combiner, like->type.kind))
         return refuse_step(scheduler, "--fp=strict keeps the order in which '%s' is accumulated",
                            like->name);
     if (type_is_vector(total->place->type))

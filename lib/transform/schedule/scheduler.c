@@ -70,32 +70,13 @@ Scheduler *scheduler_open(const PassRun *run, const Function *function)
     return scheduler;
 }
 
-typedef struct Reach {
-    Arena *arena;
-    Map seen;
-    VEC(const Function *) pending;
-} Reach;
-
-static bool add_callee(void *context, const Node *node)
-{
-    Reach *reach = context;
-    if (node_calls(node) && node->callee->body && !map_get(&reach->seen, node->callee)) {
-        map_put(reach->arena, &reach->seen, node->callee, node);
-        VEC_PUSH(reach->arena, &reach->pending, node->callee);
-    }
-    return node_has(node, EFFECT_OPAQUE);
-}
-
 static bool is_device_code(const Module *module, const Function *function)
 {
-    Reach reach = {.arena = module->arena};
+    Map reached = {0};
     VEC_EACH(kernel, &module->functions)
         if ((*kernel)->kind == FUNCTION_KERNEL)
-            VEC_PUSH(reach.arena, &reach.pending, *kernel);
-    while (reach.pending.count > 0)
-        walk(reach.pending.items[--reach.pending.count]->body, add_callee, &reach);
-    return function->kind == FUNCTION_KERNEL || function->is_esimd ||
-           map_get(&reach.seen, function);
+            collect_reachable(module->arena, *kernel, &reached);
+    return function->is_esimd || map_get(&reached, function);
 }
 
 /* A formula is left as it is, so that it is the same whenever a caller inlines it. */
