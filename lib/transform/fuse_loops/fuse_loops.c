@@ -11,8 +11,9 @@ enum {
     WORTH_OF_ROWS = 2,
     WORTH_OF_WHOLE = 16,
     CACHED_BYTES = 48 << 10,
-    SHORTEST_ROW = 16,    /* that is worth a loop of its own */
-    LARGEST_READER = 1500 /* nodes */
+    MOST_VISITS = 6 << 20, /* nodes of the function, times the temporaries that are tried */
+    SHORTEST_ROW = 16,     /* that is worth a loop of its own */
+    LARGEST_READER = 1500  /* nodes */
 };
 
 void remark(const Planner *planner, Span span, const char *format, ...)
@@ -163,19 +164,23 @@ static const Node *run_fuse_loops(const PassRun *run, const Function *function)
     walk(scheduler->body, unflatten_loops, &planner);
     Census census = {.arena = run->ir->arena};
     take_census(&census, scheduler->body, false);
-    Usage **usages = census.stored.items;
-    if (census.stored.count > 0) {
+    /* Each step walks the function, so in a huge one only the last nests get any. */
+    size_t most = MOST_VISITS / scheduler->body->size;
+    size_t count = census.stored.count < most ? census.stored.count : most;
+    Usage **usages = count ? census.stored.items + (census.stored.count - count) : NULL;
+    planner.joins_left = 3 * most;
+    if (count > 0) {
         walk(scheduler->body, drop_single_trips, &planner);
         price_of(&planner, scheduler->body);
     }
     /* Consumers come first, so that it is known how often a formula would be evaluated. */
-    for (size_t i = census.stored.count; i-- > 0;)
+    for (size_t i = count; i-- > 0;)
         try_inline(&planner, usages[i], WORTH_OF_ROWS);
     group_nests(&planner, scheduler->body);
-    for (size_t i = 0; i < census.stored.count; i++)
+    for (size_t i = 0; i < count; i++)
         if (usages[i]->alloc)
             try_shrink(&planner, usages[i]);
-    for (size_t i = census.stored.count; i-- > 0;) {
+    for (size_t i = count; i-- > 0;) {
         const Node *alloc = usages[i]->alloc;
         if (alloc && typical_bytes(&planner, alloc) > CACHED_BYTES)
             try_inline(&planner, usages[i], WORTH_OF_WHOLE);

@@ -16,6 +16,7 @@ typedef struct Planner {
     Map strips;   /* the variables of the loops over strips */
     Map grouped;  /* the blocks whose nests have been joined */
     Map placed;   /* the temporaries that have become smaller */
+    size_t joins_left;
 } Planner;
 
 /* What a vector lane costs beside a scalar operation. */

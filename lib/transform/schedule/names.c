@@ -28,7 +28,7 @@ static void consider(Candidates *candidates, const Var *var)
 {
     if (strcmp(var->name, candidates->suggestion.wrong) == 0)
         VEC_PUSH(candidates->arena, &candidates->vars, var);
-    else
+    else if (candidates->vars.count == 0)
         suggestion_offer(&candidates->suggestion, var->name);
 }
 

@@ -50,7 +50,10 @@ static void take_names(Scheduler *scheduler)
     scheduler->names = (Map){0};
     VEC_EACH(param, &scheduler->function->params)
         take_name(scheduler, (*param)->var->name);
-    walk(scheduler->body, take_declared_name, scheduler);
+    walk(scheduler->unlisted, take_declared_name, scheduler);
+    VEC_EACH(result, &scheduler->step->results)
+        take_name(scheduler, result->text);
+    scheduler->unlisted = NULL;
 }
 
 Scheduler *scheduler_open(const PassRun *run, const Function *function)
@@ -122,9 +125,7 @@ const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Reque
     scheduler->step = arena_copy(arena, &step, 1, sizeof step);
     scheduler->ir->span = step.span;
     /* Names depend on the body alone, so a script that is played again makes the same ones. */
-    take_names(scheduler);
-    VEC_EACH(result, &step.results)
-        take_name(scheduler, result->text);
+    scheduler->unlisted = scheduler->body;
     if (!primitive->apply(scheduler, request)) {
         scheduler_restore(scheduler, before);
         return NULL;
@@ -138,6 +139,8 @@ const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Reque
 
 static const char *unused_name(Scheduler *scheduler, const char *stem)
 {
+    if (scheduler->unlisted)
+        take_names(scheduler);
     const char *name = stem;
     for (unsigned n = 2; map_get_name(&scheduler->names, name); n++)
         name = arena_printf(scheduler->ir->arena, "%s%u", stem, n);

@@ -15,6 +15,7 @@ typedef struct Scheduler {
     const Step *step;         /* the one being run */
     Diagnostics *diagnostics; /* for refusals, which are errors only in a given script */
     Map names;                /* that are taken */
+    const Node *unlisted;     /* the body before this step, until `names` is made from it */
     Map workspaces;           /* of the buffers that make_workspace made */
 } Scheduler;
 
