@@ -254,10 +254,11 @@ static void transpose_stores(Stretch *stretch, Touch **group, unsigned columns, 
         replace(stretch, group[i], vectors[i]);
     }
     transpose_pieces(ir, vectors, columns, out);
-    for (unsigned lane = 0; lane < lanes_of(group[0]->access); lane++) {
-        const Node *piece = ir_slice(ir, vectors[lane % columns], lane - lane % columns, columns);
-        ir_emit(ir, out, move_piece(ir, group[0], columns, lane, piece));
-    }
+    for (unsigned start = 0; start < lanes_of(group[0]->access); start += columns)
+        for (unsigned i = 0; i < columns; i++)
+            ir_emit(ir, out,
+                    move_piece(ir, group[0], columns, start + i,
+                               ir_slice(ir, vectors[i], start, columns)));
 }
 
 static void transpose_group(Stretch *stretch, Touch *first)
@@ -266,11 +267,16 @@ static void transpose_group(Stretch *stretch, Touch *first)
         first = lower;
     Touch *group[PIECE_BYTES] = {first};
     unsigned found = 1;
-    while (found < most_columns(first) && (group[found] = find_column(stretch, first, found)))
-        found++;
-    unsigned columns = 1U << (31 - __builtin_clz(found));
+    for (; found < most_columns(first); found++) {
+        group[found] = find_column(stretch, first, found);
+        if (!group[found])
+            break;
+    }
+    unsigned columns = found;
+    while (columns & (columns - 1))
+        columns--;
     first->is_free = false;
-    if (columns == 1)
+    if (columns < 2)
         return;
     bool loads = first->access->op == OP_LOAD;
     size_t place = first->statement;
