@@ -38,8 +38,9 @@ int interruptions(void)
 static _Noreturn void be_child(const Child *child, int answer)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (child->is_mute)
-        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    int nowhere = child->is_mute ? open("/dev/null", O_WRONLY) : -1;
+    if (nowhere >= 0)
+        dup2(nowhere, STDERR_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     child->work(child->context, child->result);
     bool is_sent =

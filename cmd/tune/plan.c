@@ -102,12 +102,15 @@ static void change_number(Neighbourhood *near, size_t step, size_t operand, int6
     int64_t old = current(near)->steps.items[step].operands.items[operand].number;
     if (number < 1 || number == old)
         return;
-    add_neighbour(near, NULL)->steps.items[step].operands.items[operand].number = number;
-    Script *together = add_neighbour(near, NULL);
-    VEC_EACH(other, &together->steps)
-        VEC_EACH(word, &other->operands)
-            if (word->kind == WORD_NUMBER && word->number == old)
-                word->number = number;
+    for (int changes_equals = 0; changes_equals < 2; changes_equals++) {
+        Script *script = add_neighbour(near, NULL);
+        VEC_EACH(other, &script->steps)
+            VEC_EACH(word, &other->operands)
+                if (word->kind == WORD_NUMBER && word->number == old &&
+                    (changes_equals || (other == script->steps.items + step &&
+                                        word == other->operands.items + operand)))
+                    word->number = number;
+    }
 }
 
 static void change_numbers(Neighbourhood *near, bool finely)

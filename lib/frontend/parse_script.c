@@ -46,7 +46,9 @@ static Word parse_word(Parser *parser)
             word.block = word.text;
             word.text = parse_any_name(parser, "a loop");
         }
-        if (parser_accept(parser, "#") && (word.number = parse_integer(parser, "a count")) < 1)
+        bool is_counted = parser_accept(parser, "#");
+        word.number = is_counted ? parse_integer(parser, "a count") : 0;
+        if (is_counted && word.number < 1)
             parser_error(parser, parser->previous.span, "loops of one name count from 1");
     }
     word.span = span_since(parser, word.span);

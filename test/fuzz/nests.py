@@ -36,7 +36,7 @@ class Drawer:
         if "i" in scope and "j" in scope:
             places += ["C[i, j]", "C[i, j]", "E[j, i]", "C[m - 1 - i, j]", "C[i, j / 2]"]
             places += [f"D[{self.near('i')}, {self.near('j')}]" for _ in range(4)]
-        return self.pick(places + [name for name in scope if name.startswith("s")])
+        return self.pick(places + [name for name in scope if name.startswith("s")] or ["S[0]"])
 
     def operand(self, scope):
         if self.maybe(0.3):

@@ -331,6 +331,8 @@ static bool apply_rfactor(Scheduler *scheduler, Request *request)
     VEC_EACH(total, &factoring.totals) {
         if (!make_room(&factoring, total))
             return false;
+        if (!request->results[0])
+            request->results[0] = total->partial.alloc->var;
         Type type = total->place->type;
         ir_emit(ir, &out,
                 start_with(scheduler, &total->partial,
@@ -345,7 +347,6 @@ static bool apply_rfactor(Scheduler *scheduler, Request *request)
     VEC_EACH(total, &factoring.totals)
         ir_emit(ir, &out, combine(scheduler, total));
     replace_site(scheduler, &scope, ir_block_of(ir, &out));
-    request->results[0] = factoring.totals.items->partial.alloc->var;
     return true;
 }
 
