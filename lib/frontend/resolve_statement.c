@@ -133,10 +133,6 @@ static const Node *add_attribute(Resolver *resolver, const Node *loop, const Syn
     if (strcmp(attribute->text, "threads") == 0 &&
         !(type_is_index(value->type) && (int64_t)value->value > 0))
         return resolver_error(resolver, written->span, "'threads' is a positive integer");
-    if (strcmp(attribute->text, "by") == 0 &&
-        !(type_is_index(value->type) && value->value >= 1 && value->value <= MOST_UNROLLED_COPIES))
-        return resolver_error(resolver, written->span, "'by' is an integer from 1 to %d",
-                              MOST_UNROLLED_COPIES);
     bool is_flag = strcmp(attribute->text, "serial") == 0 ||
                    strcmp(attribute->text, "independent") == 0 ||
                    strcmp(attribute->text, "stream") == 0;

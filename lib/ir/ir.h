@@ -67,7 +67,6 @@ typedef enum Mapping {
 } Mapping;
 
 enum {
-    MOST_UNROLLED_COPIES = 1024, /* in a group */
     MAX_GRID_RANK = 3,
     DEFAULT_SUBGROUP_SIZE = 16
 };
@@ -210,6 +209,14 @@ void node_map_put(Arena *arena, Map *map, const Node *key, const void *value);
 
 /* The value of a loop's attribute, or NULL. */
 const Node *loop_attribute(const Node *loop, const char *key);
+
+/* The value of an attribute that is a count from 1 to `most`; else 0. */
+static inline int64_t loop_count_in(const Node *loop, const char *key, int64_t most)
+{
+    const Node *value = loop_attribute(loop, key);
+    int64_t count;
+    return value && node_is_int(value, &count) && count >= 1 && count <= most ? count : 0;
+}
 
 static inline bool loop_has_flag(const Node *loop, const char *key)
 {

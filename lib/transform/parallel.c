@@ -76,7 +76,7 @@ static const Node *as_unmarked(Module *ir, const Node *loop)
 {
     if (loop_is_optional(loop))
         loop = ir_loop_with(ir, ir_loop_with(ir, loop, "optional", NULL), "independent", NULL);
-    return ir_loop_as(ir, loop, LOOP_PLAIN);
+    return ir_loop_as(ir, ir_loop_with(ir, loop, "guess", NULL), LOOP_PLAIN);
 }
 
 static const Node *with_constant(Module *ir, Op op, const Node *value, int64_t constant)
@@ -96,10 +96,11 @@ static const Node *chunk_size(Job *job, const Node *asked, const Node *count)
 {
     Module *ir = job->ir;
     const Node *loop = job->promoted.loop;
-    const Node *work =
-        asked ? NULL
-              : ir_bind(ir, &job->out, "work",
-                        estimate_work(ir, &(Map){0}, loop->args[0], loop->args[1], &job->out));
+    int64_t guess = loop_count_in(loop, "guess", CHUNK_WORK);
+    const Node *work = asked ? NULL
+                             : ir_bind(ir, &job->out, "work",
+                                       estimate_work(ir, &(Map){0}, loop->args[0], loop->args[1],
+                                                     guess ? guess : CHUNK_WORK, &job->out));
     const Node *least = asked ? asked : divide_up(ir, ir_index(ir, CHUNK_WORK), work);
     const Node *share = index_offset(ir, with_constant(ir, OP_DIV, count, MAX_CHUNKS), 1);
     const Node *size = fold(ir, ir_binary(ir, OP_MAX, share, least));

@@ -206,11 +206,11 @@ static const Node *unroll_node(void *context, const Node *node)
     if (!node_has(node, EFFECT_LOOPS))
         return node;
     if (node->op == OP_FOR && node->choice == LOOP_UNROLL) {
-        const Node *group = loop_attribute(node, "by");
+        int64_t group = loop_count_in(node, "by", MOST_NODES);
         Trips trips = {0};
-        bool fits = group && !count_trips(unroller->facts, node->args[0], &trips) &&
-                    trips.count <= (int64_t)group->value;
-        return group && !fits ? unroll_in_groups(unroller, node, (int64_t)group->value)
+        bool fits =
+            group && !count_trips(unroller->facts, node->args[0], &trips) && trips.count <= group;
+        return group && !fits ? unroll_in_groups(unroller, node, group)
                               : unroll_as_asked(unroller, node);
     }
     node = rewrite_with_facts(unroller->facts, node, unroll_node, unroller);

@@ -5,7 +5,6 @@
 #include "transform/fold.h"
 
 enum {
-    GUESSED_TRIPS = 64,
     TRANSCENDENTAL_WORK = 32,
     VECTOR_GAIN = 4,
     LARGEST_VALUE = 60 /* nodes */
@@ -14,6 +13,7 @@ enum {
 typedef struct Estimator {
     Module *ir;
     const Map *unknown;
+    int64_t guess;
     Map declared;
     Map firsts; /* the value of a declared variable in the first iteration of every loop */
     NodeList *out;
@@ -76,7 +76,7 @@ static const Node *estimate_trips(Estimator *estimator, const Node *loop)
     const Node *range = loop->args[0];
     const Node *extent = loop->op == OP_FOR ? estimate_extent(estimator, range) : NULL;
     if (!extent)
-        return ir_index(ir, GUESSED_TRIPS);
+        return ir_index(ir, estimator->guess);
     const Node *step = is_known(estimator, range->args[2]) ? limit(ir, OP_MAX, range->args[2], 1)
                                                            : ir_index(ir, 1);
     if (loop->choice == LOOP_VECTORIZE && step->op == OP_CONST)
@@ -88,9 +88,9 @@ static bool add_weight(void *weight, const Node *node)
 {
     if (node->op == OP_ATTRIBUTE)
         return false;
-    *(int64_t *)weight += node_calls(node) && node->callee->body               ? CHUNK_WORK
-                          : op_is_transcendental(node->op) || node_calls(node) ? TRANSCENDENTAL_WORK
-                                                                               : 1;
+    *(int64_t *)weight += node_calls(node)                 ? CHUNK_WORK
+                          : op_is_transcendental(node->op) ? TRANSCENDENTAL_WORK
+                                                           : 1;
     return true;
 }
 
@@ -117,9 +117,9 @@ static const Node *estimate(Estimator *estimator, const Node *code)
 }
 
 const Node *estimate_work(Module *ir, const Map *unknown, const Node *first, const Node *code,
-                          NodeList *out)
+                          int64_t guess, NodeList *out)
 {
-    Estimator estimator = {ir, unknown, .out = out};
+    Estimator estimator = {ir, unknown, guess, .out = out};
     collect_declarations(ir->arena, code, &estimator.declared);
     if (first) {
         collect_declarations(ir->arena, first, &estimator.declared);

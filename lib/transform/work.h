@@ -10,8 +10,9 @@ enum {
 
 /* From 1 to CHUNK_WORK. It may be evaluated after `out`, wherever the keys of `unknown` and what
  * the code declares are the only variables of the code that are missing. `first`, unless NULL, is a
- * range whose first iteration the code is in. */
+ * range whose first iteration the code is in. A loop whose count is not known runs `guess` times,
+ * and a call is long. */
 const Node *estimate_work(Module *ir, const Map *unknown, const Node *first, const Node *code,
-                          NodeList *out);
+                          int64_t guess, NodeList *out);
 
 #endif

@@ -6,6 +6,7 @@
 #include "transform/work.h"
 
 enum {
+    GUESSED_TRIPS = 256,
     /* Work-items that may become lanes come in multiples of these. */
     WIDE_GRAIN = 64,
     NARROW_GRAIN = 8
@@ -27,8 +28,9 @@ static const Node *groups_in_chunk(Chunker *chunker, const Node *body)
 {
     Module *ir = chunker->ir;
     Launch *launch = chunker->launch;
-    const Node *items = index_div(ir, ir_index(ir, CHUNK_WORK),
-                                  estimate_work(ir, &chunker->inner, NULL, body, &chunker->out));
+    const Node *items =
+        index_div(ir, ir_index(ir, CHUNK_WORK),
+                  estimate_work(ir, &chunker->inner, NULL, body, GUESSED_TRIPS, &chunker->out));
     if (!node_is(launch->items, 1))
         return limit(ir, OP_MAX, index_div(ir, items, launch->items), 1);
     items = limit(ir, OP_BIT_AND, items, -WIDE_GRAIN);

@@ -22,9 +22,18 @@ typedef struct Finder {
 static bool add_load(void *context, const Node *node)
 {
     Finder *finder = context;
+    Arena *arena = finder->nest->scheduler->ir->arena;
     if (node->op == OP_LOAD)
-        VEC_PUSH(finder->nest->scheduler->ir->arena, &finder->loads, node);
-    return true;
+        VEC_PUSH(arena, &finder->loads, node);
+    if (node->op != OP_CHOOSE)
+        return true;
+    size_t earlier = finder->loads.count;
+    EACH_OPERAND(operand, node)
+        walk(*operand, add_load, finder);
+    /* A choice around one operand is packed with it. */
+    if (finder->loads.count > earlier + 1)
+        VEC_PUSH(arena, &finder->guards, node->args[0]);
+    return false;
 }
 
 static bool add_update(Finder *finder, const Node *statement)
@@ -216,6 +225,7 @@ bool find_contraction(const Nest *nest, Contraction *contraction)
                 nest_depends(nest, nest->site.node, (*statement)->var) &&
                 (*statement)->var->role == ROLE_VALUE)
                 walk(*statement, add_load, &finder);
+    contraction->is_guarded = finder.guards.count > 0;
     finder.result = find_result(&finder);
     size_t row = 0;
     size_t column = 0;

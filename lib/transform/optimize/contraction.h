@@ -12,6 +12,7 @@ typedef struct Contraction {
     const Var *column;
     NodeList reductions; /* their loops, outermost first */
     unsigned bytes;      /* of the widest accumulator */
+    bool is_guarded;     /* by a condition that packing cannot take in */
     bool is_ordered;     /* the order of each reduction must be kept */
 } Contraction;
 

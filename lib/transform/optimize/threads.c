@@ -5,7 +5,8 @@
 #include "transform/work.h"
 
 enum {
-    ENOUGH_WORK = 2 * CHUNK_WORK
+    ENOUGH_WORK = 2 * CHUNK_WORK,
+    GUESSED_TRIPS = 32 /* few, since a wrong guess the other way makes small calls slow */
 };
 
 static bool asks_for_threads(const void *context, const Node *node)
@@ -13,6 +14,12 @@ static bool asks_for_threads(const void *context, const Node *node)
     (void)context;
     return node->op == OP_FOR && ((node->choice == LOOP_PARALLEL && !loop_is_optional(node)) ||
                                   loop_attribute(node, "threads") || loop_attribute(node, "bind"));
+}
+
+static bool has_unknown_count(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_WHILE || (node->op == OP_RANGE && !node_is_pure(node));
 }
 
 /* An upper bound on the nodes that are evaluated, up to ENOUGH_WORK. */
@@ -41,10 +48,12 @@ bool offer_to_threads(Scheduler *scheduler, const Var *loop)
     if (most_work(site.facts, site.node) < ENOUGH_WORK ||
         (is_repeated && !node_has(site.node->args[1], EFFECT_LOOPS)))
         return true;
+    Request *request = REQUEST({.var = loop}, {.number = GUESSED_TRIPS});
+    request->count -= !node_find(site.node->args[1], has_unknown_count, NULL);
     /* Atomics would give another result on each run, and an extern may not expect threads. */
     return most_trips(site.facts, site.node->args[0]) != 1 && !node_has(site.node, EFFECT_OPAQUE) &&
            !node_find(site.node, asks_for_threads, NULL) &&
-           take_step(scheduler, &primitive_parallel, REQUEST({.var = loop}));
+           take_step(scheduler, &primitive_parallel, request);
 }
 
 typedef struct Chooser {

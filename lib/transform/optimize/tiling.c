@@ -343,6 +343,8 @@ static bool fill_registers(Tiler *tiler)
         return false;
     /* Only the version for whole tiles runs often enough to be worth more code. */
     const Var *innermost = tiler->inner.items[tiler->inner.count - 1];
+    if (tiler->contraction.is_guarded)
+        step_on(tiler, &primitive_unswitch, innermost);
     Site site = site_of(scheduler, innermost);
     if (most_trips(site.facts, site.node->args[0]) > 2 * (int64_t)REDUCTION_COPIES)
         take_step(scheduler, &primitive_unroll,

@@ -10,6 +10,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_UNROLLED_COPIES = 1024
+};
+
 /* A later error then points at the step. */
 static bool mark(Scheduler *scheduler, const Site *site, LoopKind kind, const char *key,
                  const Node *value)
@@ -117,13 +121,17 @@ static bool apply_parallel(Scheduler *scheduler, Request *request)
     bool is_outright;
     if (!require_independent(scheduler, &site, 0, &is_outright))
         return false;
+    if (request->count > 1)
+        site.node = ir_loop_with(scheduler->ir, site.node, "guess",
+                                 ir_index(scheduler->ir, request->operands[1].number));
     /* The optimizer goes on to work only inside the loop, where the proof would get much longer. */
     bool is_kept = is_outright && !scheduler->script->is_given;
     return mark(scheduler, &site, LOOP_PARALLEL, is_kept ? "independent" : NULL,
                 ir_bool(scheduler->ir, true));
 }
 
-const Primitive primitive_parallel = {"parallel", "l", "parallel(loop)", 0, apply_parallel};
+const Primitive primitive_parallel = {"parallel", "ln?", "parallel(loop, guessed trips)", 0,
+                                      apply_parallel};
 
 static bool apply_stream(Scheduler *scheduler, Request *request)
 {

@@ -73,6 +73,7 @@ typedef struct Primitive {
     X(cache_write) \
     X(pad) \
     X(specialize) \
+    X(unswitch) \
     X(rfactor) \
     X(unroll) \
     X(vectorize) \
