@@ -141,7 +141,7 @@ static const Node *hoist_from_loop(Facts *facts, const Node *loop)
         return loop;
     ir->span = loop->span;
     ir_emit(ir, &hoister.before, loop);
-    const Node *moved = ir_block_of(ir, &hoister.before);
+    const Node *moved = ir_close_scope(ir, ir_block_of(ir, &hoister.before));
     if (!hoister.needs_guard || prove_comparison(facts, OP_LT, range->args[0], range->args[1]))
         return moved;
     return ir_if(ir, ir_binary(ir, OP_LT, range->args[0], range->args[1]), moved, NULL);

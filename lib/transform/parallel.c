@@ -31,7 +31,7 @@ typedef struct Job {
 
 static void refuse(const PassRun *run, const Node *loop, bool is_ordered)
 {
-    diagnose(run->diagnostics, SEVERITY_ERROR, loop->span,
+    diagnose(run->diagnostics, SEVERITY_ERROR, request_span(loop),
              "cannot run the loop over '%s' in parallel%s", loop->args[0]->var->name,
              is_ordered ? ": --fp=strict fixes the order of its reduction" : "");
 }
@@ -75,7 +75,8 @@ static bool prove_parallel(const Spreader *spreader, const Node *loop, Job *job)
 static const Node *as_unmarked(Module *ir, const Node *loop)
 {
     if (loop_is_optional(loop))
-        loop = ir_loop_with(ir, ir_loop_with(ir, loop, "optional", NULL), "independent", NULL);
+        loop = ir_loop_with(ir, loop, "independent", NULL);
+    loop = ir_loop_with(ir, loop, "optional", NULL);
     return ir_loop_as(ir, ir_loop_with(ir, loop, "guess", NULL), LOOP_PLAIN);
 }
 

@@ -37,6 +37,13 @@ typedef struct Pass {
     PassOption options[MAX_PASS_OPTIONS];
 } Pass;
 
+/* Where a loop's request was made: at a schedule's step, or at the loop. */
+static inline Span request_span(const Node *loop)
+{
+    const Node *flag = loop_attribute(loop, "optional");
+    return flag ? flag->span : loop->span;
+}
+
 /* Each is defined in the file of its name. */
 // clang-format off
 #define PASSES(X) \

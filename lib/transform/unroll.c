@@ -145,7 +145,7 @@ static const Node *unroll_in_groups(Unroller *unroller, const Node *loop, int64_
     ir->span = loop->span;
     loop = ir_loop_with(ir, loop, "by", NULL);
     if (find_jump(loop->args[1], OP_BREAK) || range_check_step(ir, loop->args[0])) {
-        diagnose(unroller->run->diagnostics, SEVERITY_ERROR, loop->span,
+        diagnose(unroller->run->diagnostics, SEVERITY_ERROR, request_span(loop),
                  "cannot unroll the loop over '%s' in groups: it has a `break`, or its step is not "
                  "a constant",
                  loop->args[0]->var->name);
@@ -182,7 +182,7 @@ static const Node *unroll_as_asked(Unroller *unroller, const Node *loop)
     if (problem && loop_is_optional(loop))
         return unroll_node(unroller, ir_loop_as(run->ir, loop, LOOP_PLAIN));
     if (problem) {
-        diagnose(run->diagnostics, SEVERITY_ERROR, loop->span,
+        diagnose(run->diagnostics, SEVERITY_ERROR, request_span(loop),
                  "cannot unroll the loop over '%s': %s", loop->args[0]->var->name, problem);
         return loop;
     }

@@ -247,7 +247,7 @@ static bool pack_operands(Tiler *tiler)
 {
     Scheduler *scheduler = tiler->scheduler;
     for (;;) {
-        Nest kernel = nest_at(scheduler, tiler->column);
+        Nest kernel = nest_at(scheduler, tiler->row);
         const Node *load = NULL;
         VEC_EACH(access, &kernel.accesses)
             if (!load && (*access)->op == OP_LOAD &&
@@ -255,7 +255,7 @@ static bool pack_operands(Tiler *tiler)
                 load = *access;
         if (!load)
             return true;
-        /* The first load of its buffer in the innermost loop. */
+        /* The first load of its buffer in the tile. */
         LoadCount earlier = {load->args[0]->var, kernel.site.node, 1};
         node_find(scheduler->body, count_load, &earlier);
         Operand source = {earlier.buffer, earlier.count, NULL};

@@ -14,7 +14,6 @@ enum {
     MOST_UNROLLED_COPIES = 1024
 };
 
-/* A later error then points at the step. */
 static bool mark(Scheduler *scheduler, const Site *site, LoopKind kind, const char *key,
                  const Node *value)
 {
@@ -25,10 +24,11 @@ static bool mark(Scheduler *scheduler, const Site *site, LoopKind kind, const ch
                            loop_var(loop)->name);
     loop = kind == LOOP_PLAIN ? loop : ir_loop_as(ir, loop, kind);
     loop = key ? ir_loop_with(ir, loop, key, value) : loop;
-    if (!scheduler->script->is_given && site->node->choice != kind)
-        loop = ir_loop_with(ir, loop, "optional", ir_bool(ir, true));
-    ir->span = scheduler->script->is_given ? scheduler->step->span : loop->span;
-    replace_site(scheduler, site, ir_node(ir, loop, loop->count, loop->args));
+    /* The flag has the step's position, for any later error. */
+    ir->span = scheduler->step->span;
+    if (kind != LOOP_PLAIN && site->node->choice != kind)
+        loop = ir_loop_with(ir, loop, "optional", ir_bool(ir, !scheduler->script->is_given));
+    replace_site(scheduler, site, loop);
     return true;
 }
 
@@ -141,6 +141,20 @@ static bool apply_stream(Scheduler *scheduler, Request *request)
 
 const Primitive primitive_stream = {"stream", "l", "stream(loop)", 0, apply_stream};
 
+/* Every work-group is as large as the first, so the last tile's spare work-items do nothing. */
+static const Node *with_whole_tiles(const Facts *facts, const Node *loop)
+{
+    Module *ir = facts->ir;
+    const Node *range = loop->args[0];
+    int64_t most = most_trips(facts, range);
+    if (!most || constant_trips(facts, range) || !node_is_pure(range))
+        return loop;
+    const Node *inside = ir_binary(ir, OP_LT, ir_ref(ir, range->var), range->args[1]);
+    const Node *end = index_add(ir, range->args[0], index_scale(ir, range->args[2], most));
+    loop = ir_with_arg(ir, loop, 1, ir_block(ir, NODES(ir_if(ir, inside, loop->args[1], NULL))));
+    return ir_with_arg(ir, loop, 0, ir_with_arg(ir, range, 1, end));
+}
+
 static bool apply_bind(Scheduler *scheduler, Request *request)
 {
     static const char *const ids[] = {"global_id", "group_id", "local_id"};
@@ -153,8 +167,10 @@ static bool apply_bind(Scheduler *scheduler, Request *request)
         return refuse_step(scheduler, "a loop is bound to \"global_id(d)\", \"group_id(d)\" or "
                                       "\"local_id(d)\", with d from 0 to 2");
     Site site = site_of(scheduler, request->operands[0].var);
-    return require_independent(scheduler, &site, 0, NULL) &&
-           mark(scheduler, &site, LOOP_PLAIN, "bind", ir_string(scheduler->ir, wanted));
+    if (!require_independent(scheduler, &site, 0, NULL))
+        return false;
+    site.node = with_whole_tiles(site.facts, site.node);
+    return mark(scheduler, &site, LOOP_PLAIN, "bind", ir_string(scheduler->ir, wanted));
 }
 
 const Primitive primitive_bind = {"bind", "ls", "bind(loop, \"group_id(0)\")", 0, apply_bind};

@@ -1,37 +1,15 @@
 #include "transform/schedule/scheduler.h"
 
-#include "analysis/prove.h"
-#include "ir/arith.h"
 #include "transform/inline.h"
 #include "transform/jumps.h"
 #include "transform/schedule/names.h"
+#include "transform/schedule/prepare.h"
 
 #include <string.h>
 
 enum {
     LARGEST_OPTIMIZED = 60000 /* nodes */
 };
-
-/* Leaves a loop's guard as `if condition { ... }`, however it was written. */
-static const Node *straighten(void *context, const Node *node)
-{
-    Module *ir = context;
-    if (node->op == OP_IF && node->args[1]->count == 0 && !type_is_vector(node->args[0]->type))
-        return ir_if(ir, logic_not(ir, node->args[0]), node->args[2], NULL);
-    if (node->op != OP_FOR || !find_jump(node->args[1], OP_CONTINUE) || find_exit(node->args[1]))
-        return node;
-    const Node *body = remove_jumps(ir, node->args[1], OP_CONTINUE, NULL);
-    return body ? ir_with_arg(ir, node, 1, rewrite_upward(ir, body, straighten, ir)) : node;
-}
-
-static const Node *prepare_body(const PassRun *run, Function function)
-{
-    function.body = pass_sequence.run(run, &function);
-    function.body = inline_formulas(run, &function);
-    function.body = rewrite_upward(run->ir, function.body, straighten, run->ir);
-    function.body = pass_simplify.run(run, &function);
-    return pass_bounds.run(run, &function);
-}
 
 static void take_name(Scheduler *scheduler, const char *name)
 {
@@ -102,13 +80,19 @@ void scheduler_restore(Scheduler *scheduler, Checkpoint checkpoint)
     scheduler->script->steps.count = checkpoint.steps;
 }
 
+/* New code stands where the first loop does, so that errors at run time point into the program. */
+static Span place_of(const Scheduler *scheduler, const Request *request)
+{
+    for (size_t i = 0; i < request->count; i++)
+        if (request->operands[i].var && !var_is_buffer(request->operands[i].var))
+            return request->operands[i].var->span;
+    return scheduler->function->span;
+}
+
 static Step describe_step(const Scheduler *scheduler, const Primitive *primitive,
                           const Request *request)
 {
-    Step step = {primitive->name, .span = scheduler->function->span};
-    for (size_t i = request->count; i-- > 0;)
-        if (request->operands[i].var && !var_is_buffer(request->operands[i].var))
-            step.span = request->operands[i].var->span;
+    Step step = {primitive->name, .span = place_of(scheduler, request)};
     for (size_t i = 0; i < request->count; i++)
         VEC_PUSH(
             scheduler->ir->arena, &step.operands,
@@ -123,7 +107,7 @@ const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Reque
     Step step = is_given ? *scheduler->step : describe_step(scheduler, primitive, request);
     Checkpoint before = scheduler_checkpoint(scheduler);
     scheduler->step = arena_copy(arena, &step, 1, sizeof step);
-    scheduler->ir->span = step.span;
+    scheduler->ir->span = place_of(scheduler, request);
     /* Names depend on the body alone, so a script that is played again makes the same ones. */
     scheduler->unlisted = scheduler->body;
     if (!primitive->apply(scheduler, request)) {

@@ -265,9 +265,10 @@ static void report_refusal(const PassRun *run, const Node *loop, const Refusal *
         return;
     bool has_notes =
         refusal->place || (is_error && refusal->conflict.earlier && !refusal->is_ordered);
-    diagnose(run->diagnostics, is_error ? SEVERITY_ERROR : SEVERITY_REMARK, loop->span,
-             "%s vectorize the loop over '%s'%s%s", is_error ? "cannot" : "did not",
-             loop->args[0]->var->name, has_notes ? "" : ": ", has_notes ? "" : refusal->reason);
+    diagnose(run->diagnostics, is_error ? SEVERITY_ERROR : SEVERITY_REMARK,
+             is_error ? request_span(loop) : loop->span, "%s vectorize the loop over '%s'%s%s",
+             is_error ? "cannot" : "did not", loop->args[0]->var->name, has_notes ? "" : ": ",
+             has_notes ? "" : refusal->reason);
     if (refusal->place)
         diagnose(run->diagnostics, SEVERITY_NOTE, refusal->place->span, "%s", refusal->reason);
     if (refusal->conflict.earlier)

@@ -30,6 +30,7 @@ def cases(m, p, n, b=2):
     wide = {"A": A, "B": B, "C": C}
     yield "reduction_first", {key: wide[key].astype(np.float64) for key in wide}, C - AB
     yield "row_by_row", {"A": A, "B": B}, AB
+    yield "first_term", {"A": A, "B": B}, AB + 1
     yield "in_memory", {"A": A, "B": Bt, "Bias": row}, np.maximum(AB + row, 0)
     yield "gemm", {"alpha": 2, "beta": -1, "A": At, "B": Bt, "C": C}, 2 * AB - C
     yield "gram", {"A": A}, A @ At
@@ -86,6 +87,6 @@ check("chosen_product", {"X": np.ones((13, 4), np.float32), "W": W}, wanted)
 # The printed script gives the same code.
 for name in ("row_by_row", "guarded_window"):
     script = tirc("--print-schedule", source=SOURCES[name])
-    assert "cache_read" in script, script
+    assert script.count("cache_read") == 2, script
     chosen, replayed = (tirc("--emit=asm", source=SOURCES[name] + end) for end in ("", script))
     assert chosen == replayed, name

@@ -1,0 +1,58 @@
+#include "transform/schedule/prepare.h"
+
+#include "ir/arith.h"
+#include "transform/inline.h"
+#include "transform/jumps.h"
+
+static const Node *straighten(void *context, const Node *node);
+
+static const Node *remove_continues(Module *ir, const Node *loop)
+{
+    if (!find_jump(loop->args[1], OP_CONTINUE) || find_exit(loop->args[1]))
+        return loop;
+    const Node *body = remove_jumps(ir, loop->args[1], OP_CONTINUE, NULL);
+    return body ? ir_with_arg(ir, loop, 1, rewrite_upward(ir, body, straighten, ir)) : loop;
+}
+
+static bool picks_first(const Node *condition, const Node *range)
+{
+    if (condition->op == OP_AND || condition->op == OP_BIT_AND)
+        return picks_first(condition->args[0], range) || picks_first(condition->args[1], range);
+    return condition->op == OP_EQ && condition->args[0]->op == OP_VAR &&
+           condition->args[0]->var == range->var && node_equal(condition->args[1], range->args[0]);
+}
+
+/* A loop's opening `if k == 0 { ... }` moves before it, which leaves a plain reduction. */
+static const Node *peel_first(Module *ir, const Node *loop)
+{
+    const Node *range = loop->args[0];
+    const Node *body = loop->args[1];
+    const Node *opening = body->count > 1 ? body->args[0] : body;
+    if (opening->op != OP_IF || opening->args[2]->count > 0 || loop->choice != LOOP_PLAIN ||
+        !node_is_pure(range) || !node_is_pure(opening->args[0]) || range_check_step(ir, range) ||
+        node_has(opening, EFFECTS_JUMP | EFFECTS_CALL) || !picks_first(opening->args[0], range))
+        return loop;
+    opening = ir_substitute(ir, opening, range->var, range->args[0]);
+    const Node *runs = ir_binary(ir, OP_LT, range->args[0], range->args[1]);
+    return ir_block(ir,
+                    NODES(ir_with_arg(ir, opening, 0, logic_and(ir, runs, opening->args[0])),
+                          ir_with_arg(ir, loop, 1, ir_block(ir, body->count - 1, body->args + 1))));
+}
+
+/* Gives a loop's guards one form, however they were written. */
+static const Node *straighten(void *context, const Node *node)
+{
+    Module *ir = context;
+    if (node->op == OP_IF && node->args[1]->count == 0 && !type_is_vector(node->args[0]->type))
+        return ir_if(ir, logic_not(ir, node->args[0]), node->args[2], NULL);
+    return node->op == OP_FOR ? peel_first(ir, remove_continues(ir, node)) : node;
+}
+
+const Node *prepare_body(const PassRun *run, Function function)
+{
+    function.body = pass_sequence.run(run, &function);
+    function.body = inline_formulas(run, &function);
+    function.body = rewrite_upward(run->ir, function.body, straighten, run->ir);
+    function.body = pass_simplify.run(run, &function);
+    return pass_bounds.run(run, &function);
+}
