@@ -91,8 +91,11 @@ static double freedom(Op op, Kind kind, const Value *operands, double result, do
 {
     double a = real(kind, &operands[0]);
     double b = scalar_op_info((ScalarOp)op)->operands > 1 ? real(kind, &operands[1]) : 0;
-    if (op == OP_MIN || op == OP_MAX)
-        return a == b && operands[0].bits != operands[1].bits ? DBL_TRUE_MIN : 0;
+    if (op == OP_MIN || op == OP_MAX) {
+        bool signs_may_differ = operands[0].bits != operands[1].bits ||
+                                may_be_zero(kind, &operands[0]) || may_be_zero(kind, &operands[1]);
+        return a == b && signs_may_differ ? DBL_TRUE_MIN : 0;
+    }
     if (op == OP_COPYSIGN)
         return isnan(b) ? 2 * fabs(a) : 0;
     if (op_is_transcendental(op) && isfinite(result) && (fp != FP_STRICT || spread > 0))
