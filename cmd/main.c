@@ -5,8 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define VERSION "0.1.0"
-
 static const char help[] =
     "usage: tirc [FILE] [-o OUT] [options]           compile; no FILE, or -, is standard input\n"
     "       tirc run   FILE [NAME=VALUE...]          run a function of a .tir or .svm file\n"
@@ -99,7 +97,7 @@ static int dispatch(const Options *options)
         text_add(&text, help);
         break;
     case COMMAND_VERSION:
-        text_add(&text, "tirc " VERSION "\n");
+        text_add(&text, "tirc " TIRC_VERSION "\n");
         break;
     case COMMAND_LIST_PASSES:
         pipeline_list_passes(&text);

@@ -57,17 +57,33 @@ void tirc_host_set_threads(TircHost *host, unsigned threads)
     host->threads = threads;
 }
 
+void tirc_host_limit_memory(TircHost *host, size_t bytes)
+{
+    host->memory_limit = bytes;
+}
+
+void tirc_host_limit_steps(TircHost *host, uint64_t steps)
+{
+    host->step_limit = steps;
+}
+
 unsigned host_threads(const TircHost *host)
 {
     return host ? host->threads : 0;
 }
 
-int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,
-                     TircValue *result, TircError *error)
+static const Packed *find_packed(const TircHost *host, const char *name)
 {
     const Packed *packed = host ? host->newest : NULL;
     while (packed && strcmp(packed->name, name) != 0)
         packed = packed->older;
+    return packed;
+}
+
+int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,
+                     TircValue *result, TircError *error)
+{
+    const Packed *packed = find_packed(host, name);
     if (!packed)
         return error_printf(error, "the host has no packed function '%s'", name);
     *result = (TircValue){.tag = TIRC_NONE};
@@ -101,9 +117,20 @@ void host_set_extern_caller(TircHost *host, ExternCaller caller, void *context)
 int host_call_extern(const TircHost *host, const Signature *signature, const Scalar *slots,
                      Scalar *result, TircError *error)
 {
-    if (!host || !host->extern_caller)
+    if (host && host->extern_caller)
+        return host->extern_caller(host->extern_context, signature, slots, result, error);
+    if (!find_packed(host, signature->name))
         return error_printf(error, "the host does not provide extern '%s'", signature->name);
-    return host->extern_caller(host->extern_context, signature, slots, result, error);
+    TircValue args[MAX_PARAMETERS];
+    for (uint32_t i = 0; i < signature->parameter_count; i++) {
+        const Parameter *parameter = &signature->parameters[i];
+        if (parameter->passing != PASS_VALUE || parameter->lanes != 1)
+            return error_printf(error, "extern '%s' takes more than scalars; use call_packed",
+                                signature->name);
+        args[i] = value_from_scalar(parameter->kind, slots[i]);
+    }
+    return host_call_packed_as(host, signature->name, args, (int32_t)signature->parameter_count,
+                               signature->result_kind, result, error);
 }
 
 int host_device_alloc(const TircHost *host, int32_t type, int32_t id, int64_t bytes, void **memory,

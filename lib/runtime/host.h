@@ -20,6 +20,8 @@ struct TircHost {
     ExternCaller extern_caller;
     void *extern_context;
     TircDevice *device;
+    size_t memory_limit; /* 0 for none, like the next */
+    uint64_t step_limit;
     unsigned threads;
     bool allows_raw;
 };
@@ -36,6 +38,8 @@ int host_call_packed_as(const TircHost *host, const char *name, const TircValue 
                         int32_t count, Kind kind, Scalar *result, TircError *error);
 
 void host_set_extern_caller(TircHost *host, ExternCaller caller, void *context);
+
+/* With no caller set, a packed function of its name serves an extern that takes only scalars. */
 int host_call_extern(const TircHost *host, const Signature *signature, const Scalar *slots,
                      Scalar *result, TircError *error);
 

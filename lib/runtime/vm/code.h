@@ -123,7 +123,11 @@ struct Instruction {
     uint8_t choice; /* a ScalarOp, or the Kind that a cast reads */
     bool checks_overflow : 1, is_strided : 1, is_masked : 1;
     uint32_t d; /* the result, or the value to store */
-    uint32_t a, b, c, mask;
+    uint32_t a, b, c;
+    union {
+        uint32_t mask;
+        uint32_t position; /* of a return in its function, from 1 */
+    };
     int32_t number;  /* a jump's distance, a count, or a size in bytes */
     Service service; /* also for a kernel that returns false */
     union {

@@ -1,12 +1,27 @@
 /* The dispatch loop. Calls take frames on the machine's own stack, and never recurse in C. */
+#include "runtime/host.h"
 #include "runtime/vm/machine.h"
 #include "scalar/typed.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
     MAX_STACK_BYTES = 1 << 30
 };
+
+int machine_reserve(Machine *machine, size_t bytes, const char *what)
+{
+    if (bytes <= machine->memory_left) {
+        machine->memory_left -= bytes;
+        return 0;
+    }
+    if (!machine->host || !machine->host->memory_limit)
+        return error_printf(machine->error, "out of memory: '%s' needs %zu bytes", what, bytes);
+    return error_printf(machine->error,
+                        "over the memory limit of %zu bytes: %zu more are needed for '%s'",
+                        machine->host->memory_limit, bytes, what);
+}
 
 /* Gives the frame's new address, or NULL. */
 static char *grow_stack(Machine *machine, const char *frame, size_t frame_bytes)
@@ -15,6 +30,9 @@ static char *grow_stack(Machine *machine, const char *frame, size_t frame_bytes)
     size_t bytes = FRAME_ALIGNMENT;
     while (bytes < offset + frame_bytes)
         bytes *= 2;
+    size_t held = machine->grown_stack ? (size_t)(machine->stack_end - machine->stack) : 0;
+    if (machine_reserve(machine, bytes - held, "the stack of calls") != 0)
+        return NULL;
     char *stack = bytes <= MAX_STACK_BYTES ? aligned_alloc(FRAME_ALIGNMENT, bytes) : NULL;
     if (!stack) {
         error_printf(machine->error, "out of memory for the stack of calls");
@@ -53,7 +71,11 @@ static inline bool straddles(const char *a, const char *b, size_t bytes)
 
 #define DISPATCH do { goto *handlers[ip->handler]; } while (0)
 #define NEXT do { ip++; DISPATCH; } while (0)
-#define JUMP_IF(condition) do { if (condition) { ip += ip->number; DISPATCH; } NEXT; } while (0)
+/* A call has run as many instructions as it is far into its function, less what its jumps skipped
+ * and plus what they repeated. So only jumps and returns need to count. */
+#define SPEND(count) do { if (__builtin_expect((steps -= (count)) < 0, 0)) goto out_of_steps; } while (0)
+#define JUMP_IF(condition) \
+    do { if (condition) { SPEND(1 - (int64_t)ip->number); ip += ip->number; DISPATCH; } NEXT; } while (0)
 #define FAIL(report) do { (void)(report); goto failed; } while (0)
 #define REACH(offset) if (__builtin_expect(!buffer_reaches(BUFFER(frame, ip->a), offset), 0))
 
@@ -75,6 +97,7 @@ int machine_run(Machine *machine, const Instruction *start)
     const Instruction *ip = start;
     char *frame = machine->stack;
     unsigned depth = 0;
+    int64_t steps = machine->steps_left;
     DISPATCH;
 
     // NOLINTBEGIN(bugprone-signed-char-misuse)
@@ -135,6 +158,7 @@ do_CALL: {
 }
 
 do_RETURN: {
+    SPEND(ip->position);
     Scalar result = A;
     ip = RETURN_ADDRESS;
     frame -= ip->a;
@@ -144,6 +168,7 @@ do_RETURN: {
 }
 
 do_RETURN_VECTOR: {
+    SPEND(ip->position);
     const char *result = lanes_of(frame, ip->a);
     size_t bytes = (size_t)ip->number;
     ip = RETURN_ADDRESS;
@@ -189,8 +214,12 @@ do_KERNEL:
         NEXT;
 do_SERVICE:
     error->line = 0;
-    if (ip->service(machine, ip, frame) == 0)
+    machine->steps_left = steps;
+    if (ip->service(machine, ip, frame) == 0) {
+        steps = machine->steps_left;
+        SPEND(0);
         NEXT;
+    }
     if (error->line == 0)
         goto failed;
     return -1; /* an error from code that the host ran keeps its own position */
@@ -198,6 +227,8 @@ do_SERVICE:
 do_HALT:
     return 0;
 
+out_of_steps:
+    FAIL(error_printf(error, "over the limit of %" PRIu64 " steps", machine->host->step_limit));
 divided_by_zero:
     FAIL(error_division_by_zero(error));
 outside_buffer:

@@ -14,6 +14,8 @@ struct Machine {
     void *grown_stack;       /* to free */
     HeapBlock *blocks;
     void *device_memory; /* a search tree of what device_alloc gave */
+    size_t memory_left;
+    int64_t steps_left;
 };
 
 #define REGISTER(frame, offset) (*(Scalar *)((frame) + (offset)))
@@ -32,6 +34,9 @@ static inline bool buffer_reaches(const Buffer *buffer, Scalar offset)
 
 /* Runs from `start`, in a frame at the bottom of the stack, until DO_HALT. */
 int machine_run(Machine *machine, const Instruction *start);
+
+/* Takes bytes from `memory_left` for `what`, or fails. */
+int machine_reserve(Machine *machine, size_t bytes, const char *what);
 
 #define SERVICE(name) \
     int name(__attribute__((unused)) Machine *machine, const Instruction *instruction, char *frame)

@@ -6,12 +6,17 @@
 #include <search.h>
 #include <stdlib.h>
 
+enum {
+    LEAST_DEVICE_BYTES = 256 /* even an empty block takes memory */
+};
+
 typedef struct DeviceMemory {
     Scalar handle;
     int32_t type, id;
     bool is_freed;
     bool is_shared; /* the host has seen it, and may keep it */
     Machine *machine;
+    size_t bytes; /* that it counts for against the limit */
 } DeviceMemory;
 
 static int compare_handles(const void *left, const void *right)
@@ -91,14 +96,18 @@ SERVICE(outside_device_alloc)
 {
     int32_t type = (int32_t)REGISTER(frame, instruction->a);
     int32_t id = (int32_t)REGISTER(frame, instruction->b);
+    int64_t bytes = (int64_t)REGISTER(frame, instruction->c);
+    size_t counted = bytes > LEAST_DEVICE_BYTES ? (size_t)bytes : LEAST_DEVICE_BYTES;
+    bool is_tracked = tracks_device_memory(machine);
     void *memory;
-    if (host_device_alloc(machine->host, type, id, (int64_t)REGISTER(frame, instruction->c),
-                          &memory, machine->error) != 0)
+    if ((is_tracked && machine_reserve(machine, counted, "device_alloc") != 0) ||
+        host_device_alloc(machine->host, type, id, bytes, &memory, machine->error) != 0)
         return -1;
     REGISTER(frame, instruction->d) = (uintptr_t)memory;
-    if (!memory || !tracks_device_memory(machine))
+    if (!memory || !is_tracked)
         return 0;
-    return track(machine, (DeviceMemory){(uintptr_t)memory, type, id, .machine = machine});
+    return track(machine,
+                 (DeviceMemory){(uintptr_t)memory, type, id, .machine = machine, .bytes = counted});
 }
 
 SERVICE(outside_device_free)
@@ -113,8 +122,10 @@ SERVICE(outside_device_free)
                             "device_free needs a live handle that device_alloc gave for device "
                             "type %d, id %d",
                             type, id);
-    if (memory)
+    if (memory) {
         memory->is_freed = true;
+        machine->memory_left += memory->bytes;
+    }
     return host_device_free(machine->host, type, id, scalar_to_address(handle), machine->error);
 }
 

@@ -358,6 +358,9 @@ static void translate_code(Walk *walk)
         int32_t *distance = &translator->code.items[*jump].number;
         *distance = (int32_t)walk->labels[*distance].instruction - (int32_t)*jump;
     }
+    VEC_EACH(instruction, &translator->code)
+        if (instruction->handler == DO_RETURN || instruction->handler == DO_RETURN_VECTOR)
+            instruction->position = (uint32_t)(instruction - translator->code.items) + 1;
 }
 
 void translate_function(Loader *loader, struct VmModule *module, uint32_t function)

@@ -130,12 +130,21 @@ static int enter(void *context, const TircHost *host)
     return status;
 }
 
+static void set_limits(Machine *machine)
+{
+    const uint64_t endless = INT64_MAX / 2; /* a forward jump gives steps back */
+    size_t bytes = machine->host ? machine->host->memory_limit : 0;
+    uint64_t steps = machine->host ? machine->host->step_limit : 0;
+    machine->memory_left = bytes ? bytes : SIZE_MAX;
+    machine->steps_left = (int64_t)(steps && steps < endless ? steps : endless);
+}
+
 int vm_call(const VmModule *module, uint32_t function, const TircHost *host, const TircValue *args,
             int32_t count, TircValue *result, TircError *error)
 {
     error->line = error->column = 0;
     if (function >= module->routine_count)
-        return error_printf(error, "the module has no function number %u", function);
+        return error_printf(error, "the module has no function number %d", (int32_t)function);
     if (module->raw_instruction && !host_allows_raw(host))
         return refuse_raw(module, error);
 
@@ -146,6 +155,7 @@ int vm_call(const VmModule *module, uint32_t function, const TircHost *host, con
         return -1;
 
     Machine machine = {module, host, error, stack, .stack_end = stack + sizeof stack};
+    set_limits(&machine);
     const Instruction start[] = {{DO_CALL, .d = 0, .a = FRAME_ALIGNMENT, .callee = routine,
                                   .line = signature->line, .column = signature->column},
                                  {.handler = DO_HALT}};
