@@ -2,6 +2,7 @@
 #include "annotations.h"
 #include "backend/stackvm/stackvm.h"
 #include "commands.h"
+#include "compiler/api.h"
 #include "console.h"
 #include "files.h"
 #include "frontend/frontend.h"
@@ -47,8 +48,9 @@ static void show_schedules(const Options *options, const Text *scripts)
 int command_compile(const Options *options)
 {
     Arena *arena = options->arena;
-    Pipeline pipeline;
-    require_usage(options_pipeline_to_emit(&options->compiler, &pipeline));
+    TircOptions wishes = options->compiler;
+    wishes.lends_memory = true;
+    require_usage(options_pipeline_to_emit(&wishes, &(Pipeline){0}));
     if (options->compiler.splits)
         check_names_of_halves(options);
     else if (options->output && is_same_regular_file(options->input, options->output))
@@ -67,22 +69,22 @@ int command_compile(const Options *options)
     bool passed = true;
     bool compiled_any = false;
     VEC_EACH(piece, &pieces) {
-        Compilation job = {.source = *piece,
-                           .schedules = options->compiler.schedules,
-                           .pipeline = &pipeline,
-                           .entry = options->compiler.entry,
-                           .emit = options->compiler.emit,
-                           .splits = options->compiler.splits};
-        if (compile(arena, &job)) {
+        TircCompilation *compilation = tirc_compile(
+            &(TircSource){piece->name, piece->text, piece->length, piece->lines_before}, &wishes);
+        if (!compilation)
+            fail("out of memory");
+        const Compilation *job = &compilation->job;
+        if (tirc_compilation_succeeded(compilation)) {
             text_add(&output, compiled_any ? "// -----\n" : "");
-            text_append(&output, job.artifact.bytes, job.artifact.length);
+            text_append(&output, job->artifact.bytes, job->artifact.length);
             if (options->print_schedule)
-                print_schedules(&job, &scripts);
+                print_schedules(job, &scripts);
             compiled_any = true;
         }
-        passed &= report(options, &job);
-        if (passed && job.splits && job.split)
-            write_halves(options, &job);
+        passed &= report(options, job);
+        if (passed && job->splits && job->split)
+            write_halves(options, job);
+        tirc_compilation_free(compilation);
     }
     if (passed && options->print_schedule)
         show_schedules(options, &scripts);

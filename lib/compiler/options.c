@@ -52,7 +52,7 @@ const char *option_number(Arena *arena, const char *option, const char *word, ui
 
 TircOptions options_default(Arena *arena)
 {
-    return (TircOptions){arena, EMIT_NOTHING, .optimization = 2};
+    return (TircOptions){arena, .emit = EMIT_NOTHING, .optimization = 2};
 }
 
 static void extend_list(Arena *arena, const char **list, const char *more)

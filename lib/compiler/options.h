@@ -3,9 +3,11 @@
 #define TIRC_COMPILER_OPTIONS_H
 
 #include "compiler/compile.h"
+#include "tirc/compiler.h"
 
-typedef struct TircOptions {
+struct TircOptions {
     Arena *arena;
+    bool lends_memory; /* tirc_compile then works in that arena, and on the caller's own text */
     Emit emit;         /* EMIT_NOTHING if not given */
     const char *entry; /* NULL if not given, as are the other strings */
     Sources schedules;
@@ -20,7 +22,7 @@ typedef struct TircOptions {
     FpMode fp;
     bool order_wins;
     bool unchecked;
-} TircOptions;
+};
 
 TircOptions options_default(Arena *arena);
 
