@@ -118,4 +118,6 @@ format:
 clean:
 	rm -rf $(BUILD)
 
+include packaging/install.mk
+
 -include $(patsubst %.c,$(BUILD)/%.d,$(call sources,lib cmd test/unit))
