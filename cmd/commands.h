@@ -9,6 +9,7 @@ int command_run(const Options *options);
 int command_bench(const Options *options);
 int command_check(const Options *options);
 int command_tune(const Options *options);
+int command_format(const Options *options);
 
 /* What `check` does once it has read its file. It exits at a difference. */
 void check_file(const Options *options, const Source *file);

@@ -11,6 +11,7 @@ static const char help[] =
     "       tirc bench FILE [NAME=VALUE...]          time it\n"
     "       tirc check FILE [NAME=VALUE...]          compare each back end with the reference\n"
     "       tirc tune  FILE [NAME=VALUE...]          search for a faster schedule, and write it\n"
+    "       tirc fmt   [FILE...]                     lay out source files, in place\n"
     "\n"
     "examples:\n"
     "  tirc saxpy.tir -o saxpy.svm                   compile to bytecode\n"
@@ -20,6 +21,7 @@ static const char help[] =
     "  tirc bench saxpy.svm n=1000000 --json         sizes let inputs be random\n"
     "  tirc check saxpy.tir -O3\n"
     "  tirc tune matmul.tir m=512 n=512 p=512 -o matmul.schedule\n"
+    "  tirc fmt --check *.tir\n"
     "\n"
     "compiling:\n"
     "  -o, --output=OUT       where to write; - is standard output\n"
@@ -65,6 +67,7 @@ static const char help[] =
     "testing and others:\n"
     "  --verify-diagnostics   match diagnostics with comments like // expected-error {{text}}\n"
     "  --split-input-file     compile each piece between // ----- lines alone\n"
+    "  --check                fmt: change nothing; list the files that would change, and fail\n"
     "  --color[=WHEN]         always, never or auto (default)\n"
     "  -h, --help, --version\n"
     "\n"
@@ -93,6 +96,8 @@ static int dispatch(const Options *options)
         return command_list_devices(options);
     case COMMAND_TUNE:
         return command_tune(options);
+    case COMMAND_FORMAT:
+        return command_format(options);
     case COMMAND_HELP:
         text_add(&text, help);
         break;

@@ -18,7 +18,8 @@ enum {
     ONE_ENGINE = 1 << COMMAND_RUN | BENCH,
     TUNE = 1 << COMMAND_TUNE,
     RUNNING = ONE_ENGINE | CHECK | TUNE,
-    ALL = COMPILE | RUNNING
+    ALL = COMPILE | RUNNING,
+    FORMAT = 1 << COMMAND_FORMAT
 };
 
 /* X(name, spelling, whether it has a value, commands) */
@@ -40,6 +41,7 @@ enum {
     X(BUDGET, "budget", required, TUNE)                      \
     X(TRIALS, "trials", required, TUNE)                      \
     X(SOURCE, "source", required, CHECK)                     \
+    X(CHECK, "check", no, FORMAT)                            \
     X(PASSES, "passes", required, ALL & ~TUNE)               \
     X(DISABLE_PASS, "disable-pass", required, ALL)           \
     X(PRINT_AFTER, "print-after", required, ALL)             \
@@ -55,7 +57,7 @@ enum {
     X(UNCHECKED, "unchecked", no, ALL)                       \
     X(MCPU, "mcpu", required, ALL)                           \
     X(VECTOR_BITS, "vector-bits", required, ALL)             \
-    X(COLOR, "color", optional, ALL)                         \
+    X(COLOR, "color", optional, ALL | FORMAT)                \
     X(LIST_PASSES, "list-passes", no, ALL)                   \
     X(LIST_DEVICES, "list-devices", no, ALL)                 \
     X(HELP, "help", no, ALL)                                 \
@@ -81,7 +83,7 @@ static const struct option long_options[] = {OPTIONS(X){0}};
 static const uint8_t commands_taking[] = {OPTIONS(X)};
 #undef X
 
-static const char *const command_names[] = {"", "run", "bench", "check", "tune"};
+static const char *const command_names[] = {"", "run", "bench", "check", "tune", "fmt"};
 static const char *const engine_names[] = {"ref", "vm", "cpu", "opencl", "cuda", NULL};
 
 const char *engine_name(EngineKind kind)
@@ -128,6 +130,7 @@ static void set_flag(Options *options, OptionId id, const char *name)
     case OPTION_SPLIT_ESIMD: options->compiler.splits = true; break;
     case OPTION_ALLOW_RAW: options->allow_raw = true; break;
     case OPTION_PRINT_SCHEDULE: options->print_schedule = true; break;
+    case OPTION_CHECK: options->only_checks = true; break;
     case OPTION_JSON: options->json = true; break;
     case OPTION_HELP: options->command = COMMAND_HELP; break;
     case OPTION_VERSION: options->command = COMMAND_VERSION; break;
@@ -190,17 +193,21 @@ static _Noreturn void refuse_option(Arena *arena, int result, const char *word)
 static void take_operands(Options *options, const Words *operands)
 {
     size_t next = 0;
-    for (Command command = COMMAND_RUN; command <= COMMAND_TUNE; command++)
+    for (Command command = COMMAND_RUN; command <= COMMAND_FORMAT; command++)
         if (operands->count > 0 && strcmp(operands->items[0], command_names[command]) == 0) {
             options->command = command;
             next = 1;
         }
+    if (options->command == COMMAND_FORMAT) {
+        options->arguments = (Words){.items = operands->items + 1, .count = operands->count - 1};
+        return;
+    }
     if (next == 1 && operands->count == 1)
         fail_usage("tirc %s needs a file; see tirc --help", command_names[options->command]);
     options->input = next < operands->count ? operands->items[next++] : "-";
     if (options->command == COMMAND_COMPILE && next < operands->count) {
         Suggestion suggestion = {.wrong = options->input};
-        for (Command command = COMMAND_RUN; command <= COMMAND_TUNE; command++)
+        for (Command command = COMMAND_RUN; command <= COMMAND_FORMAT; command++)
             suggestion_offer(&suggestion, command_names[command]);
         fail_usage("expected one input file, got '%s' and '%s'%s", options->input,
                    operands->items[next], suggestion_text(options->arena, &suggestion));

@@ -10,6 +10,7 @@ typedef enum Command {
     COMMAND_BENCH,
     COMMAND_CHECK,
     COMMAND_TUNE,
+    COMMAND_FORMAT,
     COMMAND_HELP,
     COMMAND_VERSION,
     COMMAND_LIST_DEVICES,
@@ -38,7 +39,7 @@ typedef struct Options {
 
     EngineKind engine;
     const char *device_choice;
-    Words arguments; /* each NAME=VALUE */
+    Words arguments; /* each NAME=VALUE; for fmt, each file */
     Words libraries;
     const char *save;
     const char *source; /* what a .svm file is checked against */
@@ -47,7 +48,7 @@ typedef struct Options {
     size_t runs;      /* 0 lets bench choose */
     double budget;    /* tune's, in seconds */
     size_t trials;    /* the most scripts that tune tries; 0 for no limit */
-    bool json, allow_raw;
+    bool json, allow_raw, only_checks;
 } Options;
 
 /* These exit with a message on wrong usage. `kind` is the host's. */
