@@ -32,7 +32,7 @@ enum {
     X(SPLIT_ESIMD, "split-esimd", no, COMPILE)               \
     X(ON, "on", required, RUNNING)                           \
     X(USE_DEVICE, "use-device", required, RUNNING)           \
-    X(LINK, "link", required, RUNNING)                       \
+    X(LINK, "link", required, ALL)                           \
     X(ALLOW_RAW, "allow-raw", no, RUNNING)                   \
     X(SEED, "seed", required, RUNNING)                       \
     X(SAVE, "save", required, ONE_ENGINE)                    \
@@ -242,7 +242,10 @@ static void settle_output(Options *options)
         require_usage(options_emit_for_path(&options->compiler, options->output));
     require_usage(options_settle(&options->compiler));
     bool is_binary = options->compiler.emit == EMIT_SVM || options->compiler.emit == EMIT_OBJ ||
-                     options->compiler.emit == EMIT_SPIRV;
+                     options->compiler.emit == EMIT_SO || options->compiler.emit == EMIT_SPIRV;
+    if (options->libraries.count > 0 && options->compiler.emit != EMIT_SO)
+        fail_usage("--link does not apply to compiling, except for a shared library");
+    options->compiler.threads = options->threads;
     if (is_binary && options->split_input && !options->verify_diagnostics)
         fail_usage("--split-input-file cannot join binary output");
     if (is_binary && options->output && strcmp(options->output, "-") == 0 && isatty(STDOUT_FILENO))
@@ -317,6 +320,8 @@ Options options_parse(Arena *arena, int count, char **words)
                        command_names[options.command]);
     if (options.command == COMMAND_COMPILE)
         settle_output(&options);
+    else if (options.compiler.other_cpus.count > 0)
+        fail_usage("tirc %s takes one CPU in --mcpu", command_names[options.command]);
     if (options.command == COMMAND_TUNE)
         settle_tuning(&options);
     read_schedules(&options);

@@ -7,6 +7,7 @@
 #include "files.h"
 #include "frontend/frontend.h"
 #include "halves.h"
+#include "link.h"
 #include "runtime/vm/vm.h"
 
 #include <stdio.h>
@@ -43,6 +44,14 @@ static void show_schedules(const Options *options, const Text *scripts)
         fputs(text_string(scripts), stderr);
     else
         output_bytes(scripts->bytes, scripts->length);
+}
+
+static void write_output(const Options *options, const Text *output)
+{
+    Source file = options->compiler.emit == EMIT_SO
+                      ? link_library(options, output)
+                      : (Source){.text = output->bytes, .length = output->length};
+    write_file(options->arena, options->output, file.text, file.length);
 }
 
 int command_compile(const Options *options)
@@ -89,6 +98,6 @@ int command_compile(const Options *options)
     if (passed && options->print_schedule)
         show_schedules(options, &scripts);
     if (passed && compiled_any && options->output && !options->compiler.splits)
-        write_file(arena, options->output, output.bytes, output.length);
+        write_output(options, &output);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -25,6 +25,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "lib/transform/": (*IR, "lib/analysis/"),
     "lib/reference/": (*IR, *RUNTIME_HEADERS),
     "lib/backend/describe.": BACK_END,
+    "lib/backend/header.": BACK_END,
     "lib/backend/stackvm/": BACK_END,
     "lib/backend/llvm/": (*BACK_END, "llvm-c/"),
     "lib/backend/spirv/": (*BACK_END, "spirv-tools/"),

@@ -37,12 +37,16 @@ typedef struct TircValue {
     } as;
 } TircValue;
 
-/* Functions that can fail return 0, or else -1 after filling one of these. */
+/* Functions that can fail return 0, or else -1 after filling one of these. A header from
+ * --emit=header defines it too. */
+#ifndef TIRC_ERROR_DEFINED
+#define TIRC_ERROR_DEFINED
 typedef struct TircError {
     uint32_t line; /* in the .tir source; 0 when the error has no place there */
     uint32_t column;
     char message[504];
 } TircError;
+#endif
 
 /* A function that programs reach by name, with call_packed. `result` starts as TIRC_NONE. */
 typedef int (*TircPackedFunction)(void *context, const TircValue *args, int32_t count,

@@ -2,6 +2,14 @@
 
 #include "ir/print.h"
 
+bool is_exported(const Function *function)
+{
+    VEC_EACH(param, &function->params)
+        if (type_is_vector((*param)->var->type))
+            return false;
+    return function->kind == FUNCTION_HOST && !type_is_vector(function->result);
+}
+
 typedef struct FormulaWriter {
     Arena *arena;
     const Function *function;

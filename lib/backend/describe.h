@@ -5,6 +5,13 @@
 #include "ir/ir.h"
 #include "runtime/signature.h"
 
+/* Native code exports a function under each of these, the last only in a shared library. */
+#define EXPORT_PREFIX "tirc_call_"
+#define TYPED_PREFIX "tir_"
+#define FFI_PREFIX "__tvm_ffi_"
+
+bool is_exported(const Function *function);
+
 /* A parameter's dimensions hold only constants, scalar variables, casts, scalar operations, `&&`,
  * `||` and `?:`; the verifier sees to that. */
 const Signature *describe_function(Arena *arena, const Function *function);

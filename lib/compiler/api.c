@@ -57,6 +57,8 @@ static void apply_addition(void *context)
     Arena *arena = options->arena;
     if (addition->scripts)
         VEC_PUSH(arena, &options->schedules, take_source(arena, addition->scripts, false));
+    else if (strcmp(addition->word, "--emit=so") == 0)
+        addition->problem = "--emit=so runs a linker, which only the command does; use --emit=obj";
     else
         addition->problem = options_add(options, copy_string(arena, addition->word));
 }
@@ -92,6 +94,8 @@ static const char *plan(TircCompilation *compilation, bool for_jit)
     TircOptions *options = &compilation->options;
     if (for_jit && options->triple)
         return "--target does not apply to the JIT";
+    if (for_jit && options->other_cpus.count > 0)
+        return "the JIT takes one CPU in --mcpu";
     if (for_jit) {
         options->emit = EMIT_NOTHING;
         options->pipeline.runs = true;
@@ -143,6 +147,7 @@ static void serve(void *context)
                          .entry = options->entry,
                          .emit = options->emit,
                          .splits = options->splits,
+                         .options = options,
                          .diagnostics = {.arena = arena}};
     if (problem)
         diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0}, "%s", problem);

@@ -1,7 +1,9 @@
 #include "compiler/compile.h"
 
+#include "backend/header.h"
 #include "backend/spirv/emit.h"
 #include "backend/stackvm/stackvm.h"
+#include "compiler/options.h"
 #include "frontend/frontend.h"
 #include "ir/print.h"
 #include "transform/device/host.h"
@@ -25,14 +27,47 @@ static void emit_bytecode(Compilation *job)
         diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0}, "%s", error.message);
 }
 
+/* Runs the passes again for another CPU. Its diagnostics count only if it fails. */
+static bool build_for_cpu(Compilation *job, const char *cpu, NativeBuild *build)
+{
+    TircOptions options = *job->options;
+    options.cpu = cpu;
+    options.pipeline =
+        (PipelineOptions){.passes = options.pipeline.passes, .disabled = options.pipeline.disabled};
+    Pipeline pipeline;
+    const char *problem = options_pipeline_to_emit(&options, &pipeline);
+    if (problem) {
+        diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0}, "%s", problem);
+        return false;
+    }
+    Compilation other = {job->source, job->schedules, &pipeline, .emit = EMIT_NOTHING};
+    if (!compile(job->diagnostics.arena, &other)) {
+        job->diagnostics = other.diagnostics;
+        diagnose(&job->diagnostics, SEVERITY_NOTE, (Span){0}, "in the version for %s", cpu);
+        return false;
+    }
+    *build = (NativeBuild){other.module, pipeline.target};
+    return true;
+}
+
 static void emit_native(Compilation *job)
 {
     NativeOutput output = job->emit == EMIT_LLVM  ? NATIVE_LLVM
                           : job->emit == EMIT_ASM ? NATIVE_ASSEMBLY
+                          : job->emit == EMIT_SO  ? NATIVE_FOR_LIBRARY
                                                   : NATIVE_OBJECT;
+    const TircOptions *options = job->options;
+    size_t count = 1 + options->other_cpus.count;
+    NativeBuild *builds = ARENA_NEW(job->diagnostics.arena, NativeBuild, count);
+    builds[0] = (NativeBuild){job->module, job->pipeline->target};
+    for (size_t i = 1; i < count; i++)
+        if (!build_for_cpu(job, options->other_cpus.items[i - 1], &builds[i]))
+            return;
+    NativeRequest request = {builds,          count, output, &job->source, options->debug_lines,
+                             options->threads};
     const LlvmPlugin *plugin = open_llvm_plugin(&job->diagnostics);
     if (plugin)
-        plugin->emit(job->module, job->pipeline->target, output, &job->artifact, &job->diagnostics);
+        plugin->emit(&request, &job->artifact, &job->diagnostics);
 }
 
 static bool write_spirv(Compilation *job, const Target *gpu)
@@ -163,6 +198,8 @@ static void run_stages(void *context)
         print_module(job->module, &job->artifact);
     else if (job->emit == EMIT_SVM || job->emit == EMIT_SVM_ASM)
         emit_bytecode(job);
+    else if (job->emit == EMIT_HEADER)
+        print_header(job->module, &job->artifact);
     else if (emit_is_for_device(job->emit))
         emit_for_device(job);
     else if (job->emit != EMIT_NOTHING)

@@ -17,6 +17,8 @@ typedef enum Emit {
     EMIT_SPIRV,
     EMIT_SPIRV_ASM,
     EMIT_MANIFEST,
+    EMIT_SO, /* the artifact is the object to link */
+    EMIT_HEADER,
     EMIT_NOTHING /* stop at the module */
 } Emit;
 
@@ -32,7 +34,8 @@ typedef struct Compilation {
     bool skips_passes; /* leaves the module as it was written, which no back end takes */
     const char *entry; /* NULL for the last function */
     Emit emit;
-    bool splits; /* the artifact is then the manifest of `split` */
+    bool splits;                       /* the artifact is then the manifest of `split` */
+    const struct TircOptions *options; /* needed only to emit native code */
 
     Diagnostics diagnostics;
     Text log; /* what --print-after and --time-passes ask for */

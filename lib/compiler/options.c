@@ -71,6 +71,23 @@ static const char *set_vector_bits(TircOptions *options, const char *name, const
     return problem;
 }
 
+static const char *set_cpus(TircOptions *options, const char *list)
+{
+    options->cpu = NULL;
+    options->other_cpus.count = 0;
+    for (const char *rest = list, *end = list; *end; rest = end + 1) {
+        end = strchrnul(rest, ',');
+        const char *name = arena_string(options->arena, rest, (size_t)(end - rest));
+        if (!*name)
+            return arena_printf(options->arena, "--mcpu has an empty name in '%s'", list);
+        if (options->cpu)
+            VEC_PUSH(options->arena, &options->other_cpus, name);
+        else
+            options->cpu = name;
+    }
+    return NULL;
+}
+
 static const char *refuse(Arena *arena, const char *word)
 {
     return arena_printf(arena, "'%s' is not an option of the compiler", word);
@@ -97,7 +114,7 @@ static const char *set_value(TircOptions *options, const char *name, const char 
     else if (strcmp(name, "mcpu") == 0 && chip_named(value))
         options->chip = chip_named(value);
     else if (strcmp(name, "mcpu") == 0)
-        options->cpu = value;
+        return set_cpus(options, value);
     else if (strcmp(name, "entry") == 0)
         options->entry = value + (value[0] == '@');
     else if (strcmp(name, "passes") == 0)

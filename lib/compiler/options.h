@@ -16,12 +16,15 @@ struct TircOptions {
     PipelineOptions pipeline;
     DeviceKind device; /* where launches run */
     const char *triple, *cpu;
-    const Chip *chip; /* if --mcpu names a GPU */
+    VEC(const char *) other_cpus; /* those after the first of --mcpu=a,b,c */
+    const Chip *chip;             /* if --mcpu names a GPU */
     unsigned optimization;
     unsigned vector_bits; /* 0 for the target's */
     FpMode fp;
     bool order_wins;
     bool unchecked;
+    bool debug_lines;
+    unsigned threads; /* what native code is to use by default; 0 for all CPUs */
 };
 
 TircOptions options_default(Arena *arena);

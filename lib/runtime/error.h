@@ -7,6 +7,19 @@
 #include "support/text.h"
 #include "tirc/runtime.h"
 
+/* What went wrong, for a host that has kinds of exceptions. */
+typedef enum Fault {
+    FAULT_NONE,
+    FAULT_OTHER,
+    FAULT_TYPE,  /* of an argument or its elements; also their count */
+    FAULT_VALUE, /* anything else about an argument */
+    FAULT_SUBSCRIPT,
+    FAULT_ASSERTION,
+    FAULT_DIVISION,
+    FAULT_DEPTH,
+    FAULT_MEMORY
+} Fault;
+
 PRINTF_LIKE(2) int error_printf(TircError *error, const char *format, ...);
 
 /* A failed `assert`. Each {} in the message shows one of the values, while they last. */

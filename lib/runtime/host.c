@@ -84,9 +84,11 @@ int host_call_packed(const TircHost *host, const char *name, const TircValue *ar
                      TircValue *result, TircError *error)
 {
     const Packed *packed = find_packed(host, name);
-    if (!packed)
+    if (!packed && !(host && host->any_packed))
         return error_printf(error, "the host has no packed function '%s'", name);
     *result = (TircValue){.tag = TIRC_NONE};
+    if (!packed)
+        return host->any_packed(host->any_context, name, args, count, result, error);
     error->message[0] = '\0';
     if (packed->function(packed->context, args, count, result, error) == 0)
         return 0;

@@ -15,6 +15,10 @@ typedef struct Packed {
     void *context;
 } Packed;
 
+/* Stands in for every packed function that is not registered. */
+typedef int (*AnyPacked)(void *context, const char *name, const TircValue *args, int32_t count,
+                         TircValue *result, TircError *error);
+
 struct TircHost {
     Packed *newest;
     ExternCaller extern_caller;
@@ -24,6 +28,9 @@ struct TircHost {
     uint64_t step_limit;
     unsigned threads;
     bool allows_raw;
+    bool opens_device; /* native code then takes the default device */
+    AnyPacked any_packed;
+    void *any_context;
 };
 
 bool host_allows_raw(const TircHost *host);

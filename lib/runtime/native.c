@@ -29,21 +29,29 @@ static uintptr_t find_stack_floor(void)
     return on_it ? (uintptr_t)lowest + STACK_RESERVE : 0;
 }
 
-int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
-                     TircError *error, const NativeEntry *entry)
+Fault native_run(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
+                 TircError *error, const NativeEntry *entry)
 {
     Scalar slots[MAX_PARAMETERS];
-    if (signature_bind(entry->signature, args, count, slots, NULL, error) != 0)
-        return -1;
-    NativeCall call = {0, 0, entry->checks_stack ? find_stack_floor() : 0, host, error};
+    Fault fault = signature_bind(entry->signature, args, count, slots, NULL, error);
+    if (fault)
+        return fault;
+    NativeCall call = {0,    0,     entry->checks_stack ? find_stack_floor() : 0,
+                       host, error, FAULT_OTHER};
     if (entry->run(&call, slots) != 0) {
         error->line = call.line;
         error->column = call.column;
-        return -1;
+        return call.fault;
     }
     if (result)
         *result = value_from_scalar(entry->signature->result_kind, slots[0]);
-    return 0;
+    return FAULT_NONE;
+}
+
+int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
+                     TircError *error, const NativeEntry *entry)
+{
+    return native_run(host, args, count, result, error, entry) ? -1 : 0;
 }
 
 typedef struct Spread {
@@ -66,8 +74,8 @@ static bool run_chunk(void *context, size_t chunk, bool on_caller)
     Spread *spread = context;
     NativeCall *outer = spread->call;
     TircError error;
-    NativeCall call = {0, 0, on_caller ? outer->stack_floor : find_stack_floor(), outer->host,
-                       &error};
+    NativeCall call = {0,           0,      on_caller ? outer->stack_floor : find_stack_floor(),
+                       outer->host, &error, FAULT_OTHER};
     if (spread->span(&call, chunk_start(spread, chunk), chunk_start(spread, chunk + 1),
                      spread->captures) == 0)
         return true;
@@ -76,6 +84,7 @@ static bool run_chunk(void *context, size_t chunk, bool on_caller)
         spread->failed = chunk;
         outer->line = call.line;
         outer->column = call.column;
+        outer->fault = call.fault;
         error_printf(outer->error, "%s", error.message);
     }
     pthread_mutex_unlock(&spread->lock);
@@ -85,7 +94,7 @@ static bool run_chunk(void *context, size_t chunk, bool on_caller)
 int tirc_native_spread(NativeCall *call, uint64_t count, uint64_t chunks, NativeSpan span,
                        const void *captures)
 {
-    unsigned threads = host_threads(call->host);
+    unsigned threads = host_threads(call->host) ? host_threads(call->host) : pool_threads();
     if (threads == 1)
         return span(call, 0, count, captures);
     chunks = chunks < MAX_CHUNKS ? chunks : MAX_CHUNKS;
@@ -98,22 +107,26 @@ int tirc_native_spread(NativeCall *call, uint64_t count, uint64_t chunks, Native
 void tirc_native_fail_assertion(NativeCall *call, const char *message, const int64_t *values,
                                 size_t count)
 {
+    call->fault = FAULT_ASSERTION;
     error_assertion(call->error, message, values, count);
 }
 
 void tirc_native_fail_subscript(NativeCall *call, const char *what, int64_t subscript,
                                 int64_t extent)
 {
+    call->fault = FAULT_SUBSCRIPT;
     error_subscript(call->error, what, subscript, extent);
 }
 
 void tirc_native_fail_division(NativeCall *call)
 {
+    call->fault = FAULT_DIVISION;
     error_division_by_zero(call->error);
 }
 
 void tirc_native_fail_depth(NativeCall *call, int64_t depth)
 {
+    call->fault = FAULT_DEPTH;
     if (depth > MAX_CALL_DEPTH)
         error_call_depth(call->error);
     else
@@ -125,7 +138,12 @@ void *tirc_native_allocate(NativeCall *call, const char *name, size_t element_by
                            const int64_t *dimensions, size_t rank)
 {
     int64_t elements;
-    return buffer_allocate(name, element_bytes, dimensions, rank, &elements, call->error);
+    void *memory = buffer_allocate(name, element_bytes, dimensions, rank, &elements, call->error);
+    if (!memory)
+        call->fault = buffer_measure(name, element_bytes, dimensions, rank, &elements, call->error)
+                          ? FAULT_VALUE
+                          : FAULT_MEMORY;
+    return memory;
 }
 
 void tirc_native_release(void *memory)

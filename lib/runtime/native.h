@@ -11,6 +11,7 @@ typedef struct NativeCall {
     uintptr_t stack_floor; /* the lowest address that generated code may give a frame */
     const TircHost *host;
     TircError *error;
+    Fault fault;
 } NativeCall;
 
 typedef struct NativeEntry {
@@ -19,11 +20,18 @@ typedef struct NativeEntry {
     bool checks_stack;                           /* whether it reads `stack_floor` */
 } NativeEntry;
 
-/* The body of each tirc_call_NAME. */
-int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
-                     TircError *error, const NativeEntry *entry);
+/* Checks the arguments, and runs the function. */
+Fault native_run(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
+                 TircError *error, const NativeEntry *entry);
 
 /* The same, in a module that was compiled for a device. */
+Fault tirc_native_run_on_device(const TircHost *host, const TircValue *args, int32_t count,
+                                TircValue *result, TircError *error, const NativeEntry *entry,
+                                const DeviceCode *code);
+
+/* Object files that have no NativeExport call those through these. */
+int tirc_native_call(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
+                     TircError *error, const NativeEntry *entry);
 int tirc_native_call_with_device(const TircHost *host, const TircValue *args, int32_t count,
                                  TircValue *result, TircError *error, const NativeEntry *entry,
                                  const DeviceCode *code);
@@ -66,9 +74,9 @@ int tirc_native_device_free(NativeCall *call, int32_t type, int32_t id, void *me
 
 // clang-format off
 #define NATIVE_FUNCTIONS(X)                                                                       \
-    X(call) X(fail_assertion) X(fail_subscript) X(fail_division) X(fail_depth) X(allocate)        \
+    X(export) X(fail_assertion) X(fail_subscript) X(fail_division) X(fail_depth) X(allocate)        \
     X(release) X(pack_scalar) X(pack_string) X(pack_view) X(packed) X(packed_raw) X(device_alloc) \
-    X(device_free) X(spread) X(call_with_device)
+    X(device_free) X(spread) X(run_on_device)
 // clang-format on
 
 #endif

@@ -7,6 +7,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 enum {
     MAX_WORKERS = 1023,
@@ -21,8 +22,9 @@ typedef struct Job {
     atomic_size_t next;
 } Job;
 
-/* The library's only mutable global. Whoever sets `taken` may write the rest. */
+/* Whoever sets `taken` may write the rest. */
 static struct {
+    atomic_uint threads; /* anyone may write this */
     atomic_bool taken;
     sem_t invitations, farewells;
     Job *job; /* NULL tells the workers to end */
@@ -120,6 +122,21 @@ void pool_run(size_t threads, size_t count, PoolTask task, void *context)
     pool.taken = false;
 }
 
+unsigned pool_threads(void)
+{
+    return pool.threads;
+}
+
+void pool_set_threads(unsigned threads)
+{
+    pool.threads = threads;
+}
+
+void pool_suggest_threads(unsigned threads)
+{
+    atomic_compare_exchange_strong(&pool.threads, &(unsigned){0}, threads);
+}
+
 /* The child of a fork has neither the workers nor the thread that may have been using them. */
 static void reset_pool(void)
 {
@@ -132,6 +149,9 @@ static void reset_pool(void)
 /* The priority puts this before any constructor of the host's that calls compiled code. */
 __attribute__((constructor(101))) static void open_pool(void)
 {
+    const char *wish = getenv("TIRC_NUM_THREADS");
+    long threads = wish ? strtol(wish, NULL, 10) : 0;
+    pool.threads = threads > 0 ? least(threads, MAX_WORKERS + 1) : 0;
     reset_pool();
     pool.taken = pthread_atfork(NULL, NULL, reset_pool) != 0;
 }

@@ -13,4 +13,10 @@ typedef bool (*PoolTask)(void *context, size_t number, bool on_caller);
  * the caller may use. While the pool is serving another call, the caller works alone. */
 void pool_run(size_t threads, size_t count, PoolTask task, void *context);
 
+/* The threads for a call whose host asks for no number: the last that was set, else
+ * TIRC_NUM_THREADS as it was at load, else the first that was suggested, else 0. */
+unsigned pool_threads(void);
+void pool_set_threads(unsigned threads);
+void pool_suggest_threads(unsigned threads);
+
 #endif

@@ -20,10 +20,19 @@ typedef struct Binding {
     const TircValue *args;
     Scalar *slots;
     TircError *error;
+    Fault fault;
     uint8_t evidence[MAX_PARAMETERS]; /* for each size's slot */
     uint8_t witness[MAX_PARAMETERS];  /* the parameter that gave it */
     uintptr_t first_byte[MAX_PARAMETERS], end_byte[MAX_PARAMETERS];
 } Binding;
+
+int signature_blame(const Signature *signature, uint32_t at, TircError *error)
+{
+    error->line = signature->line;
+    error->column = signature->column;
+    return error_printf(error, "argument '%s' of @%s: %s", signature->parameters[at].name,
+                        signature->name, error->message);
+}
 
 PRINTF_LIKE(3) static int refuse(const Binding *binding, uint32_t at, const char *format, ...)
 {
@@ -32,11 +41,18 @@ PRINTF_LIKE(3) static int refuse(const Binding *binding, uint32_t at, const char
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    return error_printf(binding->error, "argument '%s' of @%s: %s",
-                        binding->signature->parameters[at].name, binding->signature->name, reason);
+    error_printf(binding->error, "%s", reason);
+    return signature_blame(binding->signature, at, binding->error);
 }
 
-static int bind_scalar(const Binding *binding, uint32_t at)
+/* Marks a refusal as one of a type. */
+static int mistyped(Binding *binding, int status)
+{
+    binding->fault = FAULT_TYPE;
+    return status;
+}
+
+static int bind_scalar(Binding *binding, uint32_t at)
 {
     const Parameter *parameter = &binding->signature->parameters[at];
     const TircValue *value = &binding->args[at];
@@ -47,7 +63,8 @@ static int bind_scalar(const Binding *binding, uint32_t at)
         return 0;
     if (value->tag == TIRC_INT)
         return refuse(binding, at, "expected %s, got %" PRId64, type, value->as.integer);
-    return refuse(binding, at, "expected %s, got %s", type, value_describe(value));
+    return mistyped(binding,
+                    refuse(binding, at, "expected %s, got %s", type, value_describe(value)));
 }
 
 static int check_element_type(const Binding *binding, uint32_t at, DLDataType dtype)
@@ -79,11 +96,13 @@ static int bind_buffer(Binding *binding, uint32_t at)
     const Parameter *parameter = &binding->signature->parameters[at];
     const TircValue *value = &binding->args[at];
     if (value->tag != TIRC_TENSOR || !value->as.tensor)
-        return refuse(binding, at, "expected a tensor of %s, got %s", kind_name(parameter->kind),
-                      value->tag == TIRC_TENSOR ? "a null one" : value_describe(value));
+        return mistyped(binding,
+                        refuse(binding, at, "expected a tensor of %s, got %s",
+                               kind_name(parameter->kind),
+                               value->tag == TIRC_TENSOR ? "a null one" : value_describe(value)));
     const DLTensor *tensor = value->as.tensor;
     if (check_element_type(binding, at, tensor->dtype) != 0)
-        return -1;
+        return mistyped(binding, -1);
     if (tensor->device.device_type != kDLCPU)
         return refuse(binding, at, "expected memory on the CPU, got device type %d",
                       (int)tensor->device.device_type);
@@ -226,9 +245,9 @@ static int bind_all(Binding *binding, int32_t count, Reach *reaches)
 {
     const Signature *signature = binding->signature;
     if (count < 0 || (uint32_t)count != signature->parameter_count)
-        return error_printf(binding->error, "@%s: expected %u argument%s, got %d", signature->name,
-                            signature->parameter_count, signature->parameter_count == 1 ? "" : "s",
-                            count);
+        return mistyped(binding, error_printf(binding->error, "@%s: expected %u argument%s, got %d",
+                                              signature->name, signature->parameter_count,
+                                              signature->parameter_count == 1 ? "" : "s", count));
     if (signature->result_lanes > 1)
         return error_printf(binding->error, "@%s: a host cannot take a vector result (%sx%u)",
                             signature->name, kind_name(signature->result_kind),
@@ -251,8 +270,8 @@ static int bind_all(Binding *binding, int32_t count, Reach *reaches)
     return 0;
 }
 
-int signature_bind(const Signature *signature, const TircValue *args, int32_t count, Scalar *slots,
-                   Reach *reaches, TircError *error)
+Fault signature_bind(const Signature *signature, const TircValue *args, int32_t count,
+                     Scalar *slots, Reach *reaches, TircError *error)
 {
     /* Not zeroed whole: that would cost more than the checks of a small call do. */
     Binding binding;
@@ -260,10 +279,11 @@ int signature_bind(const Signature *signature, const TircValue *args, int32_t co
     binding.args = args;
     binding.slots = slots;
     binding.error = error;
+    binding.fault = FAULT_VALUE;
     memset(binding.evidence + signature->parameter_count, EVIDENCE_NONE, signature->size_count);
     if (bind_all(&binding, count, reaches) == 0)
-        return 0;
+        return FAULT_NONE;
     error->line = signature->line;
     error->column = signature->column;
-    return -1;
+    return binding.fault;
 }

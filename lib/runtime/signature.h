@@ -2,8 +2,7 @@
 #ifndef TIRC_RUNTIME_SIGNATURE_H
 #define TIRC_RUNTIME_SIGNATURE_H
 
-#include "scalar/scalar.h"
-#include "tirc/runtime.h"
+#include "runtime/error.h"
 
 /* A function's slots are its parameters, then its sizes. A buffer's slot holds the address of the
  * element whose subscripts are all 0. */
@@ -69,8 +68,11 @@ bool signature_is_valid(const Signature *signature);
  * writable buffer overlaps itself or another. Fills a slot for each parameter and size, and, unless
  * `reaches` is NULL, a reach for each parameter. A handle parameter takes a handle, a tensor, a
  * string or none. It allocates nothing. An error's position is the function's. */
-int signature_bind(const Signature *signature, const TircValue *args, int32_t count, Scalar *slots,
-                   Reach *reaches, TircError *error);
+Fault signature_bind(const Signature *signature, const TircValue *args, int32_t count,
+                     Scalar *slots, Reach *reaches, TircError *error);
+
+/* Makes the error's message one about that argument, at the function's position. Returns -1. */
+int signature_blame(const Signature *signature, uint32_t at, TircError *error);
 
 /* The slot of the size that the formula is, or -1 if it is anything else. */
 static inline int formula_size_slot(const Formula *formula, const Signature *signature)

@@ -6,6 +6,19 @@
 #include "scalar/scalar.h"
 #include "tirc/runtime.h"
 
+/* What TVM-FFI has besides a TircTag. An object's own fields follow its header. */
+enum {
+    FFI_BYTES_POINTER = 9,
+    FFI_SHORT_STRING = 11,
+    FFI_SHORT_BYTES = 12,
+    FFI_FIRST_OBJECT = 64,
+    FFI_STRING = 65,
+    FFI_BYTES = 66,
+    FFI_TENSOR = 70,
+    FFI_BIG_INTEGER = 78,
+    FFI_OBJECT_HEADER_BYTES = 24
+};
+
 /* KIND_VOID gives TIRC_NONE. */
 TircValue value_from_scalar(Kind kind, Scalar scalar);
 

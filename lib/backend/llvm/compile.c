@@ -1,9 +1,11 @@
 #include "backend/llvm/compile.h"
 
 #include "backend/llvm/emitter.h"
+#include "runtime/export.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* tirc has inlined, vectorized and unrolled already, and said so in its remarks, so LLVM only
@@ -23,9 +25,16 @@ enum {
         4000 /* instcombine and gvn take time in the square of a function's checks */
 };
 
+typedef struct Version {
+    const NativeBuild *build;
+    Machine machine;
+    const char *needs;
+} Version;
+
 typedef struct Compilation {
-    const Module *module;
-    NativeOutput output;
+    const NativeRequest *request;
+    Version *versions;
+    Machine baseline;
     Text *out;
     Diagnostics *diagnostics;
     Emitter emitter;
@@ -57,10 +66,57 @@ static void keep_complaint(LLVMDiagnosticInfoRef info, void *context)
         compilation->complaint = LLVMGetDiagInfoDescription(info);
 }
 
+static void enter_version(Emitter *emitter, const Version *version)
+{
+    emitter->target = version->build->target;
+    emitter->machine = &version->machine;
+}
+
+static ptrdiff_t count_needs(const Version *version)
+{
+    ptrdiff_t count = 0;
+    for (const char *next = version->needs; *next; next++)
+        count += *next == ' ';
+    return count;
+}
+
+/* Wider vectors come first, then more extensions, then what was named first. */
+static int compare_versions(const void *left, const void *right)
+{
+    const Version *a = left, *b = right;
+    ptrdiff_t order = (ptrdiff_t)b->build->target->vector_bits - a->build->target->vector_bits;
+    order = order ? order : count_needs(b) - count_needs(a);
+    return (int)(order ? order : a->build - b->build);
+}
+
+static void emit_versions(Compilation *compilation)
+{
+    Emitter *emitter = &compilation->emitter;
+    const NativeRequest *request = compilation->request;
+    Version *versions = compilation->versions;
+    for (size_t i = 0; i < request->count; i++) {
+        enter_version(emitter, &versions[i]);
+        versions[i].needs = request->output == NATIVE_IN_MEMORY ? "" : extensions_needed(emitter);
+    }
+    qsort(versions, request->count, sizeof *versions, compare_versions);
+
+    NativeVersion *described = ARENA_NEW(emitter->arena, NativeVersion, request->count);
+    for (size_t i = 0; i < request->count; i++) {
+        described[i] = (NativeVersion){versions[i].machine.cpu, versions[i].needs};
+        enter_version(emitter, &versions[i]);
+        emitter->suffix =
+            request->count > 1 ? arena_printf(emitter->arena, ".%s", described[i].cpu) : "";
+        emit_module(emitter, versions[i].build->module);
+    }
+    emitter->machine =
+        request->output == NATIVE_IN_MEMORY ? emitter->machine : &compilation->baseline;
+    emit_exports(emitter, request, described);
+}
+
 static void translate(Compilation *compilation)
 {
     Emitter *emitter = &compilation->emitter;
-    const char *source = compilation->module->source_name;
+    const char *source = compilation->request->builds->module->source_name;
     LLVMSetSourceFileName(emitter->module, source, strlen(source));
     LLVMSetTarget(emitter->module, emitter->machine->triple);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(emitter->machine->llvm);
@@ -71,8 +127,7 @@ static void translate(Compilation *compilation)
     emitter->i64 = LLVMInt64TypeInContext(emitter->context);
     emitter->pointer = LLVMPointerTypeInContext(emitter->context, 0);
     emitter->nothing = LLVMVoidTypeInContext(emitter->context);
-    call_graph_build(compilation->module, &emitter->calls);
-    emit_module(emitter, compilation->module);
+    emit_versions(compilation);
 }
 
 static bool verify(Compilation *compilation)
@@ -118,22 +173,39 @@ static bool optimize(Compilation *compilation)
 static void write_output(Compilation *compilation)
 {
     const Emitter *emitter = &compilation->emitter;
-    if (compilation->output == NATIVE_LLVM) {
+    if (compilation->request->output == NATIVE_LLVM) {
         compilation->text = LLVMPrintModuleToString(emitter->module);
         text_add(compilation->out, compilation->text);
         return;
     }
     LLVMCodeGenFileType type =
-        compilation->output == NATIVE_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;
+        compilation->request->output == NATIVE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile;
     if (!LLVMTargetMachineEmitToMemoryBuffer(emitter->machine->llvm, emitter->module, type,
                                              &compilation->complaint, &compilation->code))
         text_append(compilation->out, LLVMGetBufferStart(compilation->code),
                     LLVMGetBufferSize(compilation->code));
 }
 
+static bool open_machines(Compilation *compilation)
+{
+    const NativeRequest *request = compilation->request;
+    for (size_t i = 0; i < request->count; i++) {
+        Version *version = &compilation->versions[i];
+        version->build = &request->builds[i];
+        if (!machine_open(&version->machine, version->build->target,
+                          request->output == NATIVE_IN_MEMORY, compilation->diagnostics))
+            return false;
+    }
+    compilation->baseline = machine_baseline(&compilation->versions->machine);
+    compilation->emitter.machine = &compilation->baseline;
+    return true;
+}
+
 static void run(void *context)
 {
     Compilation *compilation = context;
+    if (!open_machines(compilation))
+        return;
     translate(compilation);
     if (verify(compilation) && optimize(compilation))
         write_output(compilation);
@@ -141,32 +213,31 @@ static void run(void *context)
         report(compilation->diagnostics, compilation->complaint);
 }
 
-bool compile_native(const Module *module, const Target *target, NativeOutput output, bool runs_here,
-                    Text *out, Diagnostics *diagnostics)
+bool compile_native(const NativeRequest *request, Text *out, Diagnostics *diagnostics)
 {
-    Machine machine;
-    if (!machine_open(&machine, target, runs_here, diagnostics))
-        return false;
+    Arena *arena = request->builds->module->arena;
+    Version *versions = ARENA_NEW(arena, Version, request->count);
     size_t errors = diagnostics->errors;
     LLVMContextRef context = LLVMContextCreate();
     Compilation compilation = {
-        module, output, out, diagnostics,
-        .emitter = {module->arena, target, &machine, .context = context,
+        request, versions, .out = out, .diagnostics = diagnostics,
+        .emitter = {arena, .context = context,
                     .module = LLVMModuleCreateWithNameInContext("tirc", context),
                     .builder = LLVMCreateBuilderInContext(context)}};
     LLVMContextSetDiagnosticHandler(context, keep_complaint, &compilation);
-    LLVMContextSetDiscardValueNames(context, output != NATIVE_LLVM);
+    LLVMContextSetDiscardValueNames(context, request->output != NATIVE_LLVM);
 
     /* LLVM's objects are freed before a failure of the arena unwinds any further. */
-    bool finished = arena_protect(module->arena, run, &compilation);
+    bool finished = arena_protect(arena, run, &compilation);
     LLVMDisposeMessage(compilation.complaint);
     LLVMDisposeMessage(compilation.text);
     LLVMDisposeMemoryBuffer(compilation.code);
     LLVMDisposeBuilder(compilation.emitter.builder);
     LLVMDisposeModule(compilation.emitter.module);
     LLVMContextDispose(context);
-    LLVMDisposeTargetMachine(machine.llvm);
+    for (size_t i = 0; i < request->count; i++)
+        LLVMDisposeTargetMachine(versions[i].machine.llvm);
     if (!finished)
-        arena_fail(module->arena, module->arena->failure);
+        arena_fail(arena, arena->failure);
     return diagnostics->errors == errors;
 }

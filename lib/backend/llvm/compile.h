@@ -6,9 +6,8 @@
 
 #include <llvm-c/Error.h>
 
-/* Returns false after a diagnostic. `runs_here` is for the JIT: see machine_open. */
-bool compile_native(const Module *module, const Target *target, NativeOutput output, bool runs_here,
-                    Text *out, Diagnostics *diagnostics);
+/* Returns false after a diagnostic. */
+bool compile_native(const NativeRequest *request, Text *out, Diagnostics *diagnostics);
 
 /* Returns true for no error; else consumes it, and gives its message as a diagnostic. */
 bool llvm_succeeded(LLVMErrorRef error, Diagnostics *diagnostics);

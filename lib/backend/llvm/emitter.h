@@ -5,12 +5,13 @@
 #ifndef TIRC_BACKEND_LLVM_EMITTER_H
 #define TIRC_BACKEND_LLVM_EMITTER_H
 
+#include "backend/describe.h"
 #include "backend/llvm/calls.h"
 #include "backend/llvm/machine.h"
+#include "backend/llvm/plugin.h"
 
 #include <llvm-c/Core.h>
 
-#define EXPORT_PREFIX "tirc_call_"
 #define RUNTIME_PREFIX "tirc_native_"
 
 /* Expands to the count and the array that the emitter's functions take. */
@@ -55,8 +56,10 @@ typedef struct Emitter {
     LLVMModuleRef module;
     LLVMBuilderRef builder;
     LLVMTypeRef i32, i64, pointer, nothing;
-    Map values;  /* by Var or Function; a `var` and a buffer are addresses */
-    Map strings; /* by text */
+    Map values;         /* by Var or Function; a `var` and a buffer are addresses */
+    Map strings;        /* by text */
+    Map entries;        /* export.c's, by name */
+    const char *suffix; /* tells this version's functions from the others' */
     Frame frame;
 } Emitter;
 
@@ -158,6 +161,7 @@ void emit_on_threads(Emitter *emitter, const Node *loop, LLVMValueRef start, LLV
 /* function.c. Slots are the parameters, then the sizes; a buffer's holds its address. */
 size_t slot_count(const Function *function);
 Type slot_type(const Function *function, size_t slot);
+void add_text_attribute(Emitter *emitter, LLVMValueRef function, const char *key, const char *text);
 LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type);
 void begin_function(Emitter *emitter, LLVMValueRef function);
 LLVMValueRef take_parameter(Emitter *emitter, unsigned position, const Var *var, const Node *code);
@@ -165,9 +169,19 @@ void emit_return(Emitter *emitter, int status, LLVMValueRef value);
 LLVMValueRef emit_call(Emitter *emitter, const Function *callee, Span span, LLVMValueRef *operands);
 void emit_module(Emitter *emitter, const Module *module);
 
-/* export.c */
-bool is_exported(const Function *function);
-LLVMValueRef emit_device_code(Emitter *emitter, const DeviceCode *code); /* NULL if it has none */
-void emit_export(Emitter *emitter, const Function *function, LLVMValueRef device_code);
+/* export.c. Each version emits its entries, and then the exports lead to them. */
+struct NativeVersion;
+void emit_entry(Emitter *emitter, const Function *function);
+void emit_exports(Emitter *emitter, const NativeRequest *request,
+                  const struct NativeVersion *versions);
+
+/* doors.c. `export` is a NativeExport, and `module` a NativeModule. */
+void emit_packed_door(Emitter *emitter, const Function *function, LLVMValueRef export);
+void emit_typed_door(Emitter *emitter, const Function *function, LLVMValueRef export);
+void emit_ffi_door(Emitter *emitter, const Function *function, LLVMValueRef export);
+void emit_ffi_extras(Emitter *emitter, LLVMValueRef module);
+
+/* extensions.c: NativeVersion.needs, for the emitter's machine. */
+const char *extensions_needed(const Emitter *emitter);
 
 #endif

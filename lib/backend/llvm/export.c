@@ -1,15 +1,7 @@
-/* tirc_call_NAME, and the constant NativeEntry that it hands to the runtime. Each record here
- * follows its C declaration field by field; every target lays those out alike. */
-#include "backend/describe.h"
+/* The constant records that describe a module to the runtime. Each follows its C declaration field
+ * by field; every target lays those out alike. */
+#include "runtime/export.h"
 #include "backend/llvm/emitter.h"
-
-bool is_exported(const Function *function)
-{
-    VEC_EACH(param, &function->params)
-        if (type_is_vector((*param)->var->type))
-            return false;
-    return function->kind == FUNCTION_HOST && !type_is_vector(function->result);
-}
 
 #define FIELD(emitter, member) \
     LLVMConstInt(LLVMIntTypeInContext((emitter)->context, 8 * sizeof(member)), (member), false)
@@ -85,9 +77,9 @@ static LLVMValueRef constant_signature(Emitter *emitter, const void *item)
 static LLVMValueRef emit_run(Emitter *emitter, const Function *function)
 {
     LLVMTypeRef parameters[] = {emitter->pointer, emitter->pointer};
-    LLVMValueRef run =
-        new_function(emitter, arena_printf(emitter->arena, "tirc.%s.run", function->name),
-                     LLVMFunctionType(emitter->i32, parameters, COUNT_OF(parameters), false));
+    LLVMValueRef run = new_function(
+        emitter, arena_printf(emitter->arena, "tirc.%s%s.run", function->name, emitter->suffix),
+        LLVMFunctionType(emitter->i32, parameters, COUNT_OF(parameters), false));
     LLVMSetLinkage(run, LLVMInternalLinkage);
     begin_function(emitter, run);
     emitter->frame.depth = constant_i64(emitter, 0);
@@ -106,10 +98,10 @@ static LLVMValueRef emit_run(Emitter *emitter, const Function *function)
     return run;
 }
 
-LLVMValueRef emit_device_code(Emitter *emitter, const DeviceCode *code)
+static LLVMValueRef emit_device_code(Emitter *emitter, const DeviceCode *code)
 {
     if (code->kind == DEVICE_CPU)
-        return NULL;
+        return LLVMConstNull(emitter->pointer);
     LLVMValueRef bytes = constant_address(
         emitter, "kernels",
         LLVMConstStringInContext2(emitter->context, code->bytes, code->size, true));
@@ -118,28 +110,89 @@ LLVMValueRef emit_device_code(Emitter *emitter, const DeviceCode *code)
         record(emitter, VALUES(FIELD(emitter, code->kind), bytes, FIELD(emitter, code->size))));
 }
 
-void emit_export(Emitter *emitter, const Function *function, LLVMValueRef device_code)
+/* A function's signature, and its NativeEntry in each version so far. */
+typedef struct Entries {
+    LLVMValueRef signature;
+    VEC(LLVMValueRef) list;
+} Entries;
+
+void emit_entry(Emitter *emitter, const Function *function)
 {
-    const Signature *described = describe_function(emitter->arena, function);
-    LLVMValueRef signature = TABLE(emitter, signature, described, 1);
+    Entries *entries = map_get_name(&emitter->entries, function->name);
+    if (!entries) {
+        const Signature *described = describe_function(emitter->arena, function);
+        entries = ARENA_NEW(emitter->arena, Entries, 1);
+        entries->signature = TABLE(emitter, signature, described, 1);
+        map_put_name(emitter->arena, &emitter->entries, function->name, entries);
+    }
     LLVMValueRef run = emit_run(emitter, function);
     bool checks_stack = stack_to_check(map_get(&emitter->calls.facts, function)) > 0;
-    LLVMValueRef entry = constant_address(
-        emitter, "entry", record(emitter, VALUES(signature, run, FIELD(emitter, checks_stack))));
+    VEC_PUSH(emitter->arena, &entries->list,
+             record(emitter, VALUES(entries->signature, run, FIELD(emitter, checks_stack))));
+}
 
-    LLVMTypeRef pointer = emitter->pointer;
-    LLVMTypeRef parameters[] = {pointer, pointer, emitter->i32, pointer, pointer};
-    LLVMValueRef export =
-        new_function(emitter, arena_printf(emitter->arena, EXPORT_PREFIX "%s", function->name),
-                     LLVMFunctionType(emitter->i32, parameters, COUNT_OF(parameters), false));
-    begin_function(emitter, export);
-    LLVMValueRef args[COUNT_OF(parameters) + 2];
-    LLVMGetParams(export, args);
-    args[COUNT_OF(parameters)] = entry;
-    args[COUNT_OF(parameters) + 1] = device_code;
-    const char *name = device_code ? RUNTIME_PREFIX "call_with_device" : RUNTIME_PREFIX "call";
-    LLVMValueRef status =
-        call_by_name(emitter, name, emitter->i32, COUNT_OF(args) - !device_code, args);
-    LLVMSetTailCall(status, true);
-    LLVMBuildRet(emitter->builder, status);
+static LLVMValueRef constant_entry(Emitter *emitter, const void *item)
+{
+    (void)emitter;
+    return *(const LLVMValueRef *)item;
+}
+
+static LLVMValueRef constant_version(Emitter *emitter, const void *item)
+{
+    const NativeVersion *version = item;
+    LLVMValueRef cpu = constant_string(emitter, version->cpu);
+    return record(emitter, VALUES(cpu, constant_string(emitter, version->needs)));
+}
+
+static LLVMValueRef constant_file(Emitter *emitter, const void *item)
+{
+    const NativeFile *file = item;
+    return record(emitter,
+                  VALUES(constant_string(emitter, file->name), FIELD(emitter, file->line_base)));
+}
+
+static LLVMValueRef emit_module_record(Emitter *emitter, const NativeRequest *request,
+                                       const NativeVersion *versions)
+{
+    LLVMValueRef null = LLVMConstNull(emitter->pointer);
+    LLVMValueRef chosen = constant_address(emitter, "chosen", null);
+    LLVMSetGlobalConstant(chosen, false);
+    LLVMSetUnnamedAddress(chosen, LLVMNoUnnamedAddr);
+
+    VEC(NativeFile) files = {0};
+    for (const Source *file = request->source; file; file = file->next)
+        VEC_PUSH(emitter->arena, &files, (NativeFile){file->name, file->line_base});
+    LLVMValueRef device_code = emit_device_code(emitter, &request->builds->module->device_code);
+    LLVMValueRef run_on_device =
+        device_code == null ? null
+                            : LLVMAddFunction(emitter->module, RUNTIME_PREFIX "run_on_device",
+                                              LLVMFunctionType(emitter->i32, NULL, 0, true));
+    LLVMValueRef version_table = TABLE(emitter, version, versions, request->count);
+    LLVMValueRef file_table = TABLE(emitter, file, files.items, files.count);
+    return constant_address(
+        emitter, "module",
+        record(emitter, VALUES(chosen, version_table, file_table, device_code, run_on_device,
+                               constant_i32(emitter, (int64_t)request->count),
+                               constant_i32(emitter, (int64_t)files.count),
+                               constant_i32(emitter, request->threads))));
+}
+
+void emit_exports(Emitter *emitter, const NativeRequest *request, const NativeVersion *versions)
+{
+    LLVMValueRef module = emit_module_record(emitter, request, versions);
+    VEC_EACH(function, &request->builds->module->functions) {
+        const Entries *entries = map_get_name(&emitter->entries, (*function)->name);
+        if (!is_exported(*function) || entries->list.count != request->count)
+            continue;
+        LLVMValueRef list = TABLE(emitter, entry, entries->list.items, entries->list.count);
+        LLVMValueRef export =
+            constant_address(emitter, "export", record(emitter, VALUES(module, list)));
+        emit_packed_door(emitter, *function, export);
+        if (request->output != NATIVE_IN_MEMORY)
+            emit_typed_door(emitter, *function, export);
+        if (request->output == NATIVE_FOR_LIBRARY)
+            emit_ffi_door(emitter, *function, export);
+    }
+    if (request->output == NATIVE_FOR_LIBRARY)
+        emit_ffi_extras(emitter, module);
 }

@@ -26,8 +26,7 @@ Type slot_type(const Function *function, size_t slot)
     return var_is_buffer(var) ? TYPE_HANDLE : var->type;
 }
 
-static void add_text_attribute(Emitter *emitter, LLVMValueRef function, const char *key,
-                               const char *text)
+void add_text_attribute(Emitter *emitter, LLVMValueRef function, const char *key, const char *text)
 {
     LLVMAddAttributeAtIndex(
         function, LLVMAttributeFunctionIndex,
@@ -54,7 +53,7 @@ LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type)
 
 void begin_function(Emitter *emitter, LLVMValueRef function)
 {
-    emitter->frame = (Frame){.function = function, .call = LLVMGetParam(function, 0)};
+    emitter->frame = (Frame){.function = function, .call = LLVMGetFirstParam(function)};
     emitter->frame.prologue = new_block(emitter, "prologue");
     LLVMBasicBlockRef body = new_block(emitter, "body");
     LLVMPositionBuilderAtEnd(emitter->builder, emitter->frame.prologue);
@@ -113,9 +112,9 @@ static LLVMTypeRef function_type(Emitter *emitter, const Function *function)
 /* The dot keeps the name apart from any that C or an extern can have. */
 static void declare_function(Emitter *emitter, const Function *function)
 {
-    LLVMValueRef declared =
-        new_function(emitter, arena_printf(emitter->arena, "tirc.%s", function->name),
-                     function_type(emitter, function));
+    LLVMValueRef declared = new_function(
+        emitter, arena_printf(emitter->arena, "tirc.%s%s", function->name, emitter->suffix),
+        function_type(emitter, function));
     LLVMSetLinkage(declared, LLVMInternalLinkage);
     map_put(emitter->arena, &emitter->values, function, declared);
 }
@@ -149,15 +148,15 @@ static void define_function(Emitter *emitter, const Function *function)
         LLVMBuildUnreachable(emitter->builder);
 }
 
-/* Exports come before bodies, so that they have their names even if an extern asks for the same. */
 void emit_module(Emitter *emitter, const Module *module)
 {
-    LLVMValueRef device_code = emit_device_code(emitter, &module->device_code);
+    emitter->calls = (CallGraph){0};
+    call_graph_build(module, &emitter->calls);
     VEC_EACH(function, &module->functions) {
         if ((*function)->kind != FUNCTION_EXTERN)
             declare_function(emitter, *function);
         if (is_exported(*function))
-            emit_export(emitter, *function, device_code);
+            emit_entry(emitter, *function);
     }
     VEC_EACH(function, &module->functions)
         if ((*function)->kind != FUNCTION_EXTERN)

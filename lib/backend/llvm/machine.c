@@ -53,6 +53,15 @@ static bool choose_triple(Machine *machine, const Target *target, Diagnostics *d
     return false;
 }
 
+Machine machine_baseline(const Machine *machine)
+{
+    Machine baseline = *machine;
+    baseline.cpu = machine->is_x86 ? "x86-64" : "generic";
+    baseline.features = "";
+    baseline.converts_f16 = !machine->is_x86;
+    return baseline;
+}
+
 static bool choose_cpu(Machine *machine, const Target *target, Diagnostics *diagnostics)
 {
     Arena *arena = diagnostics->arena;
@@ -66,7 +75,7 @@ static bool choose_cpu(Machine *machine, const Target *target, Diagnostics *diag
     if (target->cpu)
         machine->cpu = target->cpu;
     else if (target->triple)
-        machine->cpu = machine->is_x86 ? "x86-64" : "generic";
+        machine->cpu = machine_baseline(machine).cpu;
     else
         machine->cpu = take_message(arena, LLVMGetHostCPUName());
     return true;

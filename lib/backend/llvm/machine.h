@@ -20,6 +20,9 @@ typedef struct Machine {
  * whichever one the target names. The caller disposes of machine->llvm. */
 bool machine_open(Machine *machine, const Target *target, bool runs_here, Diagnostics *diagnostics);
 
+/* The same system, with the CPU that every other extends. */
+Machine machine_baseline(const Machine *machine);
+
 /* Moves a string that LLVM returned into the arena. */
 const char *take_message(Arena *arena, char *message);
 

@@ -1,7 +1,7 @@
 /* The plugin's table, and the JIT: ORC links the same object that --emit=obj would write. */
 #include "backend/llvm/compile.h"
 #include "backend/llvm/emitter.h"
-#include "runtime/native.h"
+#include "runtime/export.h"
 
 #include <llvm-c/LLJIT.h>
 #include <stdio.h>
@@ -26,12 +26,6 @@ typedef struct Linking {
     LLVMOrcLLJITRef orc;
     bool linked;
 } Linking;
-
-static bool emit(const Module *module, const Target *target, NativeOutput output, Text *out,
-                 Diagnostics *diagnostics)
-{
-    return compile_native(module, target, output, false, out, diagnostics);
-}
 
 /* An extern that nothing calls need not exist. */
 static bool find_symbols(Linking *linking, SymbolFinder find, void *context)
@@ -132,8 +126,9 @@ static Jit *jit_new(const Module *module, const Target *target, SymbolFinder fin
                     Diagnostics *diagnostics)
 {
     Linking linking = {module, diagnostics, .object = {.arena = module->arena}};
+    NativeRequest request = {&(NativeBuild){module, target}, 1, .output = NATIVE_IN_MEMORY};
     if (!find_symbols(&linking, find, context) ||
-        !compile_native(module, target, NATIVE_OBJECT, true, &linking.object, diagnostics))
+        !compile_native(&request, &linking.object, diagnostics))
         return NULL;
     bool finished = arena_protect(module->arena, link_object, &linking);
     if (linking.linked)
@@ -156,4 +151,4 @@ static NativeFunction jit_function(Jit *jit, const char *name)
 }
 
 __attribute__((visibility("default")))
-const LlvmPlugin tirc_llvm_plugin = {emit, jit_new, jit_function, jit_free};
+const LlvmPlugin tirc_llvm_plugin = {compile_native, jit_new, jit_function, jit_free};

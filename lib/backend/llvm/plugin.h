@@ -13,8 +13,25 @@
 typedef enum NativeOutput {
     NATIVE_LLVM,
     NATIVE_ASSEMBLY,
-    NATIVE_OBJECT
+    NATIVE_OBJECT,
+    NATIVE_FOR_LIBRARY, /* an object that also has TVM-FFI's symbols */
+    NATIVE_IN_MEMORY    /* an object for the JIT: see machine_open */
 } NativeOutput;
+
+/* A module in low IR, and the CPU that its passes saw. */
+typedef struct NativeBuild {
+    const Module *module;
+    const Target *target;
+} NativeBuild;
+
+typedef struct NativeRequest {
+    const NativeBuild *builds; /* of one program, for one system */
+    size_t count;
+    NativeOutput output;
+    const Source *source; /* the chain of files that positions lie in; NULL for the JIT */
+    bool debug_lines;
+    unsigned threads; /* what a call uses unless it is told otherwise; 0 for all CPUs */
+} NativeRequest;
 
 /* Each function NAME of a module is exported as `tirc_call_NAME`, which checks its arguments. */
 typedef int (*NativeFunction)(const TircHost *host, const TircValue *args, int32_t count,
@@ -27,8 +44,7 @@ typedef struct Jit Jit;
 
 /* Modules are in low IR. Call `emit` and `jit_new` under arena_protect. */
 typedef struct LlvmPlugin {
-    bool (*emit)(const Module *module, const Target *target, NativeOutput output, Text *out,
-                 Diagnostics *diagnostics);
+    bool (*emit)(const NativeRequest *request, Text *out, Diagnostics *diagnostics);
     Jit *(*jit_new)(const Module *module, const Target *target, SymbolFinder find, void *context,
                     Diagnostics *diagnostics);
     NativeFunction (*jit_function)(Jit *jit, const char *name);

@@ -1,0 +1,141 @@
+#include "link.h"
+
+#include "backend/describe.h"
+#include "compiler/installed.h"
+#include "console.h"
+#include "files.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define RUNTIME_FILE "libtirc-runtime.a"
+
+static const char exports[] =
+    "{ global: " EXPORT_PREFIX "*; " TYPED_PREFIX "*; " FFI_PREFIX "*; local: *; };\n";
+
+enum {
+    OBJECT,
+    EXPORTS,
+    LIBRARY,
+    FOLDER,
+    PATH_COUNT
+};
+
+/* Static, so that it can be emptied however tirc exits. */
+static char scratch[PATH_COUNT][PATH_MAX];
+
+static void remove_scratch(void)
+{
+    for (size_t i = 0; i < PATH_COUNT; i++)
+        remove(scratch[i]);
+}
+
+static void make_scratch(Arena *arena)
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : "/tmp";
+    char *folder = (char *)arena_printf(arena, "%s/tirc-XXXXXX", parent);
+    if (!mkdtemp(folder))
+        fail("cannot make a folder in '%s': %s", parent, strerror(errno));
+    static const char *const names[] = {"/code.o", "/exports", "/code.so", ""};
+    for (size_t i = 0; i < PATH_COUNT; i++)
+        snprintf(scratch[i], PATH_MAX, "%s%s", folder, names[i]);
+    atexit(remove_scratch);
+}
+
+/* NULL if this machine's own compiler and runtime serve. */
+static const char *foreign_triple(const char *triple)
+{
+    if (triple && !strstr(triple, "-linux"))
+        fail("a shared library needs Linux, which '%s' is not; write an object file", triple);
+    bool is_native =
+        !triple || (target_is_x86(&(Target){.triple = triple}) == target_is_x86(&(Target){0}) &&
+                    !strstr(triple, "musl") && !strstr(triple, "android"));
+    return is_native ? NULL : triple;
+}
+
+static const char *find_runtime(Arena *arena, const char *foreign)
+{
+    const char *file = foreign ? arena_printf(arena, "%s/" RUNTIME_FILE, foreign) : RUNTIME_FILE;
+    const char *path = installed_path(arena, file);
+    if (access(path, R_OK) != 0)
+        fail("cannot read the runtime '%s': %s", path, strerror(errno));
+    return path;
+}
+
+static void add_words(Arena *arena, Words *command, const char *text)
+{
+    for (text += strspn(text, " \t"); *text; text += strspn(text, " \t")) {
+        size_t length = strcspn(text, " \t");
+        VEC_PUSH(arena, command, arena_string(arena, text, length));
+        text += length;
+    }
+}
+
+/* As under `tirc run`, a name that is no file is sought among the system's libraries. */
+static void add_library(Arena *arena, Words *command, const char *name)
+{
+    char path[PATH_MAX];
+    if (!realpath(name, path)) {
+        if (strchr(name, '/'))
+            fail("cannot read '%s': %s", name, strerror(errno));
+        VEC_PUSH(arena, command, arena_printf(arena, "-l:%s", name));
+        return;
+    }
+    VEC_PUSH(arena, command, arena_printf(arena, "%s", path));
+    add_words(arena, command, "-Xlinker -rpath -Xlinker");
+    VEC_PUSH(arena, command, arena_printf(arena, "%s", dirname(path)));
+}
+
+/* With `-z now`, a missing extern fails the load instead of ending the process at its call. */
+static Words link_command(const Options *options)
+{
+    Arena *arena = options->arena;
+    const char *foreign = foreign_triple(options->compiler.triple);
+    Words command = {0};
+    add_words(arena, &command, getenv("CC") ? getenv("CC") : "");
+    if (command.count == 0)
+        VEC_PUSH(arena, &command, foreign ? arena_printf(arena, "%s-gcc", foreign) : "cc");
+    add_words(arena, &command, "-shared -Wl,-z,now,--gc-sections,-Bsymbolic,--exclude-libs,ALL");
+    add_words(arena, &command, options->compiler.debug_lines ? "" : "-Wl,--strip-debug");
+    const char *words[] = {"-Xlinker", "--version-script", "-Xlinker",     scratch[EXPORTS],
+                           "-o",       scratch[LIBRARY],   scratch[OBJECT]};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        VEC_PUSH(arena, &command, words[i]);
+    VEC_EACH(name, &options->libraries)
+        add_library(arena, &command, *name);
+    VEC_PUSH(arena, &command, find_runtime(arena, foreign));
+    add_words(arena, &command, "-pthread -Wl,--as-needed -lm -ldl");
+    VEC_PUSH(arena, &command, NULL);
+    return command;
+}
+
+static void run_linker(const Words *command)
+{
+    const char *program = command->items[0];
+    pid_t child;
+    int status = posix_spawnp(&child, program, NULL, NULL, (char **)command->items, environ);
+    if (status != 0)
+        fail("cannot run '%s' to link the library: %s; install a C compiler, or name one in CC",
+             program, strerror(status));
+    if (waitpid(child, &status, 0) == child && status != 0)
+        fail("'%s' could not link the library", program);
+}
+
+Source link_library(const Options *options, const Text *object)
+{
+    Arena *arena = options->arena;
+    make_scratch(arena);
+    Words command = link_command(options);
+    write_file(arena, scratch[OBJECT], object->bytes, object->length);
+    write_file(arena, scratch[EXPORTS], exports, strlen(exports));
+    run_linker(&command);
+    return read_file(arena, scratch[LIBRARY], SSIZE_MAX);
+}
