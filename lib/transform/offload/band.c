@@ -89,6 +89,28 @@ const Node *trip_count(const Offloader *offloader, const Node *range)
     return range_safe_count(ir, range);
 }
 
+static bool is_small(const Node *value)
+{
+    int64_t constant;
+    return node_is_int(value, &constant) && constant == (int16_t)constant;
+}
+
+const Node *with_headroom(const Offloader *offloader, const Node *loop)
+{
+    Module *ir = offloader->ir;
+    const Node *range = loop->args[0];
+    if (is_small(range->args[0]) && is_small(range->args[2]))
+        return loop;
+    ir->span = range->span;
+    const Var *turn = ir_var(ir, "turn", TYPE_INDEX, ROLE_VALUE);
+    const Node *value =
+        index_add(ir, range->args[0], index_mul(ir, ir_ref(ir, turn), range->args[2]));
+    loop =
+        ir_with_arg(ir, loop, 1, ir_block(ir, NODES(ir_let(ir, range->var, value), loop->args[1])));
+    return ir_with_arg(ir, loop, 0,
+                       ir_range(ir, turn, ir_index(ir, 0), trip_count(offloader, range), NULL));
+}
+
 bool is_long_range(const Node *range)
 {
     Poly start = poly_of(range->args[0], NULL, NULL);

@@ -203,6 +203,8 @@ static const Node *offload_function(const PassRun *run, const Function *function
     Module *ir = run->ir;
     Function sequenced = *function;
     sequenced.body = pass_sequence.run(run, function);
+    if (run->options[OPTION_AUTO])
+        sequenced.body = localize_scratch(ir, sequenced.body);
     Offloader offloader = {run, ir, function, facts_new(ir, function), .traits = traits};
     offloader.shapes = collect_shapes(ir->arena, &sequenced);
     const Node *body = visit(&offloader, sequenced.body);

@@ -75,6 +75,9 @@ const Node *band_as_nest(Module *ir, const Band *band);
 /* How often a range runs: 0 or more. */
 const Node *trip_count(const Offloader *offloader, const Node *range);
 
+/* The loop, counted from 0 by 1 if looking some steps past its end could overflow. */
+const Node *with_headroom(const Offloader *offloader, const Node *loop);
+
 bool is_long_range(const Node *range);
 const Node *find_long_loop(const Node *code);
 
@@ -146,6 +149,9 @@ const Node *accumulate_atomically(Offloader *offloader, const Node *loop, const 
 
 /* The loop as the dependence query should see it. */
 const Node *without_accumulations(const Offloader *offloader, const Node *loop);
+
+/* scratch.c: declares in loops the `var`s and `alloc`s that carry nothing into or out of them. */
+const Node *localize_scratch(Module *ir, const Node *body);
 
 /* serial.c: gives one-item launches to the statements whose data is on the device. */
 const Node *place_serial_code(Offloader *offloader, const Node *body);

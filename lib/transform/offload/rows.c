@@ -100,9 +100,10 @@ static void note_length(Rows *rows, const Node *range)
 static const Node *deal_out(Rows *rows, const Node *loop)
 {
     Module *ir = rows->team.offloader->ir;
+    note_length(rows, loop->args[0]);
+    loop = with_headroom(rows->team.offloader, loop);
     const Node *range = loop->args[0];
     const Node *step = range->args[2];
-    note_length(rows, range);
     ir->span = range->span;
     range = ir_with_args(ir, range,
                          NODES(index_add(ir, range->args[0], index_mul(ir, rows->lane, step)),
@@ -213,8 +214,8 @@ static bool try_rows(Offloader *offloader, const Band *band, bool is_eager, Kern
 
 bool wants_team(const Offloader *offloader, const Band *band)
 {
-    return band->needs_team ||
-           (!target_is_cpu_device(offloader->run->target) && prefers_inner_loop(offloader, band));
+    return !target_is_cpu_device(offloader->run->target) &&
+           (band->needs_team || prefers_inner_loop(offloader, band));
 }
 
 bool map_rows(Offloader *offloader, const Band *band, Kernel *kernel)

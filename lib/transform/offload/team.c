@@ -163,7 +163,7 @@ static void add_compound(Team *team, Stretch *stretch, const Node *statement)
              statement->op == OP_IF ? together : separate_iterations(team, together, model), model);
 }
 
-void team_statement(Team *team, Stretch *stretch, const Node *statement)
+static void team_statement(Team *team, Stretch *stretch, const Node *statement)
 {
     Module *ir = team->offloader->ir;
     if (statement->op == OP_FREE ||

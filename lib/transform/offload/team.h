@@ -25,7 +25,6 @@ struct Team {
     const Node *obstacle; /* what neither all members nor one can do, or NULL */
 };
 
-void team_statement(Team *team, Stretch *stretch, const Node *statement);
 void team_block(Team *team, Stretch *stretch, const Node *block);
 
 /* Adds code that is already written for the team, after a barrier if it needs one. `model` makes

@@ -42,7 +42,7 @@ static const Node *divide_up(Module *ir, const Node *count, const Node *by)
 static const Node *reduce_in_runs(Offloader *offloader, const Freedom *freedom)
 {
     Module *ir = offloader->ir;
-    const Node *loop = freedom->promoted.loop;
+    const Node *loop = with_headroom(offloader, freedom->promoted.loop);
     const Node *range = loop->args[0];
     ir->span = loop->span;
     NodeList out = {0};
