@@ -411,7 +411,7 @@ static void check_tuned_code(Options options, const Subject *subject)
     Text usual = compile_for_device(options, &subject->file).artifact;
     options.compiler.chip = chip_named(CHIP_ANY_CPU);
     Text tuned = compile_for_device(options, &subject->file).artifact;
-    if (usual.length == tuned.length && memcmp(usual.bytes, tuned.bytes, usual.length) == 0)
+    if (text_equal(&usual, &tuned))
         return;
     Round round = run_round(&options, subject);
     print_summary(&round);

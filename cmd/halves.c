@@ -20,6 +20,9 @@ static const char *path_of_half(const Options *options, Half half)
 
 void check_names_of_halves(const Options *options)
 {
+    if (!*basename(options->output))
+        fail_usage("the output '%s' needs a file's name, for the halves to be named after",
+                   options->output);
     const char *paths[] = {path_of_half(options, HALF_SPMD), path_of_half(options, HALF_ESIMD),
                            beside_output(options, "json")};
     for (size_t i = 0; i < COUNT_OF(paths); i++)

@@ -6,12 +6,26 @@
 #include "compiler/options.h"
 #include "frontend/frontend.h"
 #include "ir/print.h"
+#include "runtime/vm/format.h"
 #include "transform/device/host.h"
 #include "transform/device/manifest.h"
 #include "transform/device/separate.h"
 #include "transform/device/survey.h"
 
 #include <string.h>
+
+/* It is left out if it is the same, or if the file would be too large. */
+static void add_code_for_cpu_device(const Compilation *job, Text *file)
+{
+    Compilation twin = {.source = job->source,
+                        .schedules = job->schedules,
+                        .pipeline = job->pipeline->for_cpu_device,
+                        .entry = job->entry,
+                        .emit = EMIT_SVM};
+    if (compile(file->arena, &twin) && !text_equal(file, &twin.artifact) &&
+        file->length + twin.artifact.length < SVM_MAX_FILE_BYTES - sizeof(SvmHeader))
+        stackvm_add_for_cpu_device(file, &twin.artifact);
+}
 
 static void emit_bytecode(Compilation *job)
 {
@@ -20,6 +34,8 @@ static void emit_bytecode(Compilation *job)
     if (!entry ||
         !stackvm_emit(job->module, entry, job->pipeline->target, &bytes, &job->diagnostics))
         return;
+    if (job->pipeline->for_cpu_device && job->spirv.length > 0)
+        add_code_for_cpu_device(job, &bytes);
     TircError error = {0};
     if (job->emit == EMIT_SVM)
         job->artifact = bytes;
@@ -70,13 +86,15 @@ static void emit_native(Compilation *job)
         plugin->emit(&request, &job->artifact, &job->diagnostics);
 }
 
-static bool write_spirv(Compilation *job, const Target *gpu)
+static bool add_spirv(Compilation *job, const DeviceModule *device, const Target *gpu)
 {
     Diagnostics *diagnostics = &job->diagnostics;
     const SpirvPlugin *tools = open_spirv_plugin(diagnostics);
-    if (!tools || !spirv_emit(job->device, gpu, &job->spirv, diagnostics))
+    Text spirv = {.arena = diagnostics->arena};
+    if (!tools || !spirv_emit(device, gpu, &spirv, diagnostics))
         return false;
-    Text stand_in = spirv_stand_in(&job->spirv);
+    text_append(&job->spirv, spirv.bytes, spirv.length);
+    Text stand_in = spirv_stand_in(&spirv);
     const void *words = stand_in.bytes;
     const char *fault =
         tools->validate(diagnostics->arena, words, stand_in.length / sizeof(uint32_t));
@@ -86,18 +104,31 @@ static bool write_spirv(Compilation *job, const Target *gpu)
     return !fault;
 }
 
+/* Intel's driver cannot build both kinds of kernel at once, so a host gets a module for each. */
+static bool write_spirv(Compilation *job, const Target *gpu)
+{
+    if (emit_is_for_device(job->emit))
+        return add_spirv(job, job->device, gpu);
+    bool is_written = true;
+    for (int is_esimd = 0; is_written && is_esimd <= 1; is_esimd++) {
+        DeviceModule part = device_kernels_of_kind(job->device, is_esimd);
+        is_written = part.kernels.count == 0 || add_spirv(job, &part, gpu);
+    }
+    return is_written;
+}
+
 /* Leaves the host's module with its launches still in it. */
 static bool compile_for_device(Compilation *job)
 {
     const Pipeline *pipeline = job->pipeline;
     /* Another host may launch a kernel that this one does not. */
-    Map unlaunched =
-        emit_is_for_device(job->emit) ? find_unlaunched_kernels(job->module) : (Map){0};
+    if (emit_is_for_device(job->emit))
+        export_unused_kernels(job->module);
     if (!pipeline_run(pipeline->whole, job->module, &job->diagnostics, &job->log))
         return false;
     if (!pipeline->options.lower)
         return true;
-    job->device = separate_device_code(job->module, &unlaunched);
+    job->device = separate_device_code(job->module);
     const Target *gpu = pipeline->device->target;
     return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log) &&
            survey_kernels(job->device, gpu->chip, &job->diagnostics) &&
@@ -172,6 +203,11 @@ static bool take_spirv(Compilation *job)
     const Source *source = &job->source;
     const char *extension = strrchr(source->name, '.');
     bool is_wanted = job->splits || job->emit == EMIT_SPIRV_ASM || job->emit == EMIT_MANIFEST;
+    if (extension && strcmp(extension, ".spvasm") == 0) {
+        diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0},
+                 "this is a listing of SPIR-V: assemble it with spirv-as first");
+        return true;
+    }
     if (!spirv_recognizes(source->text, source->length) &&
         !(is_wanted && extension && strcmp(extension, ".spv") == 0))
         return false;

@@ -206,5 +206,13 @@ const char *options_pipeline_to_emit(const TircOptions *options, Pipeline *pipel
 {
     bool for_vm = options->emit == EMIT_SVM || options->emit == EMIT_SVM_ASM;
     bool lowers = options->emit != EMIT_TIR && options->emit != EMIT_NOTHING;
-    return options_build_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, lowers, pipeline);
+    const char *problem =
+        options_build_pipeline(options, for_vm ? TARGET_VM : TARGET_CPU, lowers, pipeline);
+    if (problem || !for_vm || options->device != DEVICE_OPENCL || options->chip)
+        return problem;
+    TircOptions tuned = *options;
+    tuned.chip = chip_named(CHIP_ANY_CPU);
+    Pipeline *second = ARENA_NEW(options->arena, Pipeline, 1);
+    pipeline->for_cpu_device = second;
+    return options_build_pipeline(&tuned, TARGET_VM, true, second);
 }

@@ -6,8 +6,16 @@
 
 enum {
     ESIMD_BLOCK_BYTES = 128, /* the most that one block message moves */
-    WIDEST_SPMD_VECTOR = 16
+    WIDEST_SPMD_VECTOR = 16,
+    LEAST_DEVICE_SUBGROUP = 4
 };
+
+/* No device has the smallest sub-groups, so several of those share one of its own. */
+static inline unsigned device_subgroup_size(const Function *kernel)
+{
+    unsigned size = kernel_subgroup_size(kernel);
+    return size < LEAST_DEVICE_SUBGROUP ? DEFAULT_SUBGROUP_SIZE : size;
+}
 
 /* A kernel takes its parameters in order, then its sizes, then its shared buffers whose sizes are
  * known only at the launch. */

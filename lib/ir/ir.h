@@ -109,6 +109,9 @@ struct Function {
     /* Of a kernel in a device module, else 0: its launches' rank, and their local size if it can
      * tell it and they have one constant. */
     unsigned rank, local_size[MAX_GRID_RANK];
+    /* Of device code that is compiled for other modules, since nothing here uses it, else 0: the
+     * least rank that has the dimensions that it asks about. */
+    unsigned exported_rank;
     const Function *written_as; /* of a copy that is launched in place of a kernel; else NULL */
     bool is_outlined;           /* of a kernel that a pass wrote */
     bool is_esimd;              /* of a kernel or a func: it runs as a whole hardware thread */

@@ -12,7 +12,8 @@ typedef enum DeviceKind {
     DEVICE_KIND_COUNT
 } DeviceKind;
 
-/* All the kernels of a module, in the form that the device loads. */
+/* All the kernels of a module, in the form that the device loads. For OpenCL that is a SPIR-V
+ * module, or two end to end if there are both SPMD and ESIMD kernels. */
 typedef struct DeviceCode {
     uint32_t kind;
     const void *bytes;
@@ -41,7 +42,8 @@ typedef struct DeviceCode {
 typedef enum Grouping {
     GROUPING_ROWS,
     GROUPING_EXACT,
-    GROUPING_TILES /* neighbours in the slower dimensions share cache lines too */
+    GROUPING_TILES, /* neighbours in the slower dimensions share cache lines too */
+    GROUPING_EVEN   /* the local sizes must divide the range */
 } Grouping;
 
 /* A form is one of these letters, or for an integer the digit of how many low bytes to pass. */

@@ -96,6 +96,11 @@ void text_add_json(Text *text, const char *string)
     text_add(text, "\"");
 }
 
+bool text_equal(const Text *a, const Text *b)
+{
+    return a->length == b->length && memcmp(text_string(a), text_string(b), a->length) == 0;
+}
+
 const char *text_string(const Text *text)
 {
     return text->bytes ? text->bytes : "";

@@ -27,6 +27,8 @@ void text_add_quoted(Text *text, const char *string);
 /* Likewise as a JSON string. A byte that is not part of valid UTF-8 becomes U+FFFD. */
 void text_add_json(Text *text, const char *string);
 
+bool text_equal(const Text *a, const Text *b);
+
 /* Never NULL. */
 const char *text_string(const Text *text);
 

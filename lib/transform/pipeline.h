@@ -30,6 +30,7 @@ typedef struct Pipeline {
     /* NULL unless launches run on a device. Then `whole` comes first, on all of the module;
      * `device` lowers its kernels; and the steps above are for what is left to the host. */
     const struct Pipeline *whole, *device;
+    const struct Pipeline *for_cpu_device; /* NULL, or for a second copy in the same .svm file */
 } Pipeline;
 
 /* Returns NULL, or what is wrong with the options: a usage error. */

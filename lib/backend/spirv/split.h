@@ -1,4 +1,4 @@
-/* Sorts any SPIR-V module into an SPMD and an ESIMD half, in linear time. docs/esimd.md has the
+/* Sorts any SPIR-V module into an SPMD and an ESIMD half, in linear time. docs/splitting.md has the
  * rules. Call everything here under arena_protect. */
 #ifndef TIRC_BACKEND_SPIRV_SPLIT_H
 #define TIRC_BACKEND_SPIRV_SPLIT_H

@@ -178,6 +178,8 @@ static void print_file(void *context)
     if (image->device_code.kind != DEVICE_CPU)
         text_printf(listing->out, "device %s, %zu bytes\n",
                     device_driver(image->device_code.kind)->name, image->device_code.size);
+    if (image->for_cpu_device)
+        text_printf(listing->out, "for a CPU device, %zu bytes more\n", image->for_cpu_device_size);
     for (uint32_t i = 0; i < image->extern_count; i++)
         print_signature(listing->out, "extern func @", &image->externs[i]);
     for (uint32_t i = 0; i < image->function_count; i++)

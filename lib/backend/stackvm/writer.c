@@ -1,5 +1,7 @@
 #include "backend/stackvm/writer.h"
 
+#include "backend/stackvm/stackvm.h"
+
 #include <string.h>
 
 uint64_t svm_intern(SvmWriter *writer, const char *string)
@@ -125,4 +127,13 @@ void svm_write(SvmWriter *writer, const char *source_name, uint32_t entry, Text 
     SvmHeader header = {SVM_MAGIC, SVM_VERSION, svm_checksum(body.bytes, body.length)};
     text_append(out, &header, sizeof header);
     text_append(out, body.bytes, body.length);
+}
+
+void stackvm_add_for_cpu_device(Text *file, const Text *twin)
+{
+    put(file, SECTION_FOR_CPU_DEVICE);
+    put_bytes(file, twin->bytes, twin->length);
+    uint32_t checksum =
+        svm_checksum(file->bytes + sizeof(SvmHeader), file->length - sizeof(SvmHeader));
+    memcpy(file->bytes + offsetof(SvmHeader, checksum), &checksum, sizeof checksum);
 }

@@ -11,10 +11,12 @@
 
 enum {
     HEADER_WORDS = 5,
+    MAX_MODULES = 2,
     MAX_SUBGROUP_SIZES = 16,
     VECTOR_ITEMS = 16,
     CPU_TILE_WIDTH = 64,
     GPU_GROUP = 256,
+    ESIMD_GROUP = 16,
     GROUPS_PER_UNIT = 8
 };
 
@@ -27,7 +29,8 @@ typedef struct Kernel {
 } Kernel;
 
 typedef struct Program {
-    cl_program handle;
+    cl_program modules[MAX_MODULES];
+    unsigned count;
     Kernel *kernels;
 } Program;
 
@@ -58,13 +61,18 @@ static const char *missing_capability(Opencl *cl, uint32_t capability)
     }
 }
 
-/* A runtime may crash on what it lacks, or explain it badly, so this looks first. */
-static int check_needs(Opencl *cl, const DeviceCode *code, TircError *error)
+/* A runtime may crash on what it lacks, or explain it badly, so this looks first. It also cuts the
+ * code where a second module starts. */
+static int scan_module(Opencl *cl, DeviceCode *code, TircError *error)
 {
     size_t count = code->size / sizeof(uint32_t);
     for (size_t at = HEADER_WORDS, length = 1; length > 0 && at + 4 <= count; at += length) {
         uint32_t words[4];
         memcpy(words, (const char *)code->bytes + at * sizeof *words, sizeof words);
+        if (words[0] == SpvMagicNumber) {
+            code->size = at * sizeof *words;
+            break;
+        }
         uint32_t opcode = words[0] & SpvOpCodeMask;
         length = words[0] >> SpvWordCountShift;
         const char *missing = opcode == SpvOpCapability ? missing_capability(cl, words[1]) : NULL;
@@ -104,8 +112,8 @@ void opencl_unload(void *state, void *built)
         cl->api.ReleaseKernel(kernel->handle);
         free(kernel);
     }
-    if (program->handle)
-        cl->api.ReleaseProgram(program->handle);
+    for (unsigned i = 0; i < program->count; i++)
+        cl->api.ReleaseProgram(program->modules[i]);
     free(program);
 }
 
@@ -122,32 +130,40 @@ static cl_program create_program(const Opencl *cl, const DeviceCode *code, cl_in
     return program;
 }
 
-int opencl_build(void *state, const DeviceCode *code, void **built, TircError *error)
+static int add_module(const Opencl *cl, Program *program, const DeviceCode *code, TircError *error)
 {
-    Opencl *cl = state;
-    if (check_needs(cl, code, error) != 0)
-        return DEVICE_LACKS;
-    Program *program = calloc(1, sizeof *program);
-    if (!program)
-        return error_printf(error, "out of memory");
     cl_int status;
     cl_device_id device = cl->info.handle;
     char options[64];
     snprintf(options, sizeof options, "%s %s", cl->allows_ragged_groups ? "-cl-std=CL3.0" : "",
              cl->info.rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
-    program->handle = create_program(cl, code, &status);
-    if (program->handle)
-        status = cl->api.BuildProgram(program->handle, 1, &device, options, NULL, NULL);
-    if (status == CL_SUCCESS) {
-        *built = program;
-        return 0;
+    cl_program module = create_program(cl, code, &status);
+    if (module) {
+        program->modules[program->count++] = module;
+        status = cl->api.BuildProgram(module, 1, &device, options, NULL, NULL);
     }
-    if (status == CL_BUILD_PROGRAM_FAILURE)
-        report_log(cl, program->handle, error);
+    return status == CL_BUILD_PROGRAM_FAILURE ? report_log(cl, module, error)
+                                              : opencl_check(status, "load the kernels", error);
+}
+
+int opencl_build(void *state, const DeviceCode *code, void **built, TircError *error)
+{
+    Opencl *cl = state;
+    Program *program = calloc(1, sizeof *program);
+    if (!program)
+        return error_printf(error, "out of memory");
+    int status = 0;
+    for (size_t at = 0; status == 0 && at < code->size && program->count < MAX_MODULES;) {
+        DeviceCode module = {code->kind, (const char *)code->bytes + at, code->size - at};
+        status = scan_module(cl, &module, error) != 0 ? DEVICE_LACKS
+                                                      : add_module(cl, program, &module, error);
+        at += module.size;
+    }
+    if (status == 0)
+        *built = program;
     else
-        opencl_check(status, "load the kernels", error);
-    opencl_unload(cl, program);
-    return -1;
+        opencl_unload(cl, program);
+    return status;
 }
 
 #define ASK_KERNEL(cl, kernel, property, value)                                       \
@@ -160,9 +176,9 @@ static Kernel *find_kernel(Opencl *cl, Program *program, const char *name, TircE
         if (strcmp(kernel->name, name) == 0)
             return kernel;
     Kernel *kernel = calloc(1, sizeof *kernel + strlen(name) + 1);
-    cl_int status = CL_OUT_OF_HOST_MEMORY;
-    if (kernel)
-        kernel->handle = cl->api.CreateKernel(program->handle, name, &status);
+    cl_int status = kernel ? CL_INVALID_KERNEL_NAME : CL_OUT_OF_HOST_MEMORY;
+    for (unsigned i = 0; status == CL_INVALID_KERNEL_NAME && i < program->count; i++)
+        kernel->handle = cl->api.CreateKernel(program->modules[i], name, &status);
     if (!kernel || !kernel->handle) {
         opencl_check(status, "find the kernel", error);
         free(kernel);
@@ -226,6 +242,7 @@ static const size_t *choose_local(const Opencl *cl, const Kernel *kernel,
     if (!cl->allows_ragged_groups)
         return NULL;
     size_t room = choose_group_items(cl, kernel, launch);
+    room = launch->grouping == GROUPING_EVEN ? least(room, ESIMD_GROUP) : room;
     for (unsigned d = 0; d < launch->rank; d++) {
         local[d] = least(launch->global[d], least(room, cl->most_local[d]));
         if (d == 0 && launch->rank > 1 && launch->grouping == GROUPING_TILES) {
@@ -233,6 +250,8 @@ static const size_t *choose_local(const Opencl *cl, const Kernel *kernel,
             local[0] =
                 least(local[0], side > room / launch->global[1] ? side : room / launch->global[1]);
         }
+        while (launch->grouping == GROUPING_EVEN && local[d] > 1 && launch->global[d] % local[d])
+            local[d]--;
         room /= local[d] ? local[d] : 1;
     }
     return local;

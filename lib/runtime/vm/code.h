@@ -147,6 +147,7 @@ struct VmModule {
     Routine *routines;
     uint32_t routine_count, entry;
     DeviceCode device_code;
+    struct VmModule *for_cpu_device; /* the same, for a device that is no GPU; or NULL */
     size_t vector_constant_bytes;
     const char *raw_instruction; /* the name of the first, with its position; or NULL */
     uint32_t raw_line, raw_column;

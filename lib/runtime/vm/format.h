@@ -27,7 +27,8 @@ typedef enum Section {
     SECTION_FUNCTIONS,
     SECTION_MODULE,
     SECTION_DEVICE,
-    SECTION_FIRST_OPTIONAL = 64 /* a reader skips those from here on that it does not know */
+    SECTION_FIRST_OPTIONAL = 64, /* a reader skips those from here on that it does not know */
+    SECTION_FOR_CPU_DEVICE = SECTION_FIRST_OPTIONAL
 } Section;
 
 /* How call_packed passes an argument. The immediate after each gives 0, a string, or a rank. */
@@ -164,6 +165,8 @@ typedef struct SvmImage {
     uint32_t entry;
     const char *source_name;
     DeviceCode device_code;
+    const uint8_t *for_cpu_device; /* a whole file within the one that was read, or NULL */
+    size_t for_cpu_device_size;
 } SvmImage;
 
 /* Work with one of these runs under arena_protect of both arenas, which may be the same. */

@@ -237,6 +237,10 @@ static void read_section(Reader *reader, uint64_t section)
         image->entry = read_below(reader, image->function_count, "entry");
     } else if (section == SECTION_DEVICE) {
         read_device_code(reader, &image->device_code);
+    } else if (section == SECTION_FOR_CPU_DEVICE && image->device_code.kind != DEVICE_CPU) {
+        image->for_cpu_device = reader->next;
+        image->for_cpu_device_size = (size_t)(reader->end - reader->next);
+        reader->next = reader->end;
     } else if (section >= SECTION_FIRST_OPTIONAL) {
         reader->next = reader->end;
     } else {

@@ -1,11 +1,13 @@
 #include "runtime/vm/vm.h"
 
+#include "runtime/device/device.h"
 #include "runtime/device/session.h"
 #include "runtime/host.h"
 #include "runtime/value.h"
 #include "runtime/vm/machine.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Most calls need no more, and it holds the longest list of buffers. */
@@ -38,7 +40,7 @@ static void load(void *context)
         translate_function(&loading->loader, module, function);
 }
 
-VmModule *vm_load(const void *bytes, size_t size, TircError *error)
+static VmModule *load_file(const void *bytes, size_t size, bool is_inner, TircError *error)
 {
     VmModule *module = calloc(1, sizeof *module);
     if (!module) {
@@ -49,16 +51,29 @@ VmModule *vm_load(const void *bytes, size_t size, TircError *error)
     Loading loading = {{&module->arena, &scratch, .error = error}, module, bytes, size};
     bool loaded = loader_run(&loading.loader, load, &loading);
     arena_release(&scratch);
+    const SvmImage *image = &loading.loader.image;
+    if (loaded && image->for_cpu_device && !is_inner) {
+        module->for_cpu_device =
+            load_file(image->for_cpu_device, image->for_cpu_device_size, true, error);
+        loaded = module->for_cpu_device != NULL;
+    }
     if (loaded)
         return module;
     vm_unload(module);
     return NULL;
 }
 
+VmModule *vm_load(const void *bytes, size_t size, TircError *error)
+{
+    return load_file(bytes, size, false, error);
+}
+
 void vm_unload(VmModule *module)
 {
-    if (module)
-        arena_release(&module->arena);
+    if (!module)
+        return;
+    vm_unload(module->for_cpu_device);
+    arena_release(&module->arena);
     free(module);
 }
 
@@ -139,12 +154,28 @@ static void set_limits(Machine *machine)
     machine->steps_left = (int64_t)(steps && steps < endless ? steps : endless);
 }
 
+/* Turns to the function's twin for a CPU device, if the host has one and the file has that. */
+static const VmModule *suit_device(const VmModule *module, const TircHost *host, uint32_t *function)
+{
+    const VmModule *twin = module->for_cpu_device;
+    if (!twin || !host || !host->device || host->device->info.is_gpu)
+        return module;
+    for (uint32_t i = 0; i < twin->routine_count; i++) {
+        if (strcmp(vm_signature(twin, i)->name, vm_signature(module, *function)->name) == 0) {
+            *function = i;
+            return twin;
+        }
+    }
+    return module;
+}
+
 int vm_call(const VmModule *module, uint32_t function, const TircHost *host, const TircValue *args,
             int32_t count, TircValue *result, TircError *error)
 {
     error->line = error->column = 0;
     if (function >= module->routine_count)
         return error_printf(error, "the module has no function number %d", (int32_t)function);
+    module = suit_device(module, host, &function);
     if (module->raw_instruction && !host_allows_raw(host))
         return refuse_raw(module, error);
 

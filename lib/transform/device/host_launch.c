@@ -77,6 +77,9 @@ static Grouping choose_grouping(Module *ir, const DeviceKernel *kernel)
 {
     if (kernel->sees_groups)
         return GROUPING_EXACT;
+    /* ESIMD code works out its ids from the local size, which a smaller last group would upset. */
+    if (kernel->function->is_esimd)
+        return GROUPING_EVEN;
     Crossing crossing = {ir->arena, .dimension = kernel->function->rank - 1};
     walk(kernel->source->body, find_crossing, &crossing);
     return crossing.is_found || node_has(kernel->source->body, EFFECT_LOOPS) ? GROUPING_TILES

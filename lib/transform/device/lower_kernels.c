@@ -15,6 +15,7 @@ typedef struct Lowerer {
     Place place;
     const Node *items; /* in a work-group */
     const Node *subgroup_size;
+    bool is_packed; /* several sub-groups lie in one of the device's */
 } Lowerer;
 
 /* The lane is taken modulo the members, of which only the last sub-group may have fewer. */
@@ -34,6 +35,38 @@ static const Node *wrap_lane(const Lowerer *lowerer, const Node *shuffle)
     return ir_with_arg(ir, shuffle, 1, ir_after_lets(ir, &lets, wrapped));
 }
 
+static const Node *shuffle_from(Module *ir, const Node *value, const Node *lane)
+{
+    return ir_make(ir, OP_SUBGROUP_SHUFFLE, value->type, NODES(value, lane));
+}
+
+/* For sub-groups of one or two work-items, in terms of the device's. */
+static const Node *answer_packed(const Lowerer *lowerer, const Node *node)
+{
+    Module *ir = lowerer->ir;
+    const Node *size = lowerer->subgroup_size;
+    const Node *lane = ir_make(ir, OP_SUBGROUP_LOCAL_ID, TYPE_INDEX, 0, NULL);
+    const Node *own = ir_make(ir, OP_SUBGROUP_ID, TYPE_INDEX, 0, NULL);
+    const Node *item = index_add(ir, index_scale(ir, own, DEFAULT_SUBGROUP_SIZE), lane);
+    const Node *place = index_mod(ir, lane, size);
+    if (!op_is_collective(node->op))
+        return node->op == OP_SUBGROUP_ID ? index_div(ir, item, size) : place;
+    Chain *chain = &(Chain){.ir = ir};
+    const Node *x = chain_let(chain, "offer", node->args[0]);
+    const Node *first = chain_let(chain, "first", index_sub(ir, lane, place));
+    const Node *left = index_sub(ir, lowerer->items, index_sub(ir, item, place));
+    const Node *last =
+        chain_let(chain, "last", index_offset(ir, ir_binary(ir, OP_MIN, size, left), -1));
+    if (node->op == OP_SUBGROUP_SHUFFLE) {
+        const Node *wanted = ir_binary(ir, OP_BIT_AND, node->args[1], last);
+        return chain_end(chain, shuffle_from(ir, x, index_add(ir, first, wanted)));
+    }
+    const Node *a = chain_let(chain, "a", shuffle_from(ir, x, first));
+    const Node *b = chain_let(chain, "b", shuffle_from(ir, x, index_add(ir, first, last)));
+    return chain_end(chain, pick(chain, with_int(chain, OP_EQ, last, 0), a,
+                                 ir_binary(ir, op_combiner_of(node->op), a, b)));
+}
+
 static const Node *answer(void *context, const Node *node)
 {
     const Lowerer *lowerer = context;
@@ -45,6 +78,9 @@ static const Node *answer(void *context, const Node *node)
     if (node->op == OP_NUM_SUBGROUPS)
         return index_offset(
             ir, index_div(ir, index_offset(ir, lowerer->items, -1), lowerer->subgroup_size), 1);
+    if (lowerer->is_packed && (op_is_collective(node->op) || node->op == OP_SUBGROUP_ID ||
+                               node->op == OP_SUBGROUP_LOCAL_ID))
+        return answer_packed(lowerer, node);
     return node->op == OP_SUBGROUP_SHUFFLE ? wrap_lane(lowerer, node) : node;
 }
 
@@ -109,7 +145,8 @@ static const Node *run_lower_kernels(const PassRun *run, const Function *functio
     Function lowered = *function;
     if (function->rank > 0) {
         Lowerer lowerer = {ir, place_as_asked(ir, function->rank), NULL,
-                           ir_index(ir, kernel_subgroup_size(function))};
+                           ir_index(ir, kernel_subgroup_size(function)),
+                           device_subgroup_size(function) != kernel_subgroup_size(function)};
         const Node **local = place_row(&lowerer.place, OP_LOCAL_SIZE);
         for (unsigned d = 0; d < function->rank && function->local_size[0]; d++)
             local[d] = ir_index(ir, function->local_size[d]);

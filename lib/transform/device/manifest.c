@@ -138,7 +138,7 @@ static void put_launch(Manifest *manifest, const Node *launch)
     size_t rank = grid->choice;
     put_string(manifest, "launch", kernel->function->name);
     put_expressions(manifest, "global_work_size", grid->args, rank, -1);
-    if (grid_has_local(grid) || kernel->sees_groups)
+    if (grid_has_local(grid) || kernel->sees_groups || kernel->function->is_esimd)
         put_expressions(manifest, "local_work_size", grid->args + rank, rank, -1);
     else
         text_add(next(manifest, "local_work_size"), "null");

@@ -55,7 +55,7 @@ static bool tears_subgroups(const Node *launch)
         has_rows |= !node_is(grid_local(grid, d), 1);
     int64_t width;
     bool fills_them = node_is_int(grid_local(grid, last), &width) &&
-                      width % kernel_subgroup_size(launch->callee) == 0;
+                      width % device_subgroup_size(launch->callee) == 0;
     return has_rows && !fills_them &&
            (traits_of(&(Map){0}, launch->callee->body) & TRAIT_SUBGROUPS);
 }

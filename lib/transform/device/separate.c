@@ -81,6 +81,13 @@ Map find_unlaunched_kernels(const Module *module)
     return unused.of;
 }
 
+void export_unused_kernels(Module *module)
+{
+    Map unlaunched = find_unlaunched_kernels(module);
+    VEC_EACH(function, &module->functions)
+        (*function)->exported_rank = (unsigned)map_count(&unlaunched, *function);
+}
+
 /* A function is copied for each way in which it is reached, since each is compiled differently. */
 typedef enum Side {
     SIDE_SPMD,
@@ -218,14 +225,13 @@ static void add_kernel(Separator *separator, const Function *source, unsigned ra
                        NodeList launches)
 {
     Module *host = separator->host;
-    /* ESIMD code works out its ids from the local size, which a smaller last group would upset. */
-    unsigned traits =
-        traits_of(&(Map){0}, source->body) | (source->is_esimd ? TRAIT_SEES_GROUPS : 0);
+    unsigned traits = traits_of(&(Map){0}, source->body);
     DeviceKernel kernel = {.source = source,
                            .function = copy_function(separator, source),
                            .launches = launches,
-                           .subgroup_size = traits & TRAIT_SUBGROUPS ? kernel_subgroup_size(source)
-                                                                     : source->subgroup_size,
+                           .subgroup_size = (traits & TRAIT_SUBGROUPS) || source->subgroup_size
+                                                ? device_subgroup_size(source)
+                                                : 0,
                            .sees_groups = traits & TRAIT_SEES_GROUPS};
     kernel.function->rank = rank;
     kernel.function->name = choose_name(separator, source, rank);
@@ -236,7 +242,7 @@ static void add_kernel(Separator *separator, const Function *source, unsigned ra
     VEC_PUSH(host->arena, &separator->device->kernels, kernel);
 }
 
-DeviceModule *separate_device_code(Module *host, const Map *unlaunched)
+DeviceModule *separate_device_code(Module *host)
 {
     Separator separator = {.host = host, .device = ARENA_NEW(host->arena, DeviceModule, 1)};
     Module *ir = separator.device->ir = ARENA_NEW(host->arena, Module, 1);
@@ -244,16 +250,29 @@ DeviceModule *separate_device_code(Module *host, const Map *unlaunched)
     Map launches = find_launches(host);
     VEC_EACH(function, &host->functions) {
         const NodeList *lists = map_get(&launches, *function);
-        if ((*function)->kind == FUNCTION_HOST && map_count(unlaunched, *function))
+        if ((*function)->kind == FUNCTION_HOST && (*function)->exported_rank)
             copy_function(&separator, *function)->is_invoked = true;
-        else if (!lists && map_count(unlaunched, *function))
-            add_kernel(&separator, *function, (unsigned)map_count(unlaunched, *function),
-                       (NodeList){0});
+        else if (!lists && (*function)->exported_rank)
+            add_kernel(&separator, *function, (*function)->exported_rank, (NodeList){0});
         for (unsigned rank = 1; lists && rank <= MAX_GRID_RANK; rank++)
             if (lists[rank].count > 0)
                 add_kernel(&separator, *function, rank, lists[rank]);
     }
     return separator.device;
+}
+
+DeviceModule device_kernels_of_kind(const DeviceModule *device, bool is_esimd)
+{
+    Arena *arena = device->ir->arena;
+    DeviceModule part = {.ir = ARENA_NEW(arena, Module, 1)};
+    *part.ir = (Module){arena, device->ir->source_name, .var_count = device->ir->var_count};
+    VEC_EACH(function, &device->ir->functions)
+        if (!is_esimd || !(*function)->is_invoked)
+            VEC_PUSH(arena, &part.ir->functions, *function);
+    VEC_EACH(kernel, &device->kernels)
+        if (kernel->function->is_esimd == is_esimd)
+            VEC_PUSH(arena, &part.kernels, *kernel);
+    return part;
 }
 
 NodeList bind_device_launch(Module *ir, const DeviceKernel *kernel, const Node *launch,

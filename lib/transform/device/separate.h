@@ -8,9 +8,15 @@
  * nothing here uses. The map's counters are the ranks that they ask for. */
 Map find_unlaunched_kernels(const Module *module);
 
-/* Makes a kernel for each rank at which one is launched, and one for each key of `unlaunched`.
+/* Gives each of those its exported_rank. */
+void export_unused_kernels(Module *module);
+
+/* Makes a kernel for each rank at which one is launched, and one for each that is exported.
  * `host` stays as it is. */
-DeviceModule *separate_device_code(Module *host, const Map *unlaunched);
+DeviceModule *separate_device_code(Module *host);
+
+/* The part that has only the esimd kernels, or only the others. */
+DeviceModule device_kernels_of_kind(const DeviceModule *device, bool is_esimd);
 
 /* Emits the checks of a launch, and gives a value for each of its kernel's arguments, and last its
  * grid. `shapes` is from collect_shapes, for the host. */

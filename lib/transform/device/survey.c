@@ -89,12 +89,23 @@ static void refuse_what_is_lacking(const Surveyor *surveyor, const Chip *chip,
     }
 }
 
+static void note_lone_items(const DeviceKernel *kernel, Diagnostics *diagnostics)
+{
+    VEC_EACH(launch, &kernel->launches)
+        if (kernel->sees_groups && !grid_has_local(node_last(*launch)))
+            diagnose(diagnostics, SEVERITY_NOTE, (*launch)->span,
+                     "@%s can tell its work-groups, so with no 'local' each has one work-item, "
+                     "which leaves most of a device idle",
+                     kernel->function->name);
+}
+
 bool survey_kernels(DeviceModule *device, const Chip *chip, Diagnostics *diagnostics)
 {
     size_t errors = diagnostics->errors;
     VEC_EACH(kernel, &device->kernels) {
         Surveyor surveyor = {device->ir->arena, kernel, {0}, {0}, {0}};
         survey_function(&surveyor, kernel->function);
+        note_lone_items(kernel, diagnostics);
         if (chip)
             refuse_what_is_lacking(&surveyor, chip, diagnostics);
     }

@@ -71,6 +71,9 @@ static const Node *check_launch(Host *host, const Node *launch)
         find_hazards(host->facts, launch->callee, ir_clone(ir, body, &values), grid);
     const Node *tests = test_hazards(host->run, host->facts, &hazards);
     facts_forget(host->facts, mark);
+    /* A loop that only checked has left nothing to run. */
+    if (launch->callee->is_outlined && !node_has(body, EFFECT_STORES))
+        launch = ir_nothing(ir);
     return tests->count ? ir_block(ir, NODES(ir_block_of(ir, &out), tests, launch)) : launch;
 }
 
@@ -81,14 +84,6 @@ static const Node *visit(void *context, const Node *node)
         return node;
     return node->op == OP_LAUNCH ? check_launch(host, node)
                                  : rewrite_with_facts(host->facts, node, visit, host);
-}
-
-static bool launches_anything(const Module *module)
-{
-    VEC_EACH(function, &module->functions)
-        if ((*function)->body && node_find_op((*function)->body, OP_LAUNCH))
-            return true;
-    return false;
 }
 
 /* Device code with no launch to stand before: all that is not proved is unchecked. */
@@ -113,8 +108,8 @@ static bool invokes(const void *callee, const Node *node)
 
 static bool has_no_launch(const Module *module, const Function *function)
 {
-    if (function->kind == FUNCTION_KERNEL)
-        return !launches_anything(module);
+    if (function->kind == FUNCTION_KERNEL || function->exported_rank)
+        return function->exported_rank > 0;
     for (size_t i = 0; function->is_esimd && i < module->functions.count; i++)
         if (module->functions.items[i]->body &&
             node_find(module->functions.items[i]->body, invokes, function))

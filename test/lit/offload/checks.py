@@ -84,5 +84,7 @@ warned = tirc(
 )
 found = re.findall(r":(\d+):\d+: warning: th\w+ (\w+)", warned.stderr)
 assert found == [("3", "assert"), ("4", "subscript"), ("5", "divisor"), ("6", "subscript")], found
-alone = tirc("--passes=check-subscripts,host-checks", text="kernel @k(Y: out i32[n]) { Y[3] = 1; }")
-assert "skipped on a device, since nothing here launches it" in alone.stderr, alone.stderr
+LONE = """kernel @k(Y: out i32[n]) { Y[3] = 1; }
+func @f(Y: out i32[n]) { for i in 0..n { Y[i] = 1; } }"""
+alone = tirc("--emit=manifest", "-o", "-", text=LONE)
+assert "@k are skipped on a device, since nothing here launches it" in alone.stderr, alone.stderr
