@@ -188,8 +188,10 @@ static void emit_chunks(Job *job, const Node *size, const Node *count)
     ir_emit(ir, &job->out, ir_loop_with(ir, combine, "serial", ir_bool(ir, true)));
 }
 
-/* A loop that is known to make one chunk stays as it is. */
-static const Node *spread(Job *job, const Node *loop)
+static const Node *visit(void *context, const Node *node);
+
+/* Gives NULL if the loop is known to make one chunk. */
+static const Node *spread(Job *job, const Node *loop, Spreader *inner)
 {
     Module *ir = job->ir;
     ir->span = loop->span;
@@ -197,7 +199,8 @@ static const Node *spread(Job *job, const Node *loop)
     count = ir_bind(ir, &job->out, "count", with_constant(ir, OP_MAX, count, 0));
     const Node *size = chunk_size(job, loop_attribute(loop, "threads"), count);
     if (size->op == OP_CONST && count->op == OP_CONST && count->value <= size->value)
-        return loop;
+        return NULL;
+    job->promoted.loop = rewrite_with_facts(inner->facts, job->promoted.loop, visit, inner);
     ir_emit(ir, &job->out, ir_block_of(ir, &job->promoted.before));
     emit_chunks(job, ir_bind(ir, &job->out, "size", size), count);
     ir_emit(ir, &job->out, ir_block_of(ir, &job->promoted.after));
@@ -214,32 +217,44 @@ static bool is_spread(const Node *node)
            loop_attribute(node, "threads");
 }
 
+/* An optional request that cannot be met is dropped in silence. */
+static bool prove_optional(const Spreader *spreader, const Node *loop, Job *job)
+{
+    PassRun quiet = *spreader->run;
+    quiet.diagnostics = &(Diagnostics){.arena = quiet.ir->arena};
+    if (spreader->only_proves ||
+        !prove_parallel(&(Spreader){&quiet, spreader->facts, false}, loop, job))
+        return false;
+    if (quiet.remarks)
+        diagnose(spreader->run->diagnostics, SEVERITY_REMARK, loop->span,
+                 "threads share the loop over '%s' when it has enough work",
+                 loop->args[0]->var->name);
+    return true;
+}
+
 static const Node *visit(void *context, const Node *node)
 {
     const Spreader *spreader = context;
     if (!node_has(node, EFFECT_LOOPS))
         return node;
-    Spreader inner = *spreader;
-    inner.only_proves |= is_spread(node);
     Job job = {.ir = spreader->run->ir};
     FactsMark mark = facts_mark(spreader->facts);
     bool is_asked = node->op == OP_FOR && node->choice == LOOP_PARALLEL;
     bool is_optional = is_asked && loop_is_optional(node);
-    PassRun quiet = *spreader->run;
-    quiet.diagnostics = &(Diagnostics){.arena = quiet.ir->arena};
     bool is_proved =
-        is_asked && !(is_optional && spreader->only_proves) &&
-        prove_parallel(&(Spreader){is_optional ? &quiet : spreader->run, spreader->facts, false},
-                       node, &job);
-    if (is_optional && is_proved && quiet.remarks)
-        diagnose(spreader->run->diagnostics, SEVERITY_REMARK, node->span,
-                 "threads share the loop over '%s' when it has enough work",
-                 node->args[0]->var->name);
-    if (is_optional)
-        node = as_unmarked(quiet.ir, node);
+        is_asked && (is_optional ? prove_optional : prove_parallel)(spreader, node, &job);
+    bool spreads = is_proved && !spreader->only_proves;
+    /* A schedule may offer an inner loop too, which has the threads if this one is a single chunk.
+     */
+    bool nests = spreads && loop_attribute(node, "optional");
+    Spreader inner = *spreader;
+    inner.only_proves |= is_spread(node) && !nests;
+    const Node *chunks = spreads ? spread(&job, node, &inner) : NULL;
     facts_forget(spreader->facts, mark);
+    if (chunks)
+        return chunks;
     node = rewrite_with_facts(spreader->facts, node, visit, &inner);
-    return is_proved && !spreader->only_proves ? spread(&job, node) : node;
+    return is_optional ? as_unmarked(job.ir, node) : node;
 }
 
 static const Node *run_parallel(const PassRun *run, const Function *function)

@@ -59,6 +59,8 @@ void add_loop(const Scheduler *scheduler, LoopList *loops, const Var *loop);
 const Var *tile_contraction(const Nest *nest);
 const Var *improve_locality(const Nest *nest);
 
+bool is_in_loop(const Scheduler *scheduler, const Var *loop);
+
 /* Gives the loop to threads, if it can have enough work for them. False if it cannot be given. */
 bool offer_to_threads(Scheduler *scheduler, const Var *loop);
 

@@ -35,6 +35,15 @@ static int64_t most_work(const Facts *facts, const Node *node)
     return trips == 0 || trips > ENOUGH_WORK / (work + 1) ? ENOUGH_WORK : trips * work;
 }
 
+bool is_in_loop(const Scheduler *scheduler, const Var *loop)
+{
+    Site site = site_of(scheduler, loop);
+    VEC_EACH(outer, &site.around)
+        if ((*outer)->op == OP_FOR || (*outer)->op == OP_WHILE)
+            return true;
+    return false;
+}
+
 bool offer_to_threads(Scheduler *scheduler, const Var *loop)
 {
     const PassRun *run = scheduler->run;
@@ -42,11 +51,8 @@ bool offer_to_threads(Scheduler *scheduler, const Var *loop)
         return true;
     Site site = site_of(scheduler, loop);
     /* An innermost loop that another repeats is most likely short, and would pay for each test. */
-    bool is_repeated = false;
-    VEC_EACH(outer, &site.around)
-        is_repeated |= (*outer)->op == OP_FOR || (*outer)->op == OP_WHILE;
     if (most_work(site.facts, site.node) < ENOUGH_WORK ||
-        (is_repeated && !node_has(site.node->args[1], EFFECT_LOOPS)))
+        (!node_has(site.node->args[1], EFFECT_LOOPS) && is_in_loop(scheduler, loop)))
         return true;
     Request *request = REQUEST({.var = loop}, {.number = GUESSED_TRIPS});
     request->count -= !node_find(site.node->args[1], has_unknown_count, NULL);

@@ -7,6 +7,7 @@
 #include "transform/optimize/contraction.h"
 
 #include "analysis/trips.h"
+#include "transform/schedule/nest.h"
 
 enum {
     VECTORS_IN_A_ROW = 2,
@@ -16,6 +17,8 @@ enum {
     /* Each block of rows packs the columns' operands again, so it is long. */
     ROW_BLOCK = 516,
     DEEPEST_BLOCK = 256,
+    /* A tile streams its panel slowly enough for L3, so a small L2 need not hold the block. */
+    LEAST_BLOCK_BYTES = 512 * 1024,
     WIDEST_WINDOW = 32,
     REDUCTION_COPIES = 4
 };
@@ -23,12 +26,13 @@ enum {
 typedef struct Tiler {
     Scheduler *scheduler;
     Contraction contraction;
-    int64_t lanes, tile_rows, tile_columns, depth, block_columns;
+    int64_t lanes, tile_rows, tile_columns, depth, most_depth, block_columns;
     const Var *root, *row, *column;
     const Var *row_tile, *column_tile;
-    LoopList outer;       /* the spatial loops around the blocks of the reduction */
-    LoopList blocks;      /* of the reduction */
-    LoopList inner;       /* the reduction within a block */
+    LoopList outer;  /* the spatial loops around the blocks of the reduction */
+    LoopList blocks; /* of the reduction */
+    LoopList inner;  /* the reduction within a block */
+    bool is_outermost;
     uint32_t last_old_id; /* buffers with a later one are the tiles' own */
 } Tiler;
 
@@ -47,10 +51,14 @@ static void choose_sizes(Tiler *tiler)
     tiler->tile_columns = VECTORS_IN_A_ROW * tiler->lanes;
     int64_t rows = (target->vector_registers - SPARE_REGISTERS) / VECTORS_IN_A_ROW / accumulators;
     tiler->tile_rows = rows > MOST_ROWS ? MOST_ROWS : rows;
-    int64_t depth = power_below(target->l1_bytes / 2 / (tiler->tile_rows * bytes));
+    int64_t panel_bytes =
+        target->l1_bytes / 2 < STACK_WORKSPACE_BYTES ? target->l1_bytes / 2 : STACK_WORKSPACE_BYTES;
+    tiler->most_depth = panel_bytes / (tiler->tile_rows * bytes);
+    int64_t depth = power_below(tiler->most_depth);
     tiler->depth = depth > DEEPEST_BLOCK ? DEEPEST_BLOCK : depth;
-    int64_t tiles =
-        target->l2_bytes / 2 / (tiler->depth * tiler->tile_columns * bytes * accumulators);
+    int64_t block_bytes =
+        target->l2_bytes / 2 > LEAST_BLOCK_BYTES ? target->l2_bytes / 2 : LEAST_BLOCK_BYTES;
+    int64_t tiles = block_bytes / (tiler->depth * tiler->tile_columns * bytes * accumulators);
     tiler->block_columns = power_below(tiles) * tiler->tile_columns;
 }
 
@@ -98,7 +106,8 @@ static bool block_reduction(Tiler *tiler, const Facts *facts)
                  loop_var(loops->items[i]));
     if (cut == SIZE_MAX)
         return true;
-    int64_t share = power_below(tiler->depth * 5 / 4 / window);
+    /* Each place in a window starts the innermost loop anew, so that loop gets all that fits. */
+    int64_t share = window > 1 ? power_below(tiler->most_depth / window) : tiler->depth;
     const Var *block = step_split(tiler->scheduler, loop_var(loops->items[cut]), share);
     add_loop(tiler->scheduler, &tiler->blocks, block);
     return block;
@@ -119,7 +128,8 @@ static void join_blocks(Tiler *tiler)
         collapse_all(tiler, &(LoopList){outer->items + first, outer->count - first, 0});
     tiler->root = joined ? joined : outer->items[outer->count - 1];
     /* The proof is short now, before the tiles are cut. */
-    if (joined && first == 0)
+    tiler->is_outermost = first == 0 && joined && !is_in_loop(tiler->scheduler, joined);
+    if (tiler->is_outermost)
         offer_to_threads(tiler->scheduler, joined);
 }
 
@@ -361,6 +371,9 @@ const Var *tile_contraction(const Nest *nest)
     choose_sizes(&tiler);
     if (!arrange_loops(&tiler, nest->site.facts))
         return NULL;
+    /* For when there is only one block. */
+    if (tiler.is_outermost)
+        offer_to_threads(tiler.scheduler, tiler.row_tile);
     if (!reorder_as(&tiler, &tiler.inner, &(LoopList){0}, tiler.row, tiler.column) ||
         !keep_results_near(&tiler) || !pack_operands(&tiler))
         return NULL;

@@ -69,7 +69,7 @@ static bool follow_way(Slice *slice, const Site *site, size_t end)
                 slice->scheduler, node,
                 "the access is in a `while` or an `assert`, or under a vector condition");
         if (node->op == OP_FOR && position == 1) {
-            if (!require_movable(slice->scheduler, node))
+            if (!require_foreseeable(slice->scheduler, node))
                 return false;
             add_step(slice, node);
         } else if (op_is_conditional(node->op) && position > 0) {

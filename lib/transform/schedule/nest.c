@@ -5,7 +5,6 @@
 #include "ir/arith.h"
 
 enum {
-    STACK_BYTES = 16 * 1024,
     SHORT_DIMENSION = 64
 };
 
@@ -143,7 +142,9 @@ bool isolate_pair(Scheduler *scheduler, const Var *outer, const Var *inner, Nest
 const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *dimensions)
 {
     const Node *alloc = ir_alloc(ir, buffer, SPACE_STACK, dimensions);
-    return alloc_bytes(alloc) <= STACK_BYTES ? alloc : ir_alloc(ir, buffer, SPACE_HEAP, dimensions);
+    return alloc_bytes(alloc) <= STACK_WORKSPACE_BYTES
+               ? alloc
+               : ir_alloc(ir, buffer, SPACE_HEAP, dimensions);
 }
 
 bool make_workspace(Scheduler *scheduler, Facts *facts, const Node *code, const NodeList *ranges,

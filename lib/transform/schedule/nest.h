@@ -48,6 +48,10 @@ bool reorder_loops(Scheduler *scheduler, size_t count, const Var *const *order);
 /* On the stack if it is small, else on the heap. */
 const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *dimensions);
 
+enum {
+    STACK_WORKSPACE_BYTES = 16 * 1024
+};
+
 /* A buffer with an element for each iteration of some loops. */
 typedef struct Workspace {
     const Node *alloc;

@@ -211,6 +211,15 @@ bool refuse_conflict(Scheduler *scheduler, const Node *loop, const Conflict *con
 
 bool require_movable(Scheduler *scheduler, const Node *loop)
 {
+    if (loop_attribute(loop, "independent") || loop_attribute(loop, "threads"))
+        return refuse_step_for(scheduler, loop,
+                               "the loop over '%s' makes a promise about its place",
+                               loop_var(loop)->name);
+    return require_foreseeable(scheduler, loop);
+}
+
+bool require_foreseeable(Scheduler *scheduler, const Node *loop)
+{
     const Node *range = loop->args[0];
     const char *name = range->var->name;
     const Node *jump = find_exit(loop->args[1]);
@@ -224,9 +233,6 @@ bool require_movable(Scheduler *scheduler, const Node *loop)
         return refuse_step_for(
             scheduler, unknown,
             "something in the loop over '%s' has effects whose order must be kept", name);
-    if (loop_attribute(loop, "independent") || loop_attribute(loop, "threads"))
-        return refuse_step_for(scheduler, loop,
-                               "the loop over '%s' makes a promise about its place", name);
     Changes changes = collect_changes(scheduler->ir->arena, loop);
     if (!is_invariant(&changes, range->args[0]) || !is_invariant(&changes, range->args[1]) ||
         !is_invariant(&changes, range->args[2]))

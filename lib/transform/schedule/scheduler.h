@@ -153,6 +153,9 @@ bool refuse_conflict(Scheduler *scheduler, const Node *loop, const Conflict *con
 
 /* Whether nothing but its accesses and variables fixes the order of the loop's iterations, and
  * its range gives the same values wherever it is evaluated within it. Else refuses. */
+bool require_foreseeable(Scheduler *scheduler, const Node *loop);
+
+/* The same, and it has no attribute that holds only where it stands. */
 bool require_movable(Scheduler *scheduler, const Node *loop);
 
 /* Whether find_reversal finds nothing. Else refuses. */
