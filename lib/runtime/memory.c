@@ -3,13 +3,48 @@
 #include "runtime/error.h"
 
 #include <inttypes.h>
+#include <malloc.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 enum {
     ALIGNMENT = 64,
-    HUGE_PAGE = 2 * 1024 * 1024
+    HUGE_PAGE = 2 * 1024 * 1024,
+    SPARES = 16,
+    SMALLEST_SPARE = 128 * 1024,
+    LARGEST_SPARE = 4 * 1024 * 1024
 };
+
+/* Packing buffers come and go in each call. The C library would give them back to the kernel, and
+ * faulting them in again costs a third of a matrix product. No lock is held, so a fork is safe. */
+static _Atomic(unsigned char *) spares[SPARES];
+
+static void keep_spare(unsigned char *block)
+{
+    for (size_t i = 0; i < SPARES && block; i++)
+        block = atomic_exchange(&spares[i], block);
+    free(block);
+}
+
+static unsigned char *take_spare(size_t bytes)
+{
+    for (size_t i = 0; i < SPARES && bytes >= SMALLEST_SPARE && bytes <= LARGEST_SPARE; i++) {
+        unsigned char *block = atomic_exchange(&spares[i], NULL);
+        size_t size = malloc_usable_size(block);
+        if (size >= bytes && size / 2 <= bytes)
+            return block;
+        if (block)
+            free(atomic_exchange(&spares[i], block));
+    }
+    return NULL;
+}
+
+__attribute__((destructor)) static void free_spares(void)
+{
+    for (size_t i = 0; i < SPARES; i++)
+        free(atomic_exchange(&spares[i], NULL));
+}
 
 int buffer_measure(const char *name, size_t element_bytes, const int64_t *dimensions, size_t rank,
                    int64_t *elements, TircError *error)
@@ -46,7 +81,8 @@ void *buffer_allocate(const char *name, size_t element_bytes, const int64_t *dim
     if (buffer_measure(name, element_bytes, dimensions, rank, elements, error) != 0)
         return NULL;
     size_t bytes = (size_t)*elements * element_bytes;
-    unsigned char *block = malloc(bytes + ALIGNMENT);
+    unsigned char *block = take_spare(bytes + ALIGNMENT);
+    block = block ? block : malloc(bytes + ALIGNMENT);
     if (!block) {
         error_printf(error, "out of memory: '%s' needs %zu bytes", name, bytes);
         return NULL;
@@ -61,6 +97,10 @@ void *buffer_allocate(const char *name, size_t element_bytes, const int64_t *dim
 void buffer_release(void *memory)
 {
     unsigned char *bytes = memory;
-    if (bytes)
-        free(bytes - bytes[-1]);
+    unsigned char *block = bytes ? bytes - bytes[-1] : NULL;
+    size_t size = malloc_usable_size(block);
+    if (size >= SMALLEST_SPARE && size <= LARGEST_SPARE)
+        keep_spare(block);
+    else
+        free(block);
 }
