@@ -6,9 +6,11 @@ function escaped(text) {
     return "\\&" text
 }
 
-# A term, then two or more spaces and what it means.
+# A term, then two or more spaces and what it means. A command's name may be padded too.
 function entry(line,    gap) {
     sub(/^ +/, "", line)
+    if (match(line, /^tirc [a-z]+  +/))
+        sub(/  +/, " ", line)
     gap = match(line, /  +/)
     if (!gap)
         return ".TP\n.B " escaped(line) "\n\\&\n"
