@@ -173,7 +173,7 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
             fail_usage("'%s' has no kernels for OpenCL; compile it with --device=opencl",
                        file->name);
         wishes.compiler.device = vm_device_kind(engine->bytecode);
-        engine->source = (Source){.name = vm_source_name(engine->bytecode)};
+        engine->source = *vm_source(engine->bytecode);
     } else {
         if (wishes.compiler.device != DEVICE_CPU && kind != ENGINE_REF &&
             options->command != COMMAND_CHECK)

@@ -118,9 +118,7 @@ static void publish_diagnostics(Arena *arena, TircCompilation *compilation)
     compilation->diagnostics = ARENA_NEW(arena, TircDiagnostic, job->diagnostics.list.count);
     TircDiagnostic *next = compilation->diagnostics;
     VEC_EACH(item, &job->diagnostics.list) {
-        const Source *file = &job->source;
-        while (file->next && item->span.line > file->next->line_base)
-            file = file->next;
+        const Source *file = source_at(&job->source, item->span.line);
         *next++ = (TircDiagnostic){severities[item->severity],
                                    copy_string(arena, file->name),
                                    item->span.line - file->line_base,

@@ -1,10 +1,9 @@
 /* Functions: all signatures first, so that any function can call any other, then the bodies. */
 #include "frontend/frontend.h"
 
+#include "frontend/include.h"
 #include "frontend/resolve.h"
 #include "ir/device.h"
-
-#include <string.h>
 
 static Symbol *declare_param(Resolver *resolver, const Syntax *syntax)
 {
@@ -23,7 +22,8 @@ static void declare_sizes(Resolver *resolver, Function *function, const Syntax *
         return;
     VEC_EACH(dimension, &shape->parts) {
         const Syntax *name = *dimension;
-        if (name->kind != SYNTAX_NAME || map_get_name(&resolver->symbols, name->text))
+        if (name->kind != SYNTAX_NAME || map_get_name(&resolver->symbols, name->text) ||
+            find_constant(resolver, name->text))
             continue;
         resolver->ir->span = name->span;
         const Var *size = ir_var(resolver->ir, name->text, TYPE_INDEX, ROLE_VALUE);
@@ -80,6 +80,8 @@ typedef struct Declared {
     Function *function;
     Symbol **symbols;
     size_t count;
+    const Map *constants;
+    const Syntax *body;
 } Declared;
 
 static Declared declare_function(Resolver *resolver, const Syntax *syntax)
@@ -124,14 +126,16 @@ static Declared declare_function(Resolver *resolver, const Syntax *syntax)
     size_t count = resolver->visible.count;
     Symbol **symbols = arena_copy(arena, resolver->visible.items, count, sizeof(Symbol *));
     scope_leave(resolver);
-    return (Declared){function, symbols, count};
+    return (Declared){function, symbols, count, resolver->constants, part(syntax, 2)};
 }
 
-static void define_function(Resolver *resolver, Declared declared, const Syntax *body)
+static void define_function(Resolver *resolver, Declared declared)
 {
+    const Syntax *body = declared.body;
     Function *function = declared.function;
     size_t errors = resolver->diagnostics->errors;
     resolver->function = function;
+    resolver->constants = declared.constants;
     scope_enter(resolver);
     for (size_t i = 0; i < declared.count; i++)
         scope_add(resolver, declared.symbols[i]);
@@ -143,34 +147,51 @@ static void define_function(Resolver *resolver, Declared declared, const Syntax 
                        function->name, type_name(function->result).text);
 }
 
-Module *frontend_read(Arena *arena, const Source *source, Diagnostics *diagnostics)
+static void add_constant(Resolver *resolver, Unit *unit, const Constant *constant)
+{
+    const Constant *twin = map_get_name(&unit->constants, constant->name);
+    if (!twin) {
+        map_put_name(resolver->ir->arena, &unit->constants, constant->name, constant);
+        VEC_PUSH(resolver->ir->arena, &unit->constant_names, constant->name);
+    } else if (twin != constant) {
+        resolver_error(resolver, constant->span, "'%s' is already defined", constant->name);
+        diagnose(resolver->diagnostics, SEVERITY_NOTE, twin->span, "it was defined here");
+    }
+}
+
+/* A file sees the constants of those that it includes, so none can capture another file's size. */
+static void define_constants(Resolver *resolver, Unit *unit)
+{
+    VEC_EACH(inner, &unit->includes)
+        VEC_EACH(name, &(*inner)->constant_names)
+            add_constant(resolver, unit, map_get_name(&(*inner)->constants, *name));
+    VEC_EACH(item, &unit->items->parts)
+        if ((*item)->kind == SYNTAX_CONSTANT)
+            add_constant(resolver, unit, define_constant(resolver, *item));
+}
+
+Module *frontend_read(Arena *arena, Source *source, Diagnostics *diagnostics)
 {
     size_t errors = diagnostics->errors;
-    if (source->length > MAX_SOURCE_BYTES) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, "the file is larger than %d MiB",
-                 MAX_SOURCE_BYTES >> 20);
-        return NULL;
-    }
-    if (source->length > 0 && memchr(source->text, '\0', source->length < 8 ? source->length : 8)) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
-                 "the file is binary or UTF-16; a .tir file is UTF-8 text");
-        return NULL;
-    }
     WrittenScripts scripts = {0};
-    const Syntax *functions = syntax_parse(source, &scripts, diagnostics);
+    Units units = parse_units(source, &scripts, diagnostics);
     if (diagnostics->errors > errors)
         return NULL;
 
     Module *module = ARENA_NEW(arena, Module, 1);
-    *module = (Module){.arena = arena, .source_name = source->name};
+    *module = (Module){.arena = arena, .source_name = source->name, .included = source->next};
     Resolver resolver = {.ir = module, .diagnostics = diagnostics};
-    size_t count = functions->parts.count;
-    Declared *declared = ARENA_NEW(arena, Declared, count);
-    for (size_t i = 0; i < count; i++)
-        declared[i] = declare_function(&resolver, part(functions, i));
-    for (size_t i = 0; i < count; i++)
-        if (part(part(functions, i), 2))
-            define_function(&resolver, declared[i], part(part(functions, i), 2));
+    VEC(Declared) functions = {0};
+    VEC_EACH(unit, &units) {
+        resolver.constants = &(*unit)->constants;
+        define_constants(&resolver, *unit);
+        VEC_EACH(item, &(*unit)->items->parts)
+            if ((*item)->kind == SYNTAX_FUNCTION)
+                VEC_PUSH(arena, &functions, declare_function(&resolver, *item));
+    }
+    VEC_EACH(declared, &functions)
+        if (declared->body)
+            define_function(&resolver, *declared);
     resolve_scripts(module, &scripts, diagnostics);
     if (diagnostics->errors == errors)
         check_device_rules(module, diagnostics);

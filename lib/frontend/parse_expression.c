@@ -82,12 +82,37 @@ static const Syntax *parse_invoke(Parser *parser)
     return finish_call(parser, call, opening);
 }
 
+/* An expression, or an interval whose ends may be left out. */
+static const Syntax *parse_subscript(Parser *parser)
+{
+    Token first = parser->token;
+    const Syntax *start = parser_at(parser, "..") ? NULL : parse_expression(parser);
+    if (!parser_accept(parser, ".."))
+        return start;
+    Syntax *interval = syntax_new(parser, SYNTAX_INTERVAL, first);
+    bool is_open = parser_at(parser, ",") || parser_at(parser, "]");
+    syntax_add(parser, interval, start);
+    syntax_add(parser, interval, is_open ? NULL : parse_expression(parser));
+    return syntax_finish(parser, interval);
+}
+
+static const Syntax *parse_slices(Parser *parser, const Syntax *view)
+{
+    while (parser_at(parser, "[")) {
+        Syntax *slice = syntax_new(parser, SYNTAX_SLICE, (Token){.span = view->span});
+        syntax_add(parser, slice, parse_list(parser, NULL, "[", "]", parse_subscript));
+        syntax_add(parser, slice, view);
+        view = syntax_finish(parser, slice);
+    }
+    return view;
+}
+
 static const Syntax *parse_named(Parser *parser)
 {
     Syntax *syntax = syntax_new(parser, SYNTAX_NAME, parser_take(parser));
     if (parser_at(parser, "[")) {
         syntax->kind = SYNTAX_ELEMENT;
-        return parse_list(parser, syntax, "[", "]", parse_expression);
+        return parse_list(parser, syntax, "[", "]", parse_subscript);
     }
     if (!parser_at(parser, "("))
         return syntax;
@@ -121,7 +146,7 @@ static const Syntax *parse_primary(Parser *parser)
     if (parser_at(parser, "invoke_simd") && token_is(parser->next, "("))
         return parse_invoke(parser);
     if (parser_at_kind(parser, TOKEN_NAME))
-        return parse_named(parser);
+        return parse_slices(parser, parse_named(parser));
     if (parser_at(parser, "let")) {
         Syntax *let = parse_binding(parser);
         parser_expect(parser, "in");

@@ -174,6 +174,8 @@ static const Syntax *parse_simple_statement(Parser *parser)
         syntax_add(parser, let, NULL);
         return let;
     }
+    if (parser_at(parser, "const") && parser->next.kind == TOKEN_NAME)
+        parser_error(parser, parser->token.span, "a 'const' stands outside functions; use 'let'");
     if (parser_accept(parser, "alloc"))
         return parse_alloc(parser);
     if (parser->next.kind == TOKEN_NAME && parser_accept(parser, "free"))
@@ -285,7 +287,8 @@ static const Syntax *parse_param(Parser *parser)
 
 static const Syntax *parse_function(Parser *parser)
 {
-    static const char *const starts[] = {"func", "kernel", "extern", "esimd", "schedule"};
+    static const char *const starts[] = {"func",     "kernel", "extern", "esimd",
+                                         "schedule", "const",  "include"};
     const Syntax *esimd =
         parser_at(parser, "esimd") ? syntax_new(parser, SYNTAX_NAME, parser_take(parser)) : NULL;
     bool is_extern = !esimd && parser_accept(parser, "extern");
@@ -320,6 +323,23 @@ static const Syntax *parse_function(Parser *parser)
     return function;
 }
 
+static const Syntax *parse_constant(Parser *parser)
+{
+    Syntax *constant = parse_binding(parser);
+    constant->kind = SYNTAX_CONSTANT;
+    parser_expect(parser, ";");
+    return constant;
+}
+
+static const Syntax *parse_include(Parser *parser)
+{
+    if (!parser_at_kind(parser, TOKEN_STRING))
+        parser_expected(parser, "a file's name in quotes");
+    const Syntax *include = syntax_new(parser, SYNTAX_INCLUDE, parser_take(parser));
+    parser_expect(parser, ";");
+    return include;
+}
+
 const Syntax *syntax_parse(const Source *source, WrittenScripts *scripts, Diagnostics *diagnostics)
 {
     Parser started = parser_start(source, diagnostics);
@@ -328,6 +348,10 @@ const Syntax *syntax_parse(const Source *source, WrittenScripts *scripts, Diagno
     while (parser->token.kind != TOKEN_END) {
         if (at_script(parser))
             parse_script(parser, scripts);
+        else if (parser_at(parser, "const"))
+            syntax_add(parser, functions, parse_constant(parser));
+        else if (parser_accept(parser, "include"))
+            syntax_add(parser, functions, parse_include(parser));
         else
             syntax_add(parser, functions, parse_function(parser));
         while (parser->lost && parser->token.kind != TOKEN_END && !at_function(parser))

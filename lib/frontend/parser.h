@@ -49,7 +49,7 @@ const Syntax *parse_type(Parser *parser);
 /* Each range after the first is a level deeper; the caller lowers parser->nesting again. */
 const Syntax *parse_ranges(Parser *parser);
 
-/* `let` or `var`, up to the end of the value. */
+/* `let`, `var` or `const`, up to the end of the value. */
 Syntax *parse_binding(Parser *parser);
 
 const Syntax *parse_block(Parser *parser);

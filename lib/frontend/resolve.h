@@ -6,6 +6,8 @@
 #include "frontend/syntax.h"
 #include "ir/build.h"
 
+#define MISPLACED_VIEW "a view can only be passed to a buffer parameter of a func or a kernel"
+
 typedef struct Symbol Symbol;
 
 struct Symbol {
@@ -18,12 +20,21 @@ struct Symbol {
     Symbol *shadowed;
 };
 
+/* A `const` has one of `number` and `value`, or after an error neither. */
+typedef struct Constant {
+    const char *name;
+    Span span;
+    const char *number; /* a literal, which gets its type where it is used */
+    const Node *value;
+} Constant;
+
 typedef struct Resolver {
     Module *ir;
     Diagnostics *diagnostics;
-    Map functions; /* by name */
-    Map broken;    /* the functions whose signature had an error */
-    Map symbols;   /* by name */
+    Map functions;        /* by name */
+    Map broken;           /* the functions whose signature had an error */
+    Map symbols;          /* by name */
+    const Map *constants; /* by name: those that the file at hand can see */
     Map flexibilities;
     Map ranges; /* the range or the axis that declares each variable which has one */
     VEC(Symbol *) visible;
@@ -91,6 +102,18 @@ bool resolve_shape(Resolver *resolver, const Syntax *list, NodeList *shape);
 
 /* A call's arguments, in `args`. Gives the callee, or NULL. */
 const Function *resolve_arguments(Resolver *resolver, const Syntax *syntax, NodeList *args);
+
+/* resolve_constant.c */
+const Constant *define_constant(Resolver *resolver, const Syntax *syntax);
+
+/* The constant that a name means here, or NULL. */
+const Constant *find_constant(const Resolver *resolver, const char *name);
+
+/* For the name of a constant that has no type, its number; else `syntax` itself. */
+const Syntax *spell_out(const Resolver *resolver, const Syntax *syntax);
+
+/* resolve_view.c. The argument of a buffer parameter. */
+const Node *resolve_view(Resolver *resolver, const Syntax *syntax);
 
 /* resolve_kernel.c */
 const Node *resolve_launch(Resolver *resolver, const Syntax *syntax);

@@ -93,7 +93,7 @@ static const Node *resolve_cast(Resolver *resolver, const Syntax *syntax)
     Type type;
     if (!resolve_type(resolver, syntax, &type) || !has_arguments(resolver, syntax, 1, 1))
         return NULL;
-    const Syntax *operand = part(syntax, 0);
+    const Syntax *operand = spell_out(resolver, part(syntax, 0));
     const Node *value = operand->kind == SYNTAX_NUMBER
                             ? resolve_cast_number(resolver, operand, type.kind)
                             : resolve_expression(resolver, operand, KIND_VOID);
@@ -236,6 +236,9 @@ const Node *resolve_apply(Resolver *resolver, const Syntax *syntax, Kind hint)
     }
     if (op != OP_COUNT)
         return resolve_builtin(resolver, syntax, op, hint);
+
+    if (strcmp(syntax->text, op_info(OP_RESHAPE).spelling) == 0)
+        return resolver_error(resolver, syntax->span, MISPLACED_VIEW);
 
     Arena *arena = resolver->ir->arena;
     Suggestion suggestion = {.wrong = syntax->text};

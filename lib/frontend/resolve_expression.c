@@ -139,8 +139,7 @@ const Function *resolve_arguments(Resolver *resolver, const Syntax *syntax, Node
     for (size_t i = 0; i < callee->params.count; i++) {
         const Var *parameter = callee->params.items[i]->var;
         const Syntax *argument = part(part(syntax, 0), i);
-        const Node *node = var_is_buffer(parameter)
-                               ? resolve_argument(resolver, argument, KIND_VOID)
+        const Node *node = var_is_buffer(parameter) ? resolve_view(resolver, argument)
                            : syntax->choice == OP_INVOKE
                                ? resolve_expression(resolver, argument, parameter->type.kind)
                                : resolve_as(resolver, argument, parameter->type);
@@ -248,6 +247,7 @@ static const Node *resolve_let_in(Resolver *resolver, const Syntax *syntax, Kind
 
 const Node *resolve_argument(Resolver *resolver, const Syntax *syntax, Kind hint)
 {
+    syntax = spell_out(resolver, syntax);
     resolver->ir->span = syntax->span;
     hint = literal_kind(resolver, syntax, hint);
     switch (syntax->kind) {
@@ -257,7 +257,13 @@ const Node *resolve_argument(Resolver *resolver, const Syntax *syntax, Kind hint
         return ir_bool(resolver->ir, strcmp(syntax->text, "true") == 0);
     case SYNTAX_STRING:
         return ir_string(resolver->ir, syntax->text);
+    case SYNTAX_INTERVAL:
+    case SYNTAX_SLICE:
+        return resolver_error(resolver, syntax->span, MISPLACED_VIEW);
     case SYNTAX_NAME: {
+        const Constant *constant = find_constant(resolver, syntax->text);
+        if (constant)
+            return constant->value ? ir_node(resolver->ir, constant->value, 0, NULL) : NULL;
         const Symbol *symbol = scope_find(resolver, syntax);
         return symbol ? ir_ref(resolver->ir, symbol->var) : NULL;
     }

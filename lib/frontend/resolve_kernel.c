@@ -100,6 +100,7 @@ unsigned resolve_subgroup_size(Resolver *resolver, const Syntax *syntax)
     enum {
         LARGEST = 64
     };
+    syntax = spell_out(resolver, syntax);
     const Node *size =
         syntax->kind == SYNTAX_NUMBER ? resolve_number(resolver, syntax, KIND_INDEX) : NULL;
     if (size && lanes_are_valid((int64_t)size->value) && size->value <= LARGEST)

@@ -40,6 +40,7 @@ static Flexibility flexibility_of_operation(Resolver *resolver, const Syntax *sy
 static Flexibility flexibility_of(Resolver *resolver, const Syntax *syntax)
 {
     Scalar ignored;
+    syntax = spell_out(resolver, syntax);
     if (syntax->kind == SYNTAX_NUMBER)
         return literal_parse(KIND_I64, syntax->text, &ignored) == LITERAL_NOT_INTEGER
                    ? FLEXIBLE_FLOAT

@@ -87,6 +87,9 @@ static const Node *pin_subscripts(Module *ir, const Node *load, NodeList *statem
 static const Node *resolve_assignment(Resolver *resolver, const Syntax *syntax)
 {
     Module *ir = resolver->ir;
+    if (find_constant(resolver, part(syntax, 0)->text))
+        return resolver_error(resolver, syntax->span, "cannot assign to '%s', which is a constant",
+                              part(syntax, 0)->text);
     const Node *target = resolve_expression(resolver, part(syntax, 0), KIND_VOID);
     if (!target) {
         /* Literals alone would get some other type than the target's, and errors for that. */
@@ -119,7 +122,7 @@ static const Node *resolve_assignment(Resolver *resolver, const Syntax *syntax)
 
 static const Node *add_attribute(Resolver *resolver, const Node *loop, const Syntax *attribute)
 {
-    const Syntax *written = part(attribute, 0);
+    const Syntax *written = spell_out(resolver, part(attribute, 0));
     if (written->kind != SYNTAX_NUMBER && written->kind != SYNTAX_BOOL &&
         written->kind != SYNTAX_STRING)
         return resolver_error(resolver, written->span, "an attribute is a literal or a string");

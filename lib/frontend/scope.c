@@ -48,6 +48,10 @@ Symbol *scope_declare(Resolver *resolver, const Syntax *name, const Var *var)
 Symbol *scope_find(Resolver *resolver, const Syntax *name)
 {
     Symbol *symbol = map_get_name(&resolver->symbols, name->text);
+    if (find_constant(resolver, name->text)) {
+        resolver_error(resolver, name->span, "'%s' is a constant, not a buffer", name->text);
+        return NULL;
+    }
     if (!symbol) {
         Suggestion suggestion = {.wrong = name->text};
         if (resolver->diagnostics->errors < MAX_SUGGESTIONS)

@@ -17,6 +17,8 @@ typedef enum SyntaxKind {
     SYNTAX_NAME,     /* the name; types are names too */
     SYNTAX_OPERATOR, /* ->choice is the Op; operands... */
     SYNTAX_ELEMENT,  /* the buffer; subscripts... */
+    SYNTAX_INTERVAL, /* a subscript of a slice; [start], [end] */
+    SYNTAX_SLICE,    /* of what is no name; a list of subscripts, the view */
     SYNTAX_APPLY,    /* a builtin or a type; arguments... */
     SYNTAX_CALL,     /* the function, ->choice its Op; a list of arguments, [a list of sizes] */
     SYNTAX_REDUCER,  /* its name; a list of ranges, the value */
@@ -39,6 +41,8 @@ typedef enum SyntaxKind {
     SYNTAX_INIT,      /* body */
     SYNTAX_JUMP,      /* or a barrier; ->choice is the Op; the result, if there is one */
     SYNTAX_PARAM,     /* its name, ->choice its VarRole; type, [dimensions], [strides] */
+    SYNTAX_CONSTANT,  /* its name; [type], value */
+    SYNTAX_INCLUDE,   /* the path */
     SYNTAX_FUNCTION   /* its name, ->choice its FunctionKind; parameters, [result], [body], [the
                          sub-group size, or the word `pure`], [the word `esimd`] */
 } SyntaxKind;
@@ -62,7 +66,7 @@ typedef struct WrittenScript {
 
 typedef VEC(WrittenScript) WrittenScripts;
 
-/* A list of functions, which is whole only if no error was reported. */
+/* A list of functions, constants and includes, which is whole only if no error was reported. */
 const Syntax *syntax_parse(const Source *source, WrittenScripts *scripts, Diagnostics *diagnostics);
 
 /* For a file that holds only scripts. */

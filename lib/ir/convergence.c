@@ -1,6 +1,7 @@
 /* Proves that a whole work-group reaches each barrier together, and a whole sub-group each of its
  * operations, by finding how widely each value and each branch may differ. */
 #include "ir/device.h"
+#include "ir/view.h"
 
 #include "ir/block.h"
 #include "ir/walk.h"
@@ -169,8 +170,9 @@ static Agreement pass_arguments(Tracker *tracker, const Node *call, Control cont
             raise_var(inner, callee->params.items[i]->var, argument);
         else
             shape = argument;
-        if (node->op == OP_BUFFER) {
-            shape = (Agreement)map_count(&tracker->shapes, node->var);
+        if (view_buffer(node)) {
+            shape = op_is_view(node->op) ? argument : SAME_IN_GROUP;
+            shape = worse(shape, (Agreement)map_count(&tracker->shapes, view_buffer(node)));
             *map_counter(key->arena, &inner->shapes, callee->params.items[i]->var) = shape;
         }
         arguments = worse(arguments, argument);

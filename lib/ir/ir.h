@@ -114,6 +114,7 @@ struct Function {
     unsigned exported_rank;
     const Function *written_as; /* of a copy that is launched in place of a kernel; else NULL */
     bool is_outlined;           /* of a kernel that a pass wrote */
+    bool is_internal;           /* of a copy that a pass made for its callers: no host calls it */
     bool is_esimd;              /* of a kernel or a func: it runs as a whole hardware thread */
     bool is_invoked; /* of an esimd func in a device module: SPMD code reaches this copy */
     bool is_pure; /* of an extern: its result depends on its arguments, and it does nothing else */
@@ -128,6 +129,7 @@ typedef struct Module {
     uint32_t var_count;
     Span span;              /* the position that new nodes get */
     DeviceCode device_code; /* what a host module's calls to its device run */
+    const Source *included; /* the chain of the files after the first, or NULL */
 } Module;
 
 #define EACH_OPERAND(operand, node)                                          \

@@ -63,6 +63,9 @@ typedef enum Level {
     X(AXIS, "axis", HIGH, EFFECT_NONE) /* ->var, ->choice is an AxisKind; start, end, value */     \
     /* ->choice is a RegionKind; buffer, and unless it is all of it each start and end... */       \
     X(REGION, "region", HIGH, EFFECT_NONE)                                                         \
+    /* The views of ir/view.h. ->choice is the rank; a buffer or a view, then... */                \
+    X(SLICE, "slice", HIGH, EFFECT_FAILS)     /* the points and bounds that ->value tells of */    \
+    X(RESHAPE, "reshape", HIGH, EFFECT_FAILS) /* dimensions... */                                  \
     X(PARAM, "parameter", LOW, EFFECT_NONE) /* ->var; a buffer's dimensions..., any strides... */  \
     X(BLOCK, "block", LOW, EFFECT_NONE)     /* statements..., none of them a block */              \
     X(LET, "let", LOW, EFFECT_NONE)         /* ->var, which says if it is a `var`; value */        \
@@ -206,6 +209,11 @@ static inline bool op_is_statement(Op op)
 static inline bool op_is_conditional(Op op)
 {
     return op == OP_IF || op == OP_CHOOSE || op == OP_AND || op == OP_OR;
+}
+
+static inline bool op_is_view(Op op)
+{
+    return op == OP_SLICE || op == OP_RESHAPE;
 }
 
 static inline bool op_is_comparison(Op op)

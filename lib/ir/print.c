@@ -3,6 +3,7 @@
 #include "ir/block.h"
 #include "ir/builtin.h"
 #include "ir/grid.h"
+#include "ir/view.h"
 #include "scalar/literal.h"
 
 #include <math.h>
@@ -233,6 +234,22 @@ static void print_region(Printer *printer, const Node *region)
     put(printer, region->count > 1 ? "]" : "");
 }
 
+static void print_slice(Printer *printer, const Node *slice)
+{
+    print_operand(printer, slice->args[0], 0, CONTEXT_TYPED);
+    put(printer, "[");
+    for (unsigned d = 0; d < view_rank(slice->args[0]); d++) {
+        Cut cut = slice_cut(slice, d);
+        put(printer, d > 0 ? ", " : "");
+        if (cut.start)
+            print_operand(printer, slice->args[cut.start], PRECEDENCE_OR, CONTEXT_TYPED);
+        put(printer, cut.is_point ? "" : "..");
+        if (cut.end)
+            print_operand(printer, slice->args[cut.end], PRECEDENCE_OR, CONTEXT_TYPED);
+    }
+    put(printer, "]");
+}
+
 static void print_value(Printer *printer, const Node *node, Context context)
 {
     switch (node->op) {
@@ -263,6 +280,14 @@ static void print_value(Printer *printer, const Node *node, Context context)
         break;
     case OP_REGION:
         print_region(printer, node);
+        break;
+    case OP_SLICE:
+        print_slice(printer, node);
+        break;
+    case OP_RESHAPE:
+        put(printer, "reshape(");
+        print_list(printer, node, 0, node->count, CONTEXT_TYPED);
+        put(printer, ")");
         break;
     case OP_ADDRESS:
         put(printer, "address_of(");

@@ -1,6 +1,7 @@
 #include "ir/typing.h"
 
 #include "ir/builtin.h"
+#include "ir/view.h"
 #include "ir/walk.h"
 
 #define NAME(type) (type_name(type).text)
@@ -38,6 +39,7 @@ static bool is_value(Checker *checker, const Node *operand)
 {
     return REQUIRE(operand->op != OP_BUFFER, operand, "the buffer '%s' needs subscripts here",
                    operand->var->name) &&
+           REQUIRE(!op_is_view(operand->op), operand, "a view can only be passed to a function") &&
            REQUIRE(!type_is_void(operand->type), operand, "this gives no value");
 }
 
@@ -273,16 +275,22 @@ static void check_buffer_argument(Checker *checker, size_t position)
     const Node *call = checker->node;
     const Node *argument = call->args[position];
     const Var *parameter = call->callee->params.items[position]->var;
-    if (!REQUIRE(argument->op == OP_BUFFER, argument, "'%s' of @%s takes a buffer", parameter->name,
+    const Var *buffer = view_buffer(argument);
+    if (!REQUIRE(buffer, argument, "'%s' of @%s takes a buffer", parameter->name,
                  call->callee->name))
         return;
-    REQUIRE(type_equal(argument->type, parameter->type) && argument->var->rank == parameter->rank,
-            argument, "'%s' of @%s is %s of rank %u, but '%s' is %s of rank %u", parameter->name,
-            call->callee->name, NAME(parameter->type), parameter->rank, argument->var->name,
-            NAME(argument->type), argument->var->rank);
-    REQUIRE(!var_is_writable(parameter) || var_is_writable(argument->var), argument,
+    bool is_view = op_is_view(argument->op);
+    REQUIRE(!is_view || call->op != OP_INVOKE, argument, "invoke_simd cannot pass a view");
+    REQUIRE(!is_view || call->callee->kind != FUNCTION_EXTERN, argument,
+            "@%s is an extern, which cannot take a view", call->callee->name);
+    REQUIRE(type_equal(argument->type, parameter->type) && view_rank(argument) == parameter->rank,
+            argument, "'%s' of @%s is %s of rank %u, but %s'%s' is %s of rank %u", parameter->name,
+            call->callee->name, NAME(parameter->type), parameter->rank,
+            is_view ? "this view of " : "", buffer->name, NAME(argument->type),
+            view_rank(argument));
+    REQUIRE(!var_is_writable(parameter) || var_is_writable(buffer), argument,
             "@%s writes to '%s', but '%s' is read-only", call->callee->name, parameter->name,
-            argument->var->name);
+            buffer->name);
 }
 
 /* An invoke_simd passes and gives one lane of each vector. */
@@ -451,6 +459,13 @@ static void check_structure(Checker *checker)
     case OP_LET_IN:
         has_type(checker, node->args[0], node->var->type, "the value");
         has_type(checker, node->args[1], node->type, "the result");
+        break;
+    case OP_SLICE:
+    case OP_RESHAPE:
+        if (REQUIRE(view_buffer(node), node->args[0], "only a buffer has views"))
+            check_indices(checker, 1, node->op == OP_SLICE ? "a bound" : "a dimension");
+        REQUIRE(node->op == OP_SLICE || view_rank(node->args[0]) > 0, node,
+                "what has rank 0 cannot be reshaped");
         break;
     case OP_GRID:
         check_indices(checker, 0, "a size or an offset");

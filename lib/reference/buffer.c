@@ -36,7 +36,7 @@ static int locate(const Machine *machine, const Node *node, const Value **operan
                   Access *access)
 {
     const Buffer *buffer = access->buffer;
-    uint64_t offset = 0; /* an empty buffer's strides can be anything */
+    uint64_t offset = (uint64_t)buffer->base; /* an empty buffer's strides can be anything */
     for (int d = 0; d < access->var->rank; d++) {
         const Value *subscript = take_lane(node->args[1 + d], operands, lane);
         access->is_unsure |= slack_exists(subscript->slack);
@@ -54,7 +54,7 @@ static int locate_flat(const Machine *machine, const Node *node, const Value **o
 {
     const Value *offset = take_lane(node->args[1], operands, lane);
     Reach reach = access->buffer->reach;
-    access->offset = (int64_t)offset->bits;
+    access->offset = (int64_t)(offset->bits + (uint64_t)access->buffer->base);
     access->is_unsure |= slack_exists(offset->slack);
     if (access->offset >= reach.first && access->offset < reach.end)
         return 0;
@@ -219,7 +219,7 @@ bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions
     buffer->history = is_shared ? history_new(buffer->reach) : NULL;
     if (is_shared && !buffer->history)
         return lacks_memory(machine, node);
-    DLTensor tensor = tensor_of_buffer(machine, var);
+    DLTensor tensor = tensor_of_buffer(buffer, var);
     for (int d = 0; d < var->rank; d++)
         buffer->strides[d] = tensor_compact_stride(&tensor, d);
     return !machine->tolerance || (spend_steps(machine, (uint64_t)buffer->reach.end / 8) &&
@@ -257,10 +257,9 @@ void share_buffer(Machine *machine, const Var *var)
     buffer->shadow->is_shared = true;
 }
 
-DLTensor tensor_of_buffer(const Machine *machine, const Var *var)
+DLTensor tensor_of_buffer(Buffer *buffer, const Var *var)
 {
-    Buffer *buffer = buffer_of(machine, var);
-    return (DLTensor){.data = buffer->origin,
+    return (DLTensor){.data = first_element(buffer, var),
                       .device = {kDLCPU, 0},
                       .ndim = var->rank,
                       .dtype = dtype_of_kind(var->type.kind),

@@ -23,6 +23,8 @@ static uintptr_t stack_position(void)
 /* How many Values an argument takes. Those of an invoke_simd have been gathered into vectors. */
 static unsigned argument_width(const Node *call, size_t position)
 {
+    if (op_is_view(call->args[position]->op))
+        return width_of(call->args[position]);
     return call->callee->params.items[position]->var->type.lanes;
 }
 
@@ -155,7 +157,8 @@ __attribute__((noinline)) static int bind_call(const Call *call, const Node *nod
         parameters[i].lanes = 1;
         args[i] = value_from_scalar(parameters[i].kind, next->bits);
         if (parameters[i].passing != PASS_VALUE) {
-            tensors[i] = tensor_of_buffer(machine, node->args[i]->var);
+            const Var *param = call->function->params.items[i]->var;
+            tensors[i] = tensor_of_buffer(call_buffer(call, param), param);
             args[i] = (TircValue){.tag = TIRC_TENSOR, .as.tensor = &tensors[i]};
         }
     }
@@ -174,15 +177,15 @@ __attribute__((noinline)) static int bind_call(const Call *call, const Node *nod
                             machine->error);
 }
 
-/* Returns the operands that follow the arguments. */
+/* Returns the operands that follow the arguments, or NULL after an error. */
 static const Value *pass_arguments(const Call *call, const Node *node, const Value *operands)
 {
     for (size_t i = 0; i < call->function->params.count; operands += argument_width(node, i++)) {
         const Var *param = call->function->params.items[i]->var;
-        if (var_is_buffer(param))
-            *call_buffer(call, param) = *buffer_of(call->machine, node->args[i]->var);
-        else
+        if (!var_is_buffer(param))
             copy_lanes(call_variable(call, param), operands, param->type.lanes);
+        else if (!take_view(call->machine, node->args[i], operands, call_buffer(call, param)))
+            return NULL;
     }
     return operands;
 }
@@ -195,12 +198,11 @@ bool call_function(Machine *machine, const Node *node, const Value *operands, Va
         return succeeds(machine, node, error_call_depth(machine->error));
     }
     Call call;
-    bool going = succeeds(machine, node, call_begin(&call, machine, callee, result)) &&
-                 succeeds(machine, node, bind_call(&call, node, operands, result));
-    if (going && callee->body) {
-        const Value *range = pass_arguments(&call, node, operands);
+    bool going = succeeds(machine, node, call_begin(&call, machine, callee, result));
+    const Value *range = going ? pass_arguments(&call, node, operands) : NULL;
+    going = range && succeeds(machine, node, bind_call(&call, node, operands, result));
+    if (going && callee->body)
         going = node->op == OP_LAUNCH ? launch_kernel(&call, node, range) : call_run(&call);
-    }
     call_end(&call);
     return going;
 }

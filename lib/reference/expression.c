@@ -272,7 +272,8 @@ static bool evaluate_eagerly(Machine *machine, const Node *node, const Mask *mas
         return compute_lanes(machine, node, mask, out);
     if (op_is_horizontal(op))
         return reduce_lanes(machine, node, out);
-    if (op == OP_VECTOR || op == OP_CONCAT || op == OP_VIEW || op == OP_GRID || op == OP_PREFETCH)
+    if (op == OP_VECTOR || op == OP_CONCAT || op == OP_VIEW || op == OP_GRID || op == OP_PREFETCH ||
+        op_is_view(op))
         return true;
     Value *result = out;
     EACH_OPERAND(operand, node)
@@ -294,7 +295,7 @@ static bool evaluate_node(Machine *machine, const Node *node, const Mask *mask, 
         *out = (Value){.bits = (uintptr_t)node->text};
         return true;
     case OP_BUFFER:
-        *out = (Value){.bits = (uintptr_t)buffer_of(machine, node->var)->origin};
+        *out = (Value){.bits = (uintptr_t)first_element(buffer_of(machine, node->var), node->var)};
         return true;
     case OP_VAR:
         copy_lanes(out, variable_of(machine, node->var), node->type.lanes);

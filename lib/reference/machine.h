@@ -1,9 +1,10 @@
-/* The oracle's state, shared by its files. */
+/* The oracle's state, shared by its included. */
 #ifndef TIRC_REFERENCE_MACHINE_H
 #define TIRC_REFERENCE_MACHINE_H
 
 #include "reference/reference.h"
 #include "runtime/error.h"
+#include "runtime/value.h"
 
 /* What a call of one function needs. */
 typedef struct Plan {
@@ -17,7 +18,8 @@ typedef struct Plan {
 } Plan;
 
 struct Reference {
-    Map plans;        /* by function */
+    Map plans; /* by function */
+    const Source *included;
     uint32_t *places; /* by variable id: where in its frame it lies */
 };
 
@@ -27,6 +29,7 @@ typedef struct Item Item;
 
 typedef struct Buffer {
     char *origin;
+    int64_t base; /* of a view: its first element's offset. All but its shape is its buffer's. */
     int64_t shape[MAX_RANK], strides[MAX_RANK];
     Reach reach;
     Shadow *shadow;         /* NULL unless it is writable and a tolerance is wanted */
@@ -109,6 +112,8 @@ static inline bool is_active(const Mask *mask, unsigned lanes, unsigned lane)
 /* How many Values a node leaves. A view or a grid leaves its operands. */
 static inline unsigned width_of(const Node *node)
 {
+    if (op_is_view(node->op))
+        return width_of(node->args[0]) + node->count - 1;
     return node->op == OP_VIEW || node->op == OP_GRID ? node->count : node->type.lanes;
 }
 
@@ -137,6 +142,12 @@ static inline Value *variable_of(const Machine *machine, const Var *var)
 static inline Buffer *buffer_of(const Machine *machine, const Var *var)
 {
     return &machine->frame->buffers[machine->reference->places[var->id]];
+}
+
+static inline void *first_element(const Buffer *buffer, const Var *var)
+{
+    return scalar_to_address((uintptr_t)buffer->origin +
+                             (uint64_t)buffer->base * kind_bytes(var->type.kind));
 }
 
 static inline Buffer *call_buffer(const Call *call, const Var *var)
@@ -197,7 +208,10 @@ bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions
 Buffer hold_buffer(const Buffer *buffer); /* a copy, which must be released too */
 void release_buffer(Buffer *buffer);
 void share_buffer(Machine *machine, const Var *var);
-DLTensor tensor_of_buffer(const Machine *machine, const Var *var);
+DLTensor tensor_of_buffer(Buffer *buffer, const Var *var);
+
+/* view.c. What an argument, a buffer or a view, passes. */
+bool take_view(Machine *machine, const Node *argument, const Value *operands, Buffer *view);
 
 /* call.c */
 bool call_function(Machine *machine, const Node *node, const Value *operands, Value *result);

@@ -85,7 +85,8 @@ static TircValue pack(const Machine *machine, const Node *operand, const Value *
     if (!is_view && operand->op != OP_BUFFER)
         return value_from_scalar(operand->type.kind, values->bits);
     DLTensor *tensor = &room->tensor;
-    *tensor = tensor_of_buffer(machine, is_view ? operand->args[0]->var : operand->var);
+    const Var *var = is_view ? operand->args[0]->var : operand->var;
+    *tensor = tensor_of_buffer(buffer_of(machine, var), var);
     int32_t rank = is_view ? (int32_t)(operand->count - 1) / 2 : tensor->ndim;
     for (int32_t d = 0; d < rank; d++) {
         room->layout[d] = is_view ? (int64_t)values[1 + d].bits : tensor->shape[d];

@@ -53,6 +53,7 @@ const Reference *reference_new(Arena *arena, const Module *module,
                                const Signature *const *signatures)
 {
     Reference *reference = ARENA_NEW(arena, Reference, 1);
+    reference->included = module->included;
     reference->places = ARENA_NEW(arena, uint32_t, (size_t)module->var_count + 1);
     for (size_t i = 0; i < module->functions.count; i++) {
         const Function *function = module->functions.items[i];

@@ -92,20 +92,22 @@ static bool report_race(Machine *machine, const Access *access, const Touch *ear
                         const Touch *now)
 {
     static const char *const verbs[] = {"writes", "reads", "atomically updates"};
+    const Source *included = machine->reference->included;
     Launch *launch = machine->item->launch;
     Item first = item_at(launch, earlier->item / launch->members, earlier->item % launch->members);
     Item second = item_at(launch, launch->group, machine->item->member);
     char element[64 + MAX_RANK * sizeof ", 9223372036854775807"];
     name_element(now->node, access, element, sizeof element);
     machine->evaluation->ending = ENDING_BROKE_PROMISE;
-    return succeeds(machine, now->node,
-                    error_printf(machine->error,
-                                 "data race on %s: work-item (%s) %s it at line %u, column %u, and "
-                                 "work-item (%s) %s it at line %u, column %u",
-                                 element, item_name(&first).text, verbs[way_of(earlier->node)],
-                                 earlier->node->span.line, earlier->node->span.column,
-                                 item_name(&second).text, verbs[way_of(now->node)],
-                                 now->node->span.line, now->node->span.column));
+    return succeeds(
+        machine, now->node,
+        error_printf(machine->error,
+                     "data race on %s: work-item (%s) %s it at line %u, column %u, and "
+                     "work-item (%s) %s it at line %u, column %u",
+                     element, item_name(&first).text, verbs[way_of(earlier->node)],
+                     source_line(included, earlier->node->span.line), earlier->node->span.column,
+                     item_name(&second).text, verbs[way_of(now->node)],
+                     source_line(included, now->node->span.line), now->node->span.column));
 }
 
 static Touch *touch_at(const History *history, Touch **row, int64_t element)

@@ -1,4 +1,5 @@
 /* The public face of the VM. */
+#include "runtime/error.h"
 #include "runtime/value.h"
 #include "runtime/vm/format.h"
 #include "runtime/vm/vm.h"
@@ -117,7 +118,7 @@ void tirc_module_free(TircModule *module)
 
 const char *tirc_module_source_name(const TircModule *module)
 {
-    return vm_source_name(module->bytecode);
+    return vm_source(module->bytecode)->name;
 }
 
 int32_t tirc_module_count(const TircModule *module)
@@ -144,8 +145,23 @@ const TircSignature *tirc_module_signature(const TircModule *module, int32_t fun
     return exists ? &module->signatures[function] : NULL;
 }
 
+/* An error has no field for a file, and its line would be taken for one of the first. */
+static void name_included_file(const Source *source, TircError *error)
+{
+    const Source *file = source_at(source, error->line);
+    TircError cause = *error;
+    if (file == source)
+        return;
+    error->line = error->column = 0;
+    error_printf(error, "%s:%u:%u: %s", file->name, cause.line - file->line_base, cause.column,
+                 cause.message);
+}
+
 int tirc_module_call(const TircModule *module, int32_t function, const TircHost *host,
                      const TircValue *args, int32_t count, TircValue *result, TircError *error)
 {
-    return vm_call(module->bytecode, (uint32_t)function, host, args, count, result, error);
+    int status = vm_call(module->bytecode, (uint32_t)function, host, args, count, result, error);
+    if (status != 0)
+        name_included_file(vm_source(module->bytecode), error);
+    return status;
 }

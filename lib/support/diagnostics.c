@@ -65,6 +65,19 @@ const Source *source_chain(Arena *arena, Source *first, const Source *file)
     return last->next;
 }
 
+const Source *source_at(const Source *first, uint32_t line)
+{
+    while (first->next && line > first->next->line_base)
+        first = first->next;
+    return first;
+}
+
+uint32_t source_line(const Source *included, uint32_t line)
+{
+    bool is_included = included && line > included->line_base;
+    return is_included ? line - source_at(included, line)->line_base : line;
+}
+
 static bool continues_character(char byte)
 {
     return ((unsigned char)byte & 0xC0) == 0x80;
@@ -127,9 +140,7 @@ void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bo
 {
     Map lines_of = {0};
     VEC_EACH(item, &diagnostics->list) {
-        const Source *file = source;
-        while (file->next && item->span.line > file->next->line_base)
-            file = file->next;
+        const Source *file = source_at(source, item->span.line);
         if (!map_get(&lines_of, file)) {
             LineStarts lines = file->text ? find_lines(out->arena, file) : (LineStarts){0};
             map_put(out->arena, &lines_of, file, arena_copy(out->arena, &lines, 1, sizeof lines));

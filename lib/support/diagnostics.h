@@ -59,6 +59,12 @@ void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bo
 /* Puts a copy of `file` at the end of the chain that starts at `first`, and gives the copy. */
 const Source *source_chain(Arena *arena, Source *first, const Source *file);
 
+/* The file of the chain that a span's line is in. */
+const Source *source_at(const Source *first, uint32_t line);
+
+/* That line's number in its own file. `included` is the chain after the first, and may be NULL. */
+uint32_t source_line(const Source *included, uint32_t line);
+
 /* Where the text starts once any byte-order mark is skipped. */
 const char *source_start(const Source *source);
 

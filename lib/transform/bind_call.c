@@ -108,9 +108,8 @@ static void check_overlap(const Binder *binder, size_t position)
         if (!node_equal(call->args[i], call->args[position]) ||
             !(var_is_writable(earlier) || var_is_writable(later)))
             continue;
-        const char *message =
-            arena_printf(ir->arena, "arguments '%s' and '%s' of @%s overlap, and one is writable",
-                         earlier->name, later->name, call->callee->name);
+        const char *message = arena_printf(ir->arena, ARGUMENTS_OVERLAP, earlier->name, later->name,
+                                           call->callee->name);
         ir_emit(
             ir, binder->out,
             ir_assert(ir, logic_not(ir, is_filled(ir, actual_shape(binder, i))), message, 0, NULL));

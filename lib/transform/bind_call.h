@@ -4,6 +4,9 @@
 
 #include "ir/walk.h"
 
+/* Takes the names of two parameters and of their function. */
+#define ARGUMENTS_OVERLAP "arguments '%s' and '%s' of @%s overlap, and one is writable"
+
 /* Emits the arguments and the checks of their shapes, and maps each of the callee's parameters and
  * sizes, in `values`, to what stands for it. `shapes` is from collect_shapes, for the caller. */
 void bind_call(Module *ir, const Map *shapes, const Node *call, NodeList *out, Map *values);

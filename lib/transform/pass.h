@@ -48,6 +48,7 @@ static inline Span request_span(const Node *loop)
 // clang-format off
 #define PASSES(X) \
     X(lower_blocks) \
+    X(lower_views) \
     X(sequence) \
     X(schedule) \
     X(fuse_loops) \

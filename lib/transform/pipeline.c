@@ -199,6 +199,10 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
         /* No other pass knows schedule blocks. */
         if (steps->count == 0 && step->pass != &pass_lower_blocks)
             VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_lower_blocks});
+        /* Nor views. */
+        if (step->pass != &pass_lower_blocks && step->pass != &pass_lower_views &&
+            !has_pass(steps, &pass_lower_views))
+            VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_lower_views});
         bool runs_once = step->pass == &pass_check_subscripts || step->pass == &pass_offload ||
                          step->pass == &pass_host_checks;
         if (required && runs_once && has_pass(steps, step->pass))

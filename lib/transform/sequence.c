@@ -17,7 +17,7 @@ static const Node *pin(Module *ir, NodeList *out, const Node *node)
 {
     if (!node_has(node, EFFECTS_GUARDED))
         return node;
-    if (node->op != OP_VIEW && node->op != OP_GRID)
+    if (node->op != OP_VIEW && node->op != OP_GRID && !op_is_view(node->op))
         return ir_bind(ir, out, "value", node);
     for (size_t i = 0; i < node->count; i++)
         node = ir_with_arg(ir, node, i, pin(ir, out, node->args[i]));

@@ -172,7 +172,7 @@ static void print_file(void *context)
     const SvmImage *image = &listing->loader.image;
     svm_read(&listing->loader, listing->bytes, listing->size);
     text_add(listing->out, "source ");
-    text_add_quoted(listing->out, image->source_name);
+    text_add_quoted(listing->out, image->source.name);
     print_name(listing->out, "\nentry @", image->functions[image->entry].signature.name);
     text_add(listing->out, "\n");
     if (image->device_code.kind != DEVICE_CPU)

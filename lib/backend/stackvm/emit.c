@@ -545,6 +545,7 @@ bool stackvm_emit(const Module *module, const Function *entry, const Target *tar
             VEC_PUSH(arena, &emitter.writer.functions, emit_function(&emitter, *function));
     }
     size_t start = out->length;
+    emitter.writer.included = module->included;
     svm_write(&emitter.writer, module->source_name, (uint32_t)number_of(&emitter, entry), out);
 
     /* The loader knows the VM's limits, and a file that it would refuse is of no use. */

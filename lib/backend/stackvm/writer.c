@@ -95,6 +95,20 @@ static void put_code(Text *out, const SvmFunction *function)
     }
 }
 
+static Text list_included(SvmWriter *writer)
+{
+    Text list = {.arena = writer->arena};
+    size_t count = 0;
+    for (const Source *file = writer->included; file; file = file->next)
+        count++;
+    put(&list, count);
+    for (const Source *file = writer->included; file; file = file->next) {
+        put(&list, svm_intern(writer, file->name));
+        put(&list, file->line_base);
+    }
+    return list;
+}
+
 void svm_write(SvmWriter *writer, const char *source_name, uint32_t entry, Text *out)
 {
     Text sections[SECTION_DEVICE + 1];
@@ -114,6 +128,7 @@ void svm_write(SvmWriter *writer, const char *source_name, uint32_t entry, Text 
     const DeviceCode *code = &writer->device_code;
     put(&sections[SECTION_DEVICE], code->kind);
     put_bytes(&sections[SECTION_DEVICE], code->bytes, code->size);
+    Text included = list_included(writer);
     put(&sections[SECTION_STRINGS], writer->strings.count);
     VEC_EACH(string, &writer->strings)
         put_bytes(&sections[SECTION_STRINGS], *string, strlen(*string));
@@ -123,6 +138,10 @@ void svm_write(SvmWriter *writer, const char *source_name, uint32_t entry, Text 
     for (size_t section = SECTION_STRINGS; section <= last; section++) {
         put(&body, section);
         put_bytes(&body, sections[section].bytes, sections[section].length);
+    }
+    if (writer->included) {
+        put(&body, SECTION_FILES);
+        put_bytes(&body, included.bytes, included.length);
     }
     SvmHeader header = {SVM_MAGIC, SVM_VERSION, svm_checksum(body.bytes, body.length)};
     text_append(out, &header, sizeof header);

@@ -13,6 +13,7 @@ typedef struct SvmWriter {
     VEC(Signature) externs;
     VEC(SvmFunction) functions;
     DeviceCode device_code;
+    const Source *included;
 } SvmWriter;
 
 /* The string's number in the file. */

@@ -142,7 +142,7 @@ struct Instruction {
 
 struct VmModule {
     Arena arena;
-    const char *source_name;
+    Source source;
     const char *const *strings;
     Routine *routines;
     uint32_t routine_count, entry;

@@ -6,6 +6,7 @@
 #include "runtime/error.h"
 #include "runtime/signature.h"
 #include "scalar/device_calls.h"
+#include "support/diagnostics.h"
 #include "support/vec.h"
 
 #define SVM_MAGIC "\x89SVM\r\n\x1a\n"
@@ -27,6 +28,7 @@ typedef enum Section {
     SECTION_FUNCTIONS,
     SECTION_MODULE,
     SECTION_DEVICE,
+    SECTION_FILES,
     SECTION_FIRST_OPTIONAL = 64, /* a reader skips those from here on that it does not know */
     SECTION_FOR_CPU_DEVICE = SECTION_FIRST_OPTIONAL
 } Section;
@@ -163,7 +165,7 @@ typedef struct SvmImage {
     SvmFunction *functions;
     uint32_t string_count, extern_count, function_count;
     uint32_t entry;
-    const char *source_name;
+    Source source; /* the names of its files, with no text */
     DeviceCode device_code;
     const uint8_t *for_cpu_device; /* a whole file within the one that was read, or NULL */
     size_t for_cpu_device_size;

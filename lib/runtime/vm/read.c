@@ -223,6 +223,15 @@ static void read_device_code(Reader *reader, DeviceCode *code)
     reader->next += code->size;
 }
 
+static void read_files(Reader *reader, Source *last)
+{
+    for (uint32_t left = read_count(reader, 2); left > 0; left--) {
+        last = last->next = ARENA_NEW(reader->loader->lasting, Source, 1);
+        last->name = read_string(reader);
+        last->line_base = read_below(reader, UINT32_MAX, "line");
+    }
+}
+
 static void read_section(Reader *reader, uint64_t section)
 {
     SvmImage *image = &reader->loader->image;
@@ -233,7 +242,7 @@ static void read_section(Reader *reader, uint64_t section)
     } else if (section == SECTION_FUNCTIONS) {
         read_functions(reader, image);
     } else if (section == SECTION_MODULE) {
-        image->source_name = read_string(reader);
+        image->source.name = read_string(reader);
         image->entry = read_below(reader, image->function_count, "entry");
     } else if (section == SECTION_DEVICE) {
         read_device_code(reader, &image->device_code);
@@ -241,6 +250,8 @@ static void read_section(Reader *reader, uint64_t section)
         image->for_cpu_device = reader->next;
         image->for_cpu_device_size = (size_t)(reader->end - reader->next);
         reader->next = reader->end;
+    } else if (section == SECTION_FILES) {
+        read_files(reader, &image->source);
     } else if (section >= SECTION_FIRST_OPTIONAL) {
         reader->next = reader->end;
     } else {
@@ -286,6 +297,6 @@ void svm_read(Loader *loader, const void *bytes, size_t size)
         reader.end = reader.next + length;
         read_section(&reader, section);
     }
-    if (!loader->image.source_name)
+    if (!loader->image.source.name)
         loader_refuse(loader, "the file names no entry");
 }

@@ -30,7 +30,7 @@ static void load(void *context)
     VmModule *module = loading->module;
     const SvmImage *image = &loading->loader.image;
     svm_read(&loading->loader, loading->bytes, loading->size);
-    module->source_name = image->source_name;
+    module->source = image->source;
     module->strings = image->strings;
     module->entry = image->entry;
     module->device_code = image->device_code;
@@ -77,9 +77,9 @@ void vm_unload(VmModule *module)
     free(module);
 }
 
-const char *vm_source_name(const VmModule *module)
+const Source *vm_source(const VmModule *module)
 {
-    return module->source_name;
+    return &module->source;
 }
 
 uint32_t vm_function_count(const VmModule *module)

@@ -4,6 +4,7 @@
 
 #include "runtime/signature.h"
 #include "scalar/device_calls.h"
+#include "support/diagnostics.h"
 
 /* Never changes once loaded, so threads may share it. */
 typedef struct VmModule VmModule;
@@ -15,7 +16,7 @@ bool vm_recognizes(const void *bytes, size_t size);
 VmModule *vm_load(const void *bytes, size_t size, TircError *error);
 void vm_unload(VmModule *module);
 
-const char *vm_source_name(const VmModule *module);
+const Source *vm_source(const VmModule *module);
 uint32_t vm_function_count(const VmModule *module);
 uint32_t vm_entry(const VmModule *module);
 const Signature *vm_signature(const VmModule *module, uint32_t function);

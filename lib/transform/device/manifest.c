@@ -108,7 +108,8 @@ static void put_kernel(Manifest *manifest, const DeviceKernel *kernel)
     const Function *function = kernel->function;
     begin(manifest, NULL, "{");
     put_string(manifest, "name", function->name);
-    text_printf(next(manifest, "line"), "%u", function->span.line);
+    text_printf(next(manifest, "line"), "%u",
+                source_line(manifest->ir->included, function->span.line));
     text_printf(next(manifest, "rank"), "%u", function->rank);
     text_add(next(manifest, "uses_groups"), kernel->sees_groups ? "true" : "false");
     Text *out = next(manifest, "local_work_size");

@@ -315,12 +315,13 @@ static void report(const Pair *pair, bool is_joined)
     if (!planner->run->remarks)
         return;
     Span span = pair->first->span;
-    const char *loops = arena_printf(
-        planner->ir->arena, "the loop over '%s' with the loop over '%s' at line %u",
-        loop_var(pair->first)->name, loop_var(pair->second)->name, pair->second->span.line);
+    uint32_t line = source_line(planner->ir->included, pair->second->span.line);
+    const char *loops =
+        arena_printf(planner->ir->arena, "the loop over '%s' with the loop over '%s' at line %u",
+                     loop_var(pair->first)->name, loop_var(pair->second)->name, line);
     if (is_joined && pair->moved)
         remark(planner, span, "'%s' is computed in each iteration of the loop over '%s' at line %u",
-               pair->moved->name, pair->joined->name, pair->second->span.line);
+               pair->moved->name, pair->joined->name, line);
     else if (is_joined)
         remark(planner, span, "fused %s", loops);
     else if (pair->reason)
