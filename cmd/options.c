@@ -158,7 +158,6 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_LINK: VEC_PUSH(arena, &options->libraries, value); break;
     case OPTION_SCHEDULE: VEC_PUSH(arena, &options->compiler.schedules, (Source){.name = value}); break;
     case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 4); break;
-    case OPTION_THREADS: options->threads = number(arena, name, value, 1, 4096); break;
     case OPTION_SEED: options->seed = number(arena, name, value, 0, UINT64_MAX); break;
     case OPTION_BUDGET: options->budget = (double)number(arena, name, value, 1, 1000000); break;
     case OPTION_TRIALS: options->trials = number(arena, name, value, 1, 10000000); break;
@@ -245,7 +244,6 @@ static void settle_output(Options *options)
                      options->compiler.emit == EMIT_SO || options->compiler.emit == EMIT_SPIRV;
     if (options->libraries.count > 0 && options->compiler.emit != EMIT_SO)
         fail_usage("--link does not apply to compiling, except for a shared library");
-    options->compiler.threads = options->threads;
     if (is_binary && options->split_input && !options->verify_diagnostics)
         fail_usage("--split-input-file cannot join binary output");
     if (is_binary && options->output && strcmp(options->output, "-") == 0 && isatty(STDOUT_FILENO))

@@ -44,10 +44,9 @@ typedef struct Options {
     const char *save;
     const char *source; /* what a .svm file is checked against */
     uint64_t seed;
-    unsigned threads; /* 0 for one on each CPU */
-    size_t runs;      /* 0 lets bench choose */
-    double budget;    /* tune's, in seconds */
-    size_t trials;    /* the most scripts that tune tries; 0 for no limit */
+    size_t runs;   /* 0 lets bench choose */
+    double budget; /* tune's, in seconds */
+    size_t trials; /* the most scripts that tune tries; 0 for no limit */
     bool json, allow_raw, only_checks;
 } Options;
 

@@ -225,7 +225,7 @@ Services *services_open(const Options *options, bool trusted)
     if (!services->host || tirc_host_register(services->host, "print", print, services) != 0)
         fail("out of memory");
     tirc_host_allow_raw(services->host, trusted);
-    tirc_host_set_threads(services->host, options->threads);
+    tirc_host_set_threads(services->host, options->compiler.threads);
     host_set_extern_caller(services->host, call_extern, services);
     VEC_EACH(name, &options->libraries) {
         /* dlopen does not look for a bare name in the current folder. */

@@ -72,3 +72,10 @@ deb: $(BUILD)/tirc $(PRIVATE_FILES) libraries $(PUBLIC)/tirc.1
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR="$(abspath $(BUILD))/deb/debian/tirc" PREFIX=/usr
 	packaging/make-deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
+
+# One of the examples includes a header that tirc writes.
+$(PUBLIC)/saxpy.h: examples/kernels/saxpy.tir $(BUILD)/tirc
+	@mkdir -p $(@D)
+	$(BUILD)/tirc $< -o $@
+lint: $(PUBLIC)/saxpy.h
+lint: private LANGUAGE += -isystem $(PUBLIC)

@@ -4,13 +4,13 @@ LDLIBS = $(shell pkg-config --libs tirc-runtime)
 
 all: bytecode saxpy.svm native jit
 
-native: saxpy.o
+native: saxpy.o | saxpy.h
 jit: LDLIBS = $(shell pkg-config --libs tirc-compiler)
 
-saxpy.svm saxpy.o: ../kernels/saxpy.tir
+saxpy.svm saxpy.o saxpy.h: ../kernels/saxpy.tir
 	tirc $< -o $@
 
 clean:
-	rm -f bytecode native jit saxpy.svm saxpy.o
+	rm -f bytecode native jit saxpy.svm saxpy.o saxpy.h
 
 .PHONY: all clean

@@ -1,25 +1,16 @@
-/* Calls saxpy.o, which tirc compiled ahead of time. */
-#include <stdio.h>
-#include <tirc/runtime.h>
+/* Calls saxpy.o, which tirc compiled ahead of time, through the header that tirc wrote for it. */
+#include "saxpy.h"
 
-TIRC_DECLARE(saxpy);
+#include <stdio.h>
 
 int main(void)
 {
-    double a = 0.5;
-    float data[2][4] = {{2, 4, 6, 8}, {1, 1, 1, 1}};
-    int64_t length = 4;
-    DLTensor rows[2];
-    for (int i = 0; i < 2; i++)
-        rows[i] = (DLTensor){data[i], {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &length, NULL, 0};
-    TircValue args[] = {{TIRC_FLOAT, .as.real = a},
-                        {TIRC_TENSOR, .as.tensor = &rows[0]},
-                        {TIRC_TENSOR, .as.tensor = &rows[1]}};
+    float x[] = {2, 4, 6, 8}, y[] = {1, 1, 1, 1};
     TircError error;
-    if (tirc_call_saxpy(NULL, args, 3, NULL, &error) != 0) {
+    if (tir_saxpy(0.5F, x, y, 4, &error) != 0) {
         fprintf(stderr, "saxpy.tir:%u:%u: %s\n", error.line, error.column, error.message);
         return 1;
     }
-    printf("%g %g %g %g\n", data[1][0], data[1][1], data[1][2], data[1][3]);
+    printf("%g %g %g %g\n", y[0], y[1], y[2], y[3]);
     return 0;
 }

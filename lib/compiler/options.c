@@ -71,6 +71,15 @@ static const char *set_vector_bits(TircOptions *options, const char *name, const
     return problem;
 }
 
+static const char *set_threads(TircOptions *options, const char *name, const char *value)
+{
+    uint64_t threads = 0;
+    const char *problem = option_number(options->arena, name, value, 1, 4096, &threads);
+    if (!problem)
+        options->threads = (unsigned)threads;
+    return problem;
+}
+
 static const char *set_cpus(TircOptions *options, const char *list)
 {
     options->cpu = NULL;
@@ -108,6 +117,8 @@ static const char *set_value(TircOptions *options, const char *name, const char 
         return option_choose(arena, name, value, devices, 2, &options->device);
     if (strcmp(name, "vector-bits") == 0)
         return set_vector_bits(options, name, value);
+    if (strcmp(name, "threads") == 0)
+        return set_threads(options, name, value);
 
     if (strcmp(name, "target") == 0)
         options->triple = value;

@@ -26,6 +26,9 @@ cmake --build build > /dev/null
 (cd build && run_examples)
 
 # Each of the files in lib/tirc.
+tirc ../kernels/saxpy.tir -o saxpy.so
+cc native.c ./saxpy.so -o native
+run_examples
 tirc check ../kernels/saxpy.tir n=100 | grep 'agrees on ref, vm, cpu'
 tirc ../kernels/saxpy.tir --emit=spirv-asm | grep -c OpEntryPoint
 [ "$(tirc --version)" = "tirc $(pkg-config --modversion tirc-compiler)" ]
