@@ -4,7 +4,7 @@
 _tirc_values() {
     case $2 in
     --passes | --disable-pass | --print-after)
-        "$1" --list-passes | sed -n '/^$/q; s/^\([a-z][a-z-]*\) .*/\1/p' ;;
+        "$1" --list-passes | sed -n '1,/^$/s/^\([a-z][a-z-]*\) .*/\1/p' ;;
     *)
         "$1" "$2=?" --version 2>&1 | sed -n "/a number/d; s/,//g; s/ or / /; s/.* takes \(.*\) not '?'.*/\1/p" ;;
     esac
@@ -20,7 +20,7 @@ _tirc() {
     elif [[ $whole == -* ]]; then
         words=$("$tirc" --help | sed -n '/^compiling:/,$p' | grep -oE -- ' --?[a-zA-Z][a-z0-9-]*=?')
     elif ((COMP_CWORD == 1)); then
-        words=$("$tirc" --help | sed -n '/^$/q; s/^ *tirc \([a-z]*\) .*/\1/p')
+        words=$("$tirc" --help | sed -n '1,/^$/s/^ *tirc \([a-z]*\) .*/\1/p')
     fi
     mapfile -t COMPREPLY < <(compgen -P "$kept" -W "$words" -- "${word#"$kept"}" | sort -u)
     if [[ $whole != -* ]] && ((${#COMPREPLY[@]} > 0)); then
