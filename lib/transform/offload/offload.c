@@ -166,8 +166,39 @@ static const Node *visit_host_only(Offloader *offloader, const Node *loop, const
     return loop;
 }
 
+static const Node *unbind(void *ir, const Node *node)
+{
+    if (node->op != OP_FOR || !loop_attribute(node, "bind") || !loop_is_optional(node))
+        return node;
+    return ir_loop_with(ir, ir_loop_with(ir, node, "bind", NULL), "optional", NULL);
+}
+
+/* A nest's optional bindings are met all together, or are all dropped. */
+static const Node *try_bindings(Offloader *offloader, const Node *loop)
+{
+    Module *ir = offloader->ir;
+    const PassRun *run = offloader->run;
+    PassRun quiet = *run;
+    quiet.diagnostics = &(Diagnostics){.arena = ir->arena};
+    size_t functions = ir->functions.count;
+    offloader->run = &quiet;
+    const Node *code = visit(offloader, ir_loop_with(ir, loop, "optional", NULL));
+    offloader->run = run;
+    bool is_met = quiet.diagnostics->errors == 0;
+    if (run->remarks)
+        diagnose(run->diagnostics, SEVERITY_REMARK, loop->span, "%s",
+                 is_met ? "the loops become a launch, as they are bound"
+                        : "the bindings are dropped, since they are not proved to be safe");
+    if (is_met)
+        return code;
+    drop_kernels(offloader, functions);
+    return visit(offloader, rewrite_upward(ir, loop, unbind, ir));
+}
+
 static const Node *visit_loop(Offloader *offloader, const Node *loop)
 {
+    if (loop_attribute(loop, "bind") && loop_is_optional(loop))
+        return try_bindings(offloader, loop);
     offloader->is_bound = loop_attribute(loop, "bind") != NULL;
     bool is_offered = offloader->run->options[OPTION_AUTO] && !find_binding(loop);
     if (!offloader->is_bound &&
