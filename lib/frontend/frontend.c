@@ -3,6 +3,7 @@
 
 #include "frontend/include.h"
 #include "frontend/resolve.h"
+#include "frontend/tvmscript/tvmscript.h"
 #include "ir/device.h"
 
 static Symbol *declare_param(Resolver *resolver, const Syntax *syntax)
@@ -172,6 +173,8 @@ static void define_constants(Resolver *resolver, Unit *unit)
 
 Module *frontend_read(Arena *arena, Source *source, Diagnostics *diagnostics)
 {
+    if (source->length <= MAX_SOURCE_BYTES && tvmscript_recognizes(source))
+        return tvmscript_read(arena, source, diagnostics);
     size_t errors = diagnostics->errors;
     WrittenScripts scripts = {0};
     Units units = parse_units(source, &scripts, diagnostics);

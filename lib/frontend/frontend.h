@@ -1,4 +1,4 @@
-/* Turns .tir text into IR. */
+/* Turns .tir text, or TVMScript, into IR. */
 #ifndef TIRC_FRONTEND_FRONTEND_H
 #define TIRC_FRONTEND_FRONTEND_H
 

@@ -1,0 +1,372 @@
+/* Evaluates names, literals and operators. */
+#include "frontend/tvmscript/importer.h"
+
+#include "frontend/syntax.h"
+#include "ir/arith.h"
+#include "support/suggest.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* Macros and constants can multiply a short file. */
+enum {
+    MOST_STEPS = 20000000,
+    LARGEST_EXPRESSION = 1000000
+};
+
+TvmValue tvm_expect(Importer *im, TvmValue value, TvmKind kind)
+{
+    static const char *const names[] = {"a truth value", "an integer constant",
+                                        "a float",       "a number",
+                                        "None",          "a string",
+                                        "a list",        "a buffer",
+                                        "a pointer",     "a handle",
+                                        "a module",      "a module",
+                                        "a function"};
+    if (value.kind != kind)
+        TVM_FAIL(im, value.span, "expected %s, not %s", names[kind],
+                 kind == TVM_INT && value.kind == TVM_NODE ? "an expression" : names[value.kind]);
+    return value;
+}
+
+int64_t tvm_constant(Importer *im, TvmValue value)
+{
+    int64_t constant;
+    if (value.kind == TVM_NODE && node_is_int(value.node, &constant))
+        return constant;
+    return tvm_expect(im, value, TVM_INT).integer;
+}
+
+const TvmName *tvm_find(const Importer *im, const char *text)
+{
+    const TvmName *name = im->names;
+    while (name && !py_same(name->text, text))
+        name = name->next;
+    return name;
+}
+
+TvmName *tvm_bind(Importer *im, const char *text, TvmValue value)
+{
+    TvmName *name = ARENA_NEW(im->ir->arena, TvmName, 1);
+    *name = (TvmName){.text = text, .value = value, .next = im->names, .depth = im->depth};
+    im->names = name;
+    return name;
+}
+
+const char *tvm_identifier(Importer *im, const char *text)
+{
+    static const char reserved[] =
+        "let var alloc parallel vectorize unroll for while if else "
+        "assert launch barrier break continue return in true false inf nan";
+    Text name = {.arena = im->ir->arena};
+    text_printf(&name, "%s%s%s", isdigit((unsigned char)*text) || !*text ? "_" : "", text,
+                py_among(text, reserved) ? "_" : "");
+    for (char *at = name.bytes; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    return name.bytes;
+}
+
+static bool is_dialect(const Importer *im, const Py *py)
+{
+    if (py->kind == PY_ATTRIBUTE)
+        return py_among(py->text, "tir tirx s_tir te");
+    const TvmName *name = py->kind == PY_NAME ? tvm_find(im, py->text) : NULL;
+    return name && name->value.kind == TVM_DIALECT;
+}
+
+const char *tvm_word(const Importer *im, const Py *py)
+{
+    if (py && (py->kind == PY_CALL || py->kind == PY_INDEX))
+        py = py_part(py, 0);
+    if (!py || py->kind != PY_ATTRIBUTE)
+        return NULL;
+    const Py *object = py_part(py, 0);
+    if (is_dialect(im, object))
+        return py->text;
+    const char *start = object->kind == PY_ATTRIBUTE ? tvm_word(im, object) : NULL;
+    return start ? arena_printf(im->ir->arena, "%s.%s", start, py->text) : NULL;
+}
+
+TvmValues tvm_items(Importer *im, TvmValue value)
+{
+    if (value.kind == TVM_LIST)
+        return value.items;
+    return (TvmValues){arena_copy(im->ir->arena, &value, 1, sizeof value), 1, 1};
+}
+
+static TvmValues evaluate_parts(Importer *im, const Py *py, size_t first)
+{
+    TvmValues values = {0};
+    for (size_t i = first; i < py->parts.count; i++) {
+        const Py *part = py_part(py, i);
+        if (part->kind == PY_UNARY && py_same(part->text, "*")) {
+            TvmValues items = tvm_expect(im, tvm_evaluate(im, py_part(part, 0)), TVM_LIST).items;
+            im->file->steps += items.count;
+            VEC_EACH(item, &items)
+                VEC_PUSH(im->ir->arena, &values, *item);
+        } else if (part->kind != PY_KEYWORD) {
+            VEC_PUSH(im->ir->arena, &values, tvm_evaluate(im, part));
+        }
+    }
+    return values;
+}
+
+TvmValues tvm_positionals(Importer *im, const Py *call)
+{
+    return evaluate_parts(im, call, 1);
+}
+
+const Py *tvm_required(Importer *im, const Py *call, size_t position, const char *keywords)
+{
+    const Py *argument = py_argument(call, position, keywords);
+    if (!argument)
+        TVM_FAIL(im, call->span, "'%s' lacks its argument '%.*s'", py_part(call, 0)->text,
+                 (int)strcspn(keywords, " "), keywords);
+    return argument;
+}
+
+bool tvm_parse_dtype(const char *text, Type *type)
+{
+    static const char *const names[] = {
+        [KIND_BOOL] = "bool",    [KIND_I8] = "int8",     [KIND_I16] = "int16",
+        [KIND_I32] = "int32",    [KIND_I64] = "int64",   [KIND_U8] = "uint8",
+        [KIND_U16] = "uint16",   [KIND_U32] = "uint32",  [KIND_U64] = "uint64",
+        [KIND_F16] = "float16",  [KIND_F32] = "float32", [KIND_F64] = "float64",
+        [KIND_BF16] = "bfloat16"};
+    for (Kind kind = KIND_BOOL; text && kind < COUNT_OF(names); kind++) {
+        size_t length = strcspn(text, "x");
+        char *end = NULL;
+        long lanes = text[length] ? strtol(text + length + 1, &end, 10) : 1;
+        bool is_short = strlen(kind_name(kind)) == length && !memcmp(text, kind_name(kind), length);
+        bool is_long = strlen(names[kind]) == length && !memcmp(text, names[kind], length);
+        *type = type_of(kind, (unsigned)lanes);
+        if (is_short || is_long)
+            return lanes >= 1 && lanes <= MAX_LANES && !(end && *end);
+    }
+    return false;
+}
+
+Type tvm_element_dtype(Importer *im, TvmValue value)
+{
+    Type type = TYPE_VOID;
+    if (!tvm_parse_dtype(tvm_expect(im, value, TVM_STRING).text, &type))
+        TVM_FAIL(im, value.span, "the dtype '%s' is not supported", value.text);
+    return type;
+}
+
+Type tvm_dtype(Importer *im, TvmValue value)
+{
+    Type type = tvm_element_dtype(im, value);
+    return type_of(type.kind,
+                   tvm_goes_by_lane(im, type.lanes) ? 1 : tvm_lanes(im, type.lanes, value.span));
+}
+
+unsigned tvm_lanes(Importer *im, int64_t lanes, Span span)
+{
+    if (!lanes_are_valid(lanes))
+        TVM_FAIL(im, span, "a vector of %lld lanes is not supported, only powers of two up to %d",
+                 (long long)lanes, MAX_LANES);
+    return (unsigned)lanes;
+}
+
+bool tvm_goes_by_lane(Importer *im, int64_t lanes)
+{
+    if (!im->odd || lanes < 1 || lanes > MAX_LANES || lanes_are_valid(lanes) ||
+        (im->odd->count && im->odd->count != lanes))
+        return false;
+    im->odd->count = lanes;
+    return true;
+}
+
+TvmValue tvm_new_size(Importer *im, const char *name, Kind kind)
+{
+    const Var *var = ir_var(im->ir, tvm_identifier(im, name), TYPE_INDEX, ROLE_VALUE);
+    map_put(im->ir->arena, &im->sizes, var, var);
+    return tvm_bind(im, name, tvm_value(ir_cast(im->ir, kind, ir_ref(im->ir, var))))->value;
+}
+
+static TvmValue evaluate_number(Importer *im, const Py *py)
+{
+    const char *text = py->text;
+    int letter = text[0] == '0' ? tolower((unsigned char)text[1]) : 0;
+    int base = letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
+    char *end;
+    errno = 0;
+    TvmValue value = {TVM_INT,
+                      .integer = (int64_t)strtoull(text + (base == 10 ? 0 : 2), &end, base)};
+    if (base == 10 && (*end || errno))
+        value = (TvmValue){TVM_REAL, .real = strtod(text, &end)};
+    if (*end || (base != 10 && errno))
+        TVM_FAIL(im, py->span, "'%s' is not a number that tirc can read", text);
+    if (value.kind == TVM_INT && value.integer < 0)
+        return tvm_value(ir_const(im->ir, type_scalar(KIND_U64), (Scalar)value.integer));
+    return value;
+}
+
+static TvmValue evaluate_outside(Importer *im, const Py *use, const TvmName *name)
+{
+    if (!name->written)
+        TVM_FAIL(im, use->span, "the value of '%s' is not known without running the Python",
+                 use->text);
+    const Py *py = py_parse_value(name->written, im->diagnostics);
+    if (name->item > 0 && py->kind == PY_LIST && name->item <= py->parts.count)
+        py = py_part(py, name->item - 1);
+    else if (name->item > 0)
+        TVM_FAIL(im, py->span, "expected a value for each name");
+    const char *callee = py->kind == PY_CALL ? py_part(py, 0)->text : NULL;
+    if (py_same(callee, "TypeVar"))
+        return tvm_new_size(im, use->text, KIND_I64);
+    if (callee && tvm_is_declaration(im, py))
+        return tvm_new_size(im, use->text, tvm_declared_kind(im, py));
+    Importer outside = *im;
+    outside.names = name->around;
+    outside.declares_sizes = false;
+    return tvm_evaluate(&outside, py);
+}
+
+static TvmValue evaluate_name(Importer *im, const Py *py)
+{
+    const TvmName *name = tvm_find(im, py->text);
+    if (name && name->is_outside)
+        return evaluate_outside(im, py, name);
+    if (name && name->value.kind == TVM_NODE && name->value.node->op == OP_VAR)
+        return tvm_value(ir_ref(im->ir, name->value.node->var));
+    if (name)
+        return name->value;
+    if (py_among(py->text, "True False"))
+        return (TvmValue){TVM_BOOL, .integer = py_same(py->text, "True")};
+    if (py_same(py->text, "None"))
+        return (TvmValue){.kind = TVM_NONE};
+    if (im->declares_sizes)
+        return tvm_new_size(im, py->text, KIND_I64);
+    Suggestion suggestion = {.wrong = py->text};
+    for (name = im->names; name; name = name->next)
+        suggestion_offer(&suggestion, name->text);
+    TVM_FAIL(im, py->span, "unknown name '%s'%s", py->text,
+             suggestion_text(im->ir->arena, &suggestion));
+}
+
+static TvmValue evaluate_attribute(Importer *im, const Py *py)
+{
+    const char *word = tvm_word(im, py);
+    Type type;
+    if (tvm_parse_dtype(word, &type))
+        return (TvmValue){TVM_STRING, .text = word};
+    if (word)
+        TVM_FAIL(im, py->span, "T.%s is not supported", word);
+    const Py *base = py_part(py, 0);
+    if (base->kind == PY_NAME && py_among(base->text, "math np numpy") &&
+        py_among(py->text, "pi e inf"))
+        return (TvmValue){TVM_REAL, .real = *py->text == 'p'   ? M_PI
+                                            : *py->text == 'e' ? M_E
+                                                               : INFINITY};
+    TvmValue object = tvm_evaluate(im, base);
+    TvmDef *def = map_get_name(&im->file->by_name, py->text);
+    if (object.kind == TVM_MODULE && def)
+        return (TvmValue){TVM_DEF, .def = def};
+    if (object.kind == TVM_BUFFER && py_same(py->text, "data"))
+        return (TvmValue){TVM_POINTER, .buffer = object.buffer};
+    if (object.kind == TVM_BUFFER && py_same(py->text, "shape"))
+        return object.buffer->shape;
+    if (object.kind == TVM_BUFFER && py_same(py->text, "elem_offset") && !object.buffer->whole) {
+        const Node *offset = object.buffer->offset ? object.buffer->offset : ir_index(im->ir, 0);
+        offset = index_div(im->ir, offset, ir_index(im->ir, object.buffer->type.lanes));
+        return tvm_value(tvm_convert(im, tvm_value(offset), KIND_I32));
+    }
+    if (object.kind > TVM_NODE && object.kind != TVM_BUFFER)
+        TVM_FAIL(im, py->span, "'%s' is unknown or not supported", py->text);
+    if (!py_same(py->text, "dtype"))
+        TVM_FAIL(im, py->span, "the attribute '%s' is not supported", py->text);
+    type = object.kind == TVM_BUFFER ? object.buffer->type : tvm_node(im, object)->type;
+    return (TvmValue){TVM_STRING, .text = arena_printf(im->ir->arena, "%s", type_name(type).text)};
+}
+
+static TvmValue evaluate_index(Importer *im, const Py *py)
+{
+    TvmValue object = tvm_evaluate(im, py_part(py, 0));
+    if (object.kind != TVM_LIST || py->parts.count != 2)
+        return tvm_value(tvm_load(im, tvm_expect(im, object, TVM_BUFFER).buffer, py));
+    int64_t count = (int64_t)object.items.count;
+    int64_t at = tvm_constant(im, tvm_evaluate(im, py_part(py, 1)));
+    if (at < -count || at >= count)
+        TVM_FAIL(im, py->span, "the list has no item %lld", (long long)at);
+    return object.items.items[at < 0 ? at + count : at];
+}
+
+static TvmValue evaluate_unary(Importer *im, const Py *py)
+{
+    TvmValue value = tvm_evaluate(im, py_part(py, 0));
+    Op op = *py->text == '-' ? OP_NEG : *py->text == '~' ? OP_BIT_NOT : OP_NOT;
+    if (*py->text == '*')
+        TVM_FAIL(im, py->span, "'*' is not supported here");
+    if (*py->text == '+')
+        return value;
+    if (op == OP_NEG && value.kind == TVM_REAL)
+        return (TvmValue){TVM_REAL, .real = -value.real};
+    if (op == OP_NEG && value.kind == TVM_INT)
+        return (TvmValue){TVM_INT, .integer = (int64_t)-(uint64_t)value.integer};
+    if (op == OP_NOT && value.kind <= TVM_INT)
+        return (TvmValue){TVM_BOOL, .integer = !value.integer};
+    return tvm_value(tvm_apply(im, op, 1, &value));
+}
+
+static TvmValue evaluate_conditional(Importer *im, const Py *py)
+{
+    TvmValue condition = tvm_evaluate(im, py_part(py, 0));
+    if (condition.kind <= TVM_INT)
+        return tvm_evaluate(im, py_part(py, condition.integer ? 1 : 2));
+    TvmValue then = tvm_evaluate(im, py_part(py, 1));
+    return tvm_value(tvm_choose(im, condition, then, tvm_evaluate(im, py_part(py, 2))));
+}
+
+static TvmValue evaluate(Importer *im, const Py *py)
+{
+    switch (py->kind) {
+    case PY_NAME:
+        return evaluate_name(im, py);
+    case PY_NUMBER:
+        return evaluate_number(im, py);
+    case PY_STRING:
+        return (TvmValue){TVM_STRING, .text = py->text};
+    case PY_LIST:
+        return (TvmValue){TVM_LIST, .items = evaluate_parts(im, py, 0)};
+    case PY_ATTRIBUTE:
+        return evaluate_attribute(im, py);
+    case PY_CALL:
+        return tvm_call(im, py);
+    case PY_INDEX:
+        return evaluate_index(im, py);
+    case PY_UNARY:
+        return evaluate_unary(im, py);
+    case PY_BINARY: {
+        TvmValue left = tvm_evaluate(im, py_part(py, 0));
+        return tvm_operate(im, py->text, left, tvm_evaluate(im, py_part(py, 1)));
+    }
+    case PY_CONDITIONAL:
+        return evaluate_conditional(im, py);
+    default:
+        TVM_FAIL(im, py->span, "%s is not supported here",
+                 py->kind == PY_DICT    ? "a dictionary"
+                 : py->kind == PY_SLICE ? "a slice"
+                                        : "a lambda");
+    }
+}
+
+TvmValue tvm_evaluate(Importer *im, const Py *py)
+{
+    Span outer = im->ir->span;
+    im->ir->span = py->span;
+    if (++im->file->nesting > 2 * MAX_NESTING)
+        TVM_FAIL(im, py->span, "this nests too deeply");
+    TvmValue value = evaluate(im, py);
+    if (++im->file->steps > MOST_STEPS ||
+        (value.kind == TVM_NODE && value.node->size > LARGEST_EXPRESSION))
+        TVM_FAIL(im, py->span, "the program grows too large here");
+    im->file->nesting--;
+    im->ir->span = outer;
+    value.span = py->span;
+    return value;
+}

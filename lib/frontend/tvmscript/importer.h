@@ -1,0 +1,215 @@
+/* What the parts of the importer share. It evaluates the Python as TVM's parser would, and the
+ * first error ends it. Integers keep the types that TVM gives them: a loop's variable is a cast of
+ * an index, which tvm_index takes off again. */
+#ifndef TIRC_FRONTEND_TVMSCRIPT_IMPORTER_H
+#define TIRC_FRONTEND_TVMSCRIPT_IMPORTER_H
+
+#include "frontend/tvmscript/python.h"
+#include "ir/walk.h"
+
+typedef struct TvmValue TvmValue;
+typedef struct TvmBuffer TvmBuffer;
+typedef struct TvmName TvmName;
+typedef struct TvmBlock TvmBlock;
+typedef VEC(TvmValue) TvmValues;
+
+/* A store whose vectors have a length that the language lacks is read as a loop over their lanes.
+ */
+typedef struct TvmOddLanes {
+    const Var *lane;
+    int64_t count; /* 0 until such a vector is met */
+} TvmOddLanes;
+
+/* A function that the file defines. */
+typedef struct TvmDef {
+    const PyToken *at; /* its `def` */
+    const TvmName *names;
+    bool is_macro;
+    bool is_started;
+    Function *function;
+} TvmDef;
+
+typedef enum TvmKind {
+    TVM_BOOL, /* these three are Python's own, and take their type from what they meet */
+    TVM_INT,
+    TVM_REAL,
+    TVM_NODE,
+    TVM_NONE,
+    TVM_STRING, /* or a dtype */
+    TVM_LIST,
+    TVM_BUFFER,
+    TVM_POINTER, /* a buffer's `data` */
+    TVM_HANDLE,  /* a parameter, at the position ->integer */
+    TVM_MODULE,  /* the class around the functions */
+    TVM_DIALECT, /* what is usually called T */
+    TVM_DEF
+} TvmKind;
+
+struct TvmValue {
+    TvmKind kind;
+    Span span;
+    union {
+        int64_t integer;
+        double real;
+        const Node *node;
+        const char *text;
+        TvmValues items;
+        const TvmBuffer *buffer;
+        TvmDef *def;
+    };
+};
+
+/* Memory of its own, a region of another buffer, or another's memory in a new shape. */
+struct TvmBuffer {
+    const char *name;
+    Type type;
+    TvmValue shape;
+    NodeList dimensions;
+    NodeList strides;        /* none if it is row-major */
+    const Node *declaration; /* the OP_PARAM or OP_ALLOC of the memory */
+    const TvmBuffer *whole;  /* of a region */
+    NodeList corner;         /* of a region: its start in each dimension of the whole */
+    const Node *offset;      /* of a new shape */
+    unsigned sharers;        /* of shared memory: the loops over threads around its allocation */
+};
+
+/* A scope is a list of these, the newest first. */
+struct TvmName {
+    const char *text;
+    TvmValue value;
+    const TvmName *next;
+    const Py *target;       /* of a variable that can be assigned again: where it first was */
+    unsigned depth;         /* the suites around that */
+    bool is_outside;        /* Python binds it, outside the function; it is evaluated at each use */
+    const PyToken *written; /* then its value, or NULL if only running the file would tell */
+    size_t item;            /* and its place in that, from 1, if it is one of several targets */
+    const TvmName *around;  /* and the scope that it is written in */
+};
+
+typedef struct TvmFile {
+    VEC(TvmDef *) defs;
+    Map by_name;
+    Map externs;
+    size_t steps;
+    unsigned nesting;
+} TvmFile;
+
+typedef struct Importer {
+    Module *ir;
+    Diagnostics *diagnostics;
+    TvmFile *file;
+    Function *function;
+    const TvmName *names;
+    NodeList *out; /* the statements of the current suite */
+    unsigned depth, loops, threads;
+    bool declares_sizes; /* a name that is unknown is a new size */
+    Map sizes;           /* the variables that a parameter's shape may bind */
+    Map scalars;         /* the scalar parameters */
+    Map mutables;        /* the targets that an inner suite assigns again */
+    VarRole *roles;      /* of each parameter that is a buffer */
+    Map starts;          /* of each loop, by its variable */
+    TvmOddLanes *odd;    /* NULL outside a store */
+    Map positions;       /* the value of each `let` that is a position */
+    bool returns_nothing;
+} Importer;
+
+#define TVM_FAIL(importer, ...) py_fail((importer)->diagnostics, __VA_ARGS__)
+
+static inline TvmValue tvm_value(const Node *node)
+{
+    return (TvmValue){TVM_NODE, node->span, .node = node};
+}
+
+/* arithmetic.c */
+const Node *tvm_checked(Importer *im, const Node *node);
+const Node *tvm_node(Importer *im, TvmValue value);
+const Node *tvm_convert(Importer *im, TvmValue value, Kind kind);
+const Node *tvm_index(Importer *im, TvmValue value);
+
+/* Whether it is arithmetic on loop variables, sizes and parameters alone. */
+bool tvm_is_position(const Importer *im, const Node *node);
+
+/* Gives the values the one kind that TVM would compute in. */
+void tvm_unify(Importer *im, size_t count, const TvmValue *values, const Node **nodes);
+const Node *tvm_apply(Importer *im, Op op, size_t count, const TvmValue *values);
+const Node *tvm_choose(Importer *im, TvmValue condition, TvmValue then, TvmValue otherwise);
+TvmValue tvm_operate(Importer *im, const char *spelling, TvmValue left, TvmValue right);
+
+/* expression.c */
+TvmValue tvm_evaluate(Importer *im, const Py *py);
+TvmValue tvm_expect(Importer *im, TvmValue value, TvmKind kind);
+int64_t tvm_constant(Importer *im, TvmValue value);
+const TvmName *tvm_find(const Importer *im, const char *text);
+TvmName *tvm_bind(Importer *im, const char *text, TvmValue value);
+
+/* A name that the language can print. */
+const char *tvm_identifier(Importer *im, const char *text);
+
+/* "axis.remap" for `T.axis.remap`, or for a call or a subscript of it; NULL if it is not T's. */
+const char *tvm_word(const Importer *im, const Py *py);
+
+/* The items of a list, or the one value that is none. */
+TvmValues tvm_items(Importer *im, TvmValue value);
+TvmValues tvm_positionals(Importer *im, const Py *call);
+const Py *tvm_required(Importer *im, const Py *call, size_t position, const char *keywords);
+
+/* The lanes may be any number up to MAX_LANES. */
+bool tvm_parse_dtype(const char *text, Type *type);
+Type tvm_dtype(Importer *im, TvmValue value);
+
+/* Of a buffer, whose vectors may have any length. */
+Type tvm_element_dtype(Importer *im, TvmValue value);
+unsigned tvm_lanes(Importer *im, int64_t lanes, Span span);
+
+/* Whether a vector of that length is to stand for its current lane: see TvmOddLanes. */
+bool tvm_goes_by_lane(Importer *im, int64_t lanes);
+
+/* A variable of that kind, which has no value until a parameter's shape binds it. */
+TvmValue tvm_new_size(Importer *im, const char *name, Kind kind);
+
+/* intrinsics.c */
+TvmValue tvm_call(Importer *im, const Py *call);
+
+/* buffer.c */
+TvmValue tvm_parameter_buffer(Importer *im, const char *name, size_t position, const Py *call,
+                              size_t first);
+
+/* False if the call makes no buffer. */
+bool tvm_make_buffer(Importer *im, const Py *call, const char *name, TvmValue *made);
+
+/* access.c */
+const Node *tvm_load(Importer *im, const TvmBuffer *buffer, const Py *element);
+const Node *tvm_store(Importer *im, const Py *element, TvmValue value);
+const Node *tvm_ramp(Importer *im, const Node *base, const Node *stride, int64_t lanes);
+
+/* statement.c */
+void tvm_emit(Importer *im, const Node *statement);
+
+/* Makes a name, or each of several, stand for the value itself. */
+void tvm_bind_all(Importer *im, const Py *target, TvmValue value);
+
+/* A value that stays what it is now. */
+TvmValue tvm_settle(Importer *im, const char *name, TvmValue value);
+
+/* The statements from `first` on, in a scope of their own. `block` is NULL unless it is a block's.
+ */
+const Node *tvm_suite(Importer *im, const Py *suite, size_t first, TvmBlock *block);
+
+/* loops.c */
+void tvm_for(Importer *im, const Py *loop);
+void tvm_launch_thread(Importer *im, const Py *target, const Py *call, const Py *suite,
+                       size_t first);
+void tvm_block(Importer *im, const Py *with);
+
+/* False unless the statement is a block's axis, predicate or init. */
+bool tvm_block_clause(Importer *im, TvmBlock *block, const Py *statement, const Py *call);
+
+/* function.c */
+const Function *tvm_function(const Importer *caller, TvmDef *def, Span use);
+
+/* Whether the value is like `T.int32()`, which declares a variable. */
+bool tvm_is_declaration(const Importer *im, const Py *value);
+Kind tvm_declared_kind(Importer *im, const Py *call);
+void tvm_declare_sizes(Importer *im, const Py *target, const Py *value);
+
+#endif

@@ -1,0 +1,162 @@
+/* Finds a file's functions, and the names around them. The rest of its Python is passed over. */
+#include "frontend/tvmscript/tvmscript.h"
+
+#include "frontend/tvmscript/importer.h"
+
+typedef struct Reader {
+    Importer im;
+    const Source *source;
+    const PyToken *at;
+} Reader;
+
+bool tvmscript_recognizes(const Source *source)
+{
+    const char *extension = strrchr(source->name, '.');
+    if (py_among(extension, ".py .tir"))
+        return py_same(extension, ".py");
+    const char *start = source_start(source);
+    size_t length = source->length - (size_t)(start - source->text);
+    const char *mark = memmem(start, length, ".prim_func", strlen(".prim_func"));
+    const char *line = mark;
+    while (line && line > start && !strchr("@\n\r", line[-1]))
+        line--;
+    return line && line > start && line[-1] == '@' && *start != '/';
+}
+
+static TvmName *bind_outside(Importer *im, const PyToken *token)
+{
+    TvmName *name = tvm_bind(im, token->text, (TvmValue){.kind = TVM_NONE});
+    name->is_outside = true;
+    return name;
+}
+
+/* `a = value`, `a: int = value` or `a, b = values`. What a branch or `+=` assigns is not known. */
+static void read_assignment(Importer *im, const PyToken *first, bool is_certain)
+{
+    const PyToken *last = first;
+    while (last->kind == PY_TOKEN_NAME && py_token_in(last + 1, ","))
+        last += 2;
+    if (last->kind != PY_TOKEN_NAME)
+        return;
+    bool is_typed = py_token_in(last + 1, ":") && last[2].kind == PY_TOKEN_NAME;
+    const PyToken *sign = last + (is_typed ? 3 : 1);
+    if (!py_token_in(sign, "= += -= *= /= //= %= <<= >>= **= &= |= ^="))
+        return;
+    const PyToken *value = sign + 1;
+    for (const PyToken *at = value; at->kind == PY_TOKEN_NAME && py_token_in(at + 1, "="); at += 2)
+        value = at + 2;
+    const TvmName *before = im->names;
+    for (const PyToken *at = first; at + 1 < value; at += is_typed && at == last ? 4 : 2) {
+        TvmName *name = bind_outside(im, at);
+        name->written = is_certain && py_token_in(sign, "=") ? value : NULL;
+        name->item = first == last ? 0 : (size_t)(at - first) / 2 + 1;
+        name->around = before;
+    }
+}
+
+static void add_def(Reader *reader, const PyToken *at, bool is_macro)
+{
+    Importer *im = &reader->im;
+    TvmDef *def = ARENA_NEW(im->ir->arena, TvmDef, 1);
+    const TvmDef *twin = map_get_name(&im->file->by_name, at[1].text);
+    if (twin && !is_macro && !twin->is_macro)
+        TVM_FAIL(im, at[1].span, "'%s' is already defined, on line %u", at[1].text,
+                 twin->at->span.line);
+    tvm_bind(im, at[1].text, (TvmValue){TVM_DEF, .def = def});
+    *def = (TvmDef){.at = at, .names = im->names, .is_macro = is_macro};
+    map_put_name(im->ir->arena, &im->file->by_name, at[1].text, def);
+    VEC_PUSH(im->ir->arena, &im->file->defs, def);
+}
+
+/* The last name of a decorator, such as "prim_func". */
+static const char *decorator_name(const PyToken *at)
+{
+    for (at++; at->kind == PY_TOKEN_NAME && py_token_in(at + 1, ".");)
+        at += 2;
+    return at->text;
+}
+
+/* Binds what the line names, short of an assignment. */
+static void read_header(Importer *im, const PyToken *first, const PyToken *end)
+{
+    if (py_token_in(first, "class"))
+        tvm_bind(im, first[1].text, (TvmValue){.kind = TVM_MODULE});
+    for (const PyToken *at = first + 1; at < end; at++) {
+        bool is_name = at->kind == PY_TOKEN_NAME;
+        if (py_token_in(first, "from import") && py_token_in(at, "as") &&
+            py_token_in(at - 1, "tir tirx s_tir"))
+            tvm_bind(im, at[1].text, (TvmValue){.kind = TVM_DIALECT});
+        else if (is_name && (py_token_in(first, "def")
+                                 ? py_token_in(at - 1, "( , * **")
+                                 : py_token_in(first, "for") && py_token_in(at + 1, ", in")))
+            bind_outside(im, at);
+    }
+}
+
+/* `is_certain` unless Python may skip or repeat these lines. */
+static void read_suite(Reader *reader, bool is_certain)
+{
+    Importer *im = &reader->im;
+    const char *decorator = NULL;
+    while (reader->at->kind != PY_TOKEN_DEDENT && reader->at->kind != PY_TOKEN_END) {
+        const PyToken *first = reader->at;
+        if (first->kind == PY_TOKEN_INDENT)
+            TVM_FAIL(im, first->span, "this line is indented for no reason");
+        while (reader->at++->kind != PY_TOKEN_NEWLINE)
+            if (reader->at == first + 1 || py_token_in(reader->at - 2, ";"))
+                read_assignment(im, reader->at - 1, is_certain);
+        if (py_token_in(first, "@")) {
+            if (py_among(decorator_name(first), "prim_func macro inline"))
+                decorator = decorator_name(first);
+            continue;
+        }
+        if (decorator)
+            add_def(reader, first, !py_same(decorator, "prim_func"));
+        decorator = NULL;
+        const TvmName *outer = im->names;
+        read_header(im, first, reader->at - 1);
+        bool has_scope = py_token_in(first, "def class");
+        if (reader->at->kind == PY_TOKEN_INDENT && py_token_in(reader->at - 2, ":")) {
+            reader->at++;
+            read_suite(reader, has_scope);
+            reader->at++;
+        }
+        if (has_scope)
+            im->names = outer;
+    }
+}
+
+static void read_module(void *context)
+{
+    Reader *reader = context;
+    Importer *im = &reader->im;
+    static const char *const dialects[] = {"T", "tir", "tirx"};
+    for (size_t i = 0; i < COUNT_OF(dialects); i++)
+        tvm_bind(im, dialects[i], (TvmValue){.kind = TVM_DIALECT});
+    reader->at = py_tokenize(reader->source, (Span){0}, im->diagnostics);
+    read_suite(reader, true);
+    TvmFile *file = im->file;
+    VEC_EACH(def, &file->defs)
+        if (!(*def)->is_macro)
+            tvm_function(im, *def, (Span){0});
+    /* The last function is the one that runs by default, and for TVM that is `main`. */
+    for (int is_main = 0; is_main < 2; is_main++)
+        VEC_EACH(def, &file->defs)
+            if ((*def)->function && py_same((*def)->function->name, "main") == is_main)
+                VEC_PUSH(im->ir->arena, &im->ir->functions, (*def)->function);
+    if (im->ir->functions.count == 0)
+        TVM_FAIL(im, (Span){0}, "the file has no function with the decorator @T.prim_func");
+}
+
+Module *tvmscript_read(Arena *arena, const Source *source, Diagnostics *diagnostics)
+{
+    Module *module = ARENA_NEW(arena, Module, 1);
+    *module = (Module){.arena = arena, .source_name = source->name};
+    Reader reader = {{module, diagnostics, ARENA_NEW(arena, TvmFile, 1), .function = NULL},
+                     .source = source};
+    if (arena_protect(arena, read_module, &reader))
+        return module;
+    if (arena->failure != py_reported)
+        diagnose(diagnostics, SEVERITY_ERROR, module->span, "%s", arena->failure);
+    return NULL;
+}
