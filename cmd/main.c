@@ -37,6 +37,7 @@ static const char help[] =
     "  --mcpu=NAME            its processor; or a device: tgllp, dg2, pvc, opencl-gpu or "
     "opencl-cpu\n"
     "  --mcpu=a,b,c           a version for each processor; the best that can run is used\n"
+    "  -g                     add source lines to native code, for gdb and perf\n"
     "  --vector-bits=N        vectorize for this width, not the target's\n"
     "  --device=DEVICE        where launches run: cpu (default) or opencl\n"
     "\n"

@@ -290,10 +290,12 @@ Options options_parse(Arena *arena, int count, char **words)
     console_use_colour(terminal_wants_colour());
     Words operands = {0};
     bool given[COUNT_OF(commands_taking)] = {false};
-    for (int id; (id = getopt_long(count, words, "-:o:O:h", long_options, NULL)) != -1;) {
+    for (int id; (id = getopt_long(count, words, "-:o:O:gh", long_options, NULL)) != -1;) {
         id = id == 'o' ? OPTION_OUTPUT : id == 'h' ? OPTION_HELP : id;
         if (id == OPERAND) {
             VEC_PUSH(arena, &operands, optarg);
+        } else if (id == 'g') {
+            require_usage(options_add(&options.compiler, "-g"));
         } else if (id == 'O') {
             require_usage(options_add(&options.compiler, arena_printf(arena, "-O%s", optarg)));
         } else if (id > OPTION_NONE) {
@@ -318,6 +320,8 @@ Options options_parse(Arena *arena, int count, char **words)
                        command_names[options.command]);
     if (options.command == COMMAND_COMPILE)
         settle_output(&options);
+    else if (options.compiler.debug_lines)
+        fail_usage("-g does not apply to tirc %s", command_names[options.command]);
     else if (options.compiler.other_cpus.count > 0)
         fail_usage("tirc %s takes one CPU in --mcpu", command_names[options.command]);
     if (options.command == COMMAND_TUNE)

@@ -150,6 +150,8 @@ const char *options_add(TircOptions *options, const char *word)
         if (word[2] < '0' || word[2] > '3' || word[3])
             return arena_printf(arena, "-O takes 0, 1, 2 or 3, not '%s'", word + 2);
         options->optimization = (unsigned)(word[2] - '0');
+    } else if (strcmp(word, "-g") == 0) {
+        options->debug_lines = true;
     } else if (strcmp(word, "--unchecked") == 0) {
         options->unchecked = true;
     } else if (strcmp(word, "--print-after-all") == 0) {

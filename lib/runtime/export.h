@@ -60,6 +60,9 @@ int tirc_native_typed(Scalar *slots, void *result, TircError *error, const Nativ
 int tirc_native_ffi(void *self, const TircValue *args, int32_t count, TircValue *result,
                     const NativeExport *export);
 
+/* It calls this instead when its own quick test has filled the slots. */
+int tirc_native_ffi_bound(Scalar *slots, TircValue *result, const NativeExport *export);
+
 /* Those of the two functions that every library adds for TVM-FFI. */
 int tirc_native_ffi_set_threads(void *self, const TircValue *args, int32_t count, TircValue *result,
                                 const NativeModule *module);

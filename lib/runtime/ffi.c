@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct Bytes {
@@ -22,11 +23,15 @@ typedef struct TypeInfo {
 
 /* TVM-FFI's functions are looked up when they are needed, so that a library loads without it, or
  * before it. Only some versions have those for big integers. */
-typedef void TVMFFIErrorSetRaisedFromCStr(const char *kind, const char *message);
+typedef int TVMFFIErrorCreate(const Bytes *kind, const Bytes *message, const Bytes *traceback,
+                              void **exception);
+typedef void TVMFFIErrorSetRaised(void *exception);
 typedef const TypeInfo *TVMFFIGetTypeInfo(int32_t index);
 typedef int TVMFFIFunctionGetGlobal(const Bytes *name, void **function);
 typedef int TVMFFIFunctionCall(void *function, const TircValue *args, int32_t count,
                                TircValue *result);
+typedef int TVMFFITensorFromDLPack(DLManagedTensor *from, int32_t alignment, int32_t contiguous,
+                                   void **tensor);
 typedef int TVMFFIObjectDecRef(void *object);
 typedef int TVMFFIStringFromByteArray(const Bytes *text, TircValue *string);
 typedef int TVMFFIBigIntFromByteArray(const Bytes *words, TircValue *integer);
@@ -34,30 +39,49 @@ typedef Bytes TVMFFIBigIntGetContentByteArray(const TircValue *integer);
 
 #define FIND(name) ((name *)dlsym(RTLD_DEFAULT, #name))
 
-static int throw_as(Fault fault, const char *message)
+static Bytes bytes_of(const char *text)
+{
+    return (Bytes){text, strlen(text)};
+}
+
+static int throw_with(Fault fault, const char *message, const char *traceback)
 {
     static const char *const kinds[] = {
         [FAULT_OTHER] = "RuntimeError",       [FAULT_TYPE] = "TypeError",
         [FAULT_VALUE] = "ValueError",         [FAULT_SUBSCRIPT] = "IndexError",
         [FAULT_ASSERTION] = "AssertionError", [FAULT_DIVISION] = "ZeroDivisionError",
         [FAULT_DEPTH] = "RecursionError",     [FAULT_MEMORY] = "MemoryError"};
-    TVMFFIErrorSetRaisedFromCStr *set_raised = FIND(TVMFFIErrorSetRaisedFromCStr);
-    if (set_raised)
-        set_raised(kinds[fault], message);
+    TVMFFIErrorCreate *create = FIND(TVMFFIErrorCreate);
+    Bytes parts[] = {bytes_of(kinds[fault]), bytes_of(message), bytes_of(traceback)};
+    void *exception;
+    if (create && create(&parts[0], &parts[1], &parts[2], &exception) == 0) {
+        FIND(TVMFFIErrorSetRaised)(exception);
+        FIND(TVMFFIObjectDecRef)(exception);
+    }
     return -1;
 }
 
-static int throw_at(Fault fault, const TircError *error, const NativeModule *module)
+static int throw_as(Fault fault, const char *message)
+{
+    return throw_with(fault, message, "");
+}
+
+/* Python shows the line of source too, as the last frame of its traceback. */
+static int throw_at(Fault fault, const TircError *error, const NativeExport *export)
 {
     if (error->line == 0)
         return throw_as(fault, error->message);
+    const NativeModule *module = export->module;
     const NativeFile *file = module->files;
     while (file + 1 < module->files + module->file_count && error->line > file[1].line_base)
         file++;
-    char message[PATH_MAX + sizeof *error];
-    snprintf(message, sizeof message, "%s:%u:%u: %s", file->name, error->line - file->line_base,
-             error->column, error->message);
-    return throw_as(fault, message);
+    uint32_t line = error->line - file->line_base;
+    char message[PATH_MAX + sizeof *error], traceback[sizeof message];
+    snprintf(message, sizeof message, "%s:%u:%u: %s", file->name, line, error->column,
+             error->message);
+    snprintf(traceback, sizeof traceback, "  File \"%s\", line %u, in %s\n", file->name, line,
+             export->entries->signature->name);
+    return throw_with(fault, message, traceback);
 }
 
 static void *object_body(const TircValue *value)
@@ -119,6 +143,61 @@ static Fault take(const TircValue *given, const Parameter *parameter, TircValue 
     return FAULT_NONE;
 }
 
+static void release(TircValue *value)
+{
+    if (value->tag < FFI_FIRST_OBJECT)
+        return;
+    FIND(TVMFFIObjectDecRef)(value->as.handle);
+    value->as.handle = NULL;
+}
+
+static void free_managed(DLManagedTensor *managed)
+{
+    free(managed);
+}
+
+/* A bare DLTensor would crash a Python function that hands it to NumPy. */
+static int box_tensor(const DLTensor *tensor, TircValue *boxed)
+{
+    size_t rank = (size_t)tensor->ndim;
+    DLManagedTensor *managed = malloc(sizeof *managed + 2 * rank * sizeof(int64_t));
+    if (!managed)
+        return throw_as(FAULT_MEMORY, "out of memory");
+    *managed = (DLManagedTensor){*tensor, NULL, free_managed};
+    int64_t *extents = managed->dl_tensor.shape = (int64_t *)(managed + 1);
+    managed->dl_tensor.strides = extents + rank;
+    for (int32_t d = 0; d < tensor->ndim; d++) {
+        extents[d] = tensor->shape[d];
+        extents[rank + d] = tensor_stride(tensor, d);
+    }
+    int status = FIND(TVMFFITensorFromDLPack)(managed, 0, 0, &boxed->as.handle);
+    if (status == 0)
+        boxed->tag = FFI_TENSOR;
+    else
+        free(managed);
+    return status;
+}
+
+static int call_boxed(void *function, const TircValue *args, int32_t count, TircValue *result)
+{
+    TircValue *boxed = calloc((size_t)count + 1, sizeof *boxed);
+    if (!boxed)
+        return throw_as(FAULT_MEMORY, "out of memory");
+    int status = 0;
+    for (int32_t i = 0; i < count && status == 0; i++)
+        if (args[i].tag == TIRC_TENSOR && args[i].as.tensor)
+            status = box_tensor(args[i].as.tensor, &boxed[i]);
+        else
+            boxed[i] = args[i];
+    if (status == 0)
+        status = FIND(TVMFFIFunctionCall)(function, boxed, count, result);
+    for (int32_t i = 0; i < count; i++)
+        if (args[i].tag == TIRC_TENSOR)
+            release(&boxed[i]);
+    free(boxed);
+    return status;
+}
+
 /* call_packed reaches TVM-FFI's global functions. `raised` says that one left an exception. */
 static int call_global(void *raised, const char *name, const TircValue *args, int32_t count,
                        TircValue *result, TircError *error)
@@ -127,27 +206,35 @@ static int call_global(void *raised, const char *name, const TircValue *args, in
     void *function = NULL;
     if (!get_global || get_global(&(Bytes){name, strlen(name)}, &function) != 0 || !function)
         return error_printf(error, "TVM-FFI has no global function '%s'", name);
-    TVMFFIObjectDecRef *release = FIND(TVMFFIObjectDecRef);
-    int status = FIND(TVMFFIFunctionCall)(function, args, count, result);
-    release(function);
-    if (status != 0) {
-        *(bool *)raised = true;
-        return error_printf(error, "packed function '%s' failed", name);
-    }
-    if (result->tag >= FFI_FIRST_OBJECT) {
-        release(result->as.handle);
-        result->as.handle = NULL;
-    }
-    return 0;
+    int status = call_boxed(function, args, count, result);
+    FIND(TVMFFIObjectDecRef)(function);
+    release(result);
+    *(bool *)raised = status != 0;
+    return status == 0 ? 0 : error_printf(error, "packed function '%s' failed", name);
 }
 
-static int give(const Signature *signature, TircValue *result)
+static int give(Fault fault, const TircError *error, TircValue *result, const NativeExport *export)
 {
-    if (signature->result_kind != KIND_U64 || result->as.integer >= 0)
+    if (fault)
+        return throw_at(fault, error, export);
+    if (export->entries->signature->result_kind != KIND_U64 || result->as.integer >= 0)
         return 0;
     TVMFFIBigIntFromByteArray *make = FIND(TVMFFIBigIntFromByteArray);
     int64_t words[] = {result->as.integer, 0};
     return make ? make(&(Bytes){words, sizeof words}, result) : 0;
+}
+
+int tirc_native_ffi_bound(Scalar *slots, TircValue *result, const NativeExport *export)
+{
+    TircError error;
+    const NativeVersion *version = module_choose(export->module, &error);
+    if (!version)
+        return throw_as(FAULT_OTHER, error.message);
+    bool raised = false;
+    TircHost host = {.any_packed = call_global, .any_context = &raised};
+    const NativeEntry *entry = &export->entries[version - export->module->versions];
+    Fault fault = native_enter(&host, slots, result, &error, entry);
+    return raised ? -1 : give(fault, &error, result, export);
 }
 
 int tirc_native_ffi(void *self, const TircValue *args, int32_t count, TircValue *result,
@@ -161,15 +248,13 @@ int tirc_native_ffi(void *self, const TircValue *args, int32_t count, TircValue 
         Fault fault = take(&args[i], &signature->parameters[i], &values[i], &error);
         if (fault) {
             signature_blame(signature, (uint32_t)i, &error);
-            return throw_at(fault, &error, export->module);
+            return throw_at(fault, &error, export);
         }
     }
     bool raised = false;
     TircHost host = {.any_packed = call_global, .any_context = &raised, .opens_device = true};
     Fault fault = export_run(&host, values, count, result, &error, export);
-    if (raised)
-        return -1;
-    return fault ? throw_at(fault, &error, export->module) : give(signature, result);
+    return raised ? -1 : give(fault, &error, result, export);
 }
 
 int tirc_native_ffi_set_threads(void *self, const TircValue *args, int32_t count, TircValue *result,

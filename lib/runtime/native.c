@@ -34,8 +34,12 @@ Fault native_run(const TircHost *host, const TircValue *args, int32_t count, Tir
 {
     Scalar slots[MAX_PARAMETERS];
     Fault fault = signature_bind(entry->signature, args, count, slots, NULL, error);
-    if (fault)
-        return fault;
+    return fault ? fault : native_enter(host, slots, result, error, entry);
+}
+
+Fault native_enter(const TircHost *host, Scalar *slots, TircValue *result, TircError *error,
+                   const NativeEntry *entry)
+{
     NativeCall call = {0,    0,     entry->checks_stack ? find_stack_floor() : 0,
                        host, error, FAULT_OTHER};
     if (entry->run(&call, slots) != 0) {

@@ -20,6 +20,10 @@ typedef struct NativeEntry {
     bool checks_stack;                           /* whether it reads `stack_floor` */
 } NativeEntry;
 
+/* Runs the function on slots that signature_bind would accept. */
+Fault native_enter(const TircHost *host, Scalar *slots, TircValue *result, TircError *error,
+                   const NativeEntry *entry);
+
 /* Checks the arguments, and runs the function. */
 Fault native_run(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
                  TircError *error, const NativeEntry *entry);

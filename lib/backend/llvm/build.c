@@ -90,9 +90,11 @@ LLVMValueRef byte_address(Emitter *emitter, LLVMValueRef base, size_t bytes)
 LLVMValueRef reserve_stack(Emitter *emitter, LLVMTypeRef type, const char *name)
 {
     LLVMBasicBlockRef here = LLVMGetInsertBlock(emitter->builder);
+    LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(emitter->builder);
     LLVMPositionBuilderBefore(emitter->builder, LLVMGetLastInstruction(emitter->frame.prologue));
     LLVMValueRef memory = LLVMBuildAlloca(emitter->builder, type, name);
     LLVMPositionBuilderAtEnd(emitter->builder, here);
+    LLVMSetCurrentDebugLocation2(emitter->builder, location);
     return memory;
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/export.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/DebugInfo.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,7 +128,11 @@ static void translate(Compilation *compilation)
     emitter->i64 = LLVMInt64TypeInContext(emitter->context);
     emitter->pointer = LLVMPointerTypeInContext(emitter->context, 0);
     emitter->nothing = LLVMVoidTypeInContext(emitter->context);
+    const NativeRequest *request = compilation->request;
+    if (request->debug_lines)
+        open_lines(emitter, request->source, request->builds->target->optimization > 0);
     emit_versions(compilation);
+    close_lines(emitter);
 }
 
 static bool verify(Compilation *compilation)
@@ -232,6 +237,7 @@ bool compile_native(const NativeRequest *request, Text *out, Diagnostics *diagno
     LLVMDisposeMessage(compilation.complaint);
     LLVMDisposeMessage(compilation.text);
     LLVMDisposeMemoryBuffer(compilation.code);
+    LLVMDisposeDIBuilder(compilation.emitter.lines);
     LLVMDisposeBuilder(compilation.emitter.builder);
     LLVMDisposeModule(compilation.emitter.module);
     LLVMContextDispose(context);

@@ -73,9 +73,19 @@ static void begin_ffi_door(Emitter *emitter, const char *name)
     begin_door(emitter, FFI_PREFIX, name, COUNT_OF(parameters), parameters);
 }
 
-void emit_ffi_door(Emitter *emitter, const Function *function, LLVMValueRef export)
+void emit_ffi_door(Emitter *emitter, const Function *function, LLVMValueRef export, bool has_device)
 {
     begin_ffi_door(emitter, function->name);
+    if (!has_device && has_shortcut(function)) {
+        LLVMValueRef door = emitter->frame.function;
+        LLVMBasicBlockRef long_way = new_block(emitter, "long_way");
+        LLVMValueRef slots = emit_shortcut(emitter, function, LLVMGetParam(door, 1),
+                                           LLVMGetParam(door, 2), long_way);
+        LLVMBuildRet(emitter->builder,
+                     call_by_name(emitter, RUNTIME_PREFIX "ffi_bound", emitter->i32,
+                                  VALUES(slots, LLVMGetLastParam(door), export)));
+        enter_block(emitter, long_way);
+    }
     forward(emitter, RUNTIME_PREFIX "ffi", export);
 }
 

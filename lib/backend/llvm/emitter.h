@@ -36,6 +36,9 @@ typedef struct Loop {
 /* The function being emitted. */
 typedef struct Frame {
     LLVMValueRef function;
+    const char *name;      /* in the source */
+    LLVMMetadataRef scope; /* NULL if it gets no lines */
+    const Source *file;    /* the scope's */
     const FunctionFacts *facts;
     LLVMValueRef call;  /* the NativeCall */
     LLVMValueRef depth; /* of calls, counting this one */
@@ -56,10 +59,13 @@ typedef struct Emitter {
     LLVMModuleRef module;
     LLVMBuilderRef builder;
     LLVMTypeRef i32, i64, pointer, nothing;
-    Map values;         /* by Var or Function; a `var` and a buffer are addresses */
-    Map strings;        /* by text */
-    Map entries;        /* export.c's, by name */
-    const char *suffix; /* tells this version's functions from the others' */
+    Map values;             /* by Var or Function; a `var` and a buffer are addresses */
+    Map strings;            /* by text */
+    Map entries;            /* export.c's, by name */
+    const char *suffix;     /* tells this version's functions from the others' */
+    LLVMDIBuilderRef lines; /* NULL without -g, as are the next two */
+    const Source *source;
+    const char *folder;
     Frame frame;
 } Emitter;
 
@@ -160,6 +166,7 @@ void emit_on_threads(Emitter *emitter, const Node *loop, LLVMValueRef start, LLV
 
 /* function.c. Slots are the parameters, then the sizes; a buffer's holds its address. */
 size_t slot_count(const Function *function);
+const Var *slot_var(const Function *function, size_t slot);
 Type slot_type(const Function *function, size_t slot);
 void add_text_attribute(Emitter *emitter, LLVMValueRef function, const char *key, const char *text);
 LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type);
@@ -178,8 +185,20 @@ void emit_exports(Emitter *emitter, const NativeRequest *request,
 /* doors.c. `export` is a NativeExport, and `module` a NativeModule. */
 void emit_packed_door(Emitter *emitter, const Function *function, LLVMValueRef export);
 void emit_typed_door(Emitter *emitter, const Function *function, LLVMValueRef export);
-void emit_ffi_door(Emitter *emitter, const Function *function, LLVMValueRef export);
+void emit_ffi_door(Emitter *emitter, const Function *function, LLVMValueRef export,
+                   bool has_device);
 void emit_ffi_extras(Emitter *emitter, LLVMValueRef module);
+
+/* shortcut.c. It gives the slots that TVM-FFI's arguments fill, or else jumps to `long_way`. */
+bool has_shortcut(const Function *function);
+LLVMValueRef emit_shortcut(Emitter *emitter, const Function *function, LLVMValueRef args,
+                           LLVMValueRef count, LLVMBasicBlockRef long_way);
+
+/* lines.c. begin_lines follows begin_function. move_to_line gives the location that it left. */
+void open_lines(Emitter *emitter, const Source *source, bool is_optimized);
+void close_lines(Emitter *emitter);
+void begin_lines(Emitter *emitter, Span span);
+LLVMMetadataRef move_to_line(Emitter *emitter, Span span);
 
 /* extensions.c: NativeVersion.needs, for the emitter's machine. */
 const char *extensions_needed(const Emitter *emitter);

@@ -191,7 +191,8 @@ void emit_exports(Emitter *emitter, const NativeRequest *request, const NativeVe
         if (request->output != NATIVE_IN_MEMORY)
             emit_typed_door(emitter, *function, export);
         if (request->output == NATIVE_FOR_LIBRARY)
-            emit_ffi_door(emitter, *function, export);
+            emit_ffi_door(emitter, *function, export,
+                          request->builds->module->device_code.kind != DEVICE_CPU);
     }
     if (request->output == NATIVE_FOR_LIBRARY)
         emit_ffi_extras(emitter, module);

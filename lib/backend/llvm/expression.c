@@ -81,8 +81,7 @@ static LLVMValueRef apply(Emitter *emitter, const Node *node, LLVMValueRef *oper
     }
 }
 
-/* Gives NULL for an expression of type void. */
-LLVMValueRef emit_expression(Emitter *emitter, const Node *node)
+static LLVMValueRef emit_by_operator(Emitter *emitter, const Node *node)
 {
     switch (node->op) {
     case OP_CONST:
@@ -108,4 +107,13 @@ LLVMValueRef emit_expression(Emitter *emitter, const Node *node)
     default:
         return apply(emitter, node, emit_operands(emitter, node));
     }
+}
+
+/* Gives NULL for an expression of type void. */
+LLVMValueRef emit_expression(Emitter *emitter, const Node *node)
+{
+    LLVMMetadataRef outer = move_to_line(emitter, node->span);
+    LLVMValueRef value = emit_by_operator(emitter, node);
+    LLVMSetCurrentDebugLocation2(emitter->builder, outer);
+    return value;
 }

@@ -14,7 +14,7 @@ size_t slot_count(const Function *function)
     return function->params.count + function->sizes.count;
 }
 
-static const Var *slot_var(const Function *function, size_t slot)
+const Var *slot_var(const Function *function, size_t slot)
 {
     size_t params = function->params.count;
     return slot < params ? function->params.items[slot]->var : function->sizes.items[slot - params];
@@ -54,6 +54,7 @@ LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type)
 void begin_function(Emitter *emitter, LLVMValueRef function)
 {
     emitter->frame = (Frame){.function = function, .call = LLVMGetFirstParam(function)};
+    LLVMSetCurrentDebugLocation2(emitter->builder, NULL);
     emitter->frame.prologue = new_block(emitter, "prologue");
     LLVMBasicBlockRef body = new_block(emitter, "body");
     LLVMPositionBuilderAtEnd(emitter->builder, emitter->frame.prologue);
@@ -134,6 +135,8 @@ static void define_function(Emitter *emitter, const Function *function)
 {
     LLVMValueRef defined = map_get(&emitter->values, function);
     begin_function(emitter, defined);
+    emitter->frame.name = function->name;
+    begin_lines(emitter, function->span);
     emitter->frame.facts = map_get(&emitter->calls.facts, function);
     emitter->frame.depth = LLVMGetParam(defined, 1);
     for (unsigned slot = 0; slot < slot_count(function); slot++) {

@@ -165,6 +165,7 @@ static void emit_jump(Emitter *emitter, const Node *node)
 
 void emit_statement(Emitter *emitter, const Node *node)
 {
+    LLVMMetadataRef outer = move_to_line(emitter, node->span);
     switch (node->op) {
     case OP_BLOCK:
         emit_block(emitter, node);
@@ -202,4 +203,5 @@ void emit_statement(Emitter *emitter, const Node *node)
     default:
         emit_expression(emitter, node->op == OP_EVALUATE ? node->args[0] : node);
     }
+    LLVMSetCurrentDebugLocation2(emitter->builder, outer);
 }

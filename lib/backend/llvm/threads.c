@@ -118,7 +118,10 @@ static LLVMValueRef counter_at(const Outline *outline, LLVMValueRef number)
 static LLVMValueRef define_span(Outline *outline)
 {
     Emitter *emitter = outline->emitter;
+    const char *name = emitter->frame.name;
     LLVMValueRef span = begin_helper(emitter, "span", outline->arguments.count, outline->types);
+    emitter->frame.name = arena_printf(emitter->arena, "%s.span", name);
+    begin_lines(emitter, outline->loop->span);
     unsigned position = HIDDEN_PARAMETERS;
     VEC_EACH(item, &outline->captures) {
         if (!LLVMIsConstant(item->value))
@@ -176,10 +179,12 @@ void emit_on_threads(Emitter *emitter, const Node *loop, LLVMValueRef start, LLV
     capture_all(&outline, start, count, step);
     Frame frame = emitter->frame;
     LLVMBasicBlockRef here = LLVMGetInsertBlock(builder);
+    LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(builder);
     LLVMValueRef span = define_span(&outline);
     LLVMValueRef unpacker = define_unpacker(&outline, span);
     emitter->frame = frame;
     LLVMPositionBuilderAtEnd(builder, here);
+    LLVMSetCurrentDebugLocation2(builder, location);
 
     LLVMValueRef least = constant_i64(emitter, (int64_t)loop_attribute(loop, "threads")->value);
     LLVMValueRef chunks = LLVMBuildUDiv(builder, count, least, "chunks");
