@@ -7,7 +7,8 @@ bool is_exported(const Function *function)
     VEC_EACH(param, &function->params)
         if (type_is_vector((*param)->var->type))
             return false;
-    return function->kind == FUNCTION_HOST && !type_is_vector(function->result);
+    return function->kind == FUNCTION_HOST && !function->is_internal &&
+           !type_is_vector(function->result);
 }
 
 typedef struct FormulaWriter {

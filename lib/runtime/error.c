@@ -50,6 +50,13 @@ int error_call_depth(TircError *error)
     return error_printf(error, "calls are nested more than %d deep", MAX_CALL_DEPTH);
 }
 
+void error_name_file(TircError *error, const char *name, uint32_t line_base)
+{
+    error_printf(error, "%s:%u:%u: %s", name, error->line - line_base, error->column,
+                 error->message);
+    error->line = error->column = 0;
+}
+
 int error_of_status(TircError *error, ScalarStatus status)
 {
     return status == SCALAR_DIVIDED_BY_ZERO ? error_division_by_zero(error)

@@ -32,6 +32,10 @@ int error_division_by_zero(TircError *error);
 int error_index_overflow(TircError *error);
 int error_call_depth(TircError *error);
 
+/* For a position in an included file. An error has no field for a file, and its line would be taken
+ * for one of the first, so the position moves into the message. */
+void error_name_file(TircError *error, const char *name, uint32_t line_base);
+
 /* For any status but SCALAR_OK. */
 int error_of_status(TircError *error, ScalarStatus status);
 

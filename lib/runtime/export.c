@@ -32,6 +32,14 @@ const NativeVersion *module_choose(const NativeModule *module, TircError *error)
     return chosen;
 }
 
+const NativeFile *module_file_at(const NativeModule *module, uint32_t line)
+{
+    const NativeFile *file = module->files;
+    while (file + 1 < module->files + module->file_count && line > file[1].line_base)
+        file++;
+    return file;
+}
+
 Fault export_run(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
                  TircError *error, const NativeExport *export)
 {
@@ -48,7 +56,13 @@ Fault export_run(const TircHost *host, const TircValue *args, int32_t count, Tir
 int tirc_native_export(const TircHost *host, const TircValue *args, int32_t count,
                        TircValue *result, TircError *error, const NativeExport *export)
 {
-    return export_run(host, args, count, result, error, export) ? -1 : 0;
+    if (!export_run(host, args, count, result, error, export))
+        return 0;
+    const NativeModule *module = export->module;
+    const NativeFile *file = module->file_count > 1 ? module_file_at(module, error->line) : NULL;
+    if (file && file != module->files)
+        error_name_file(error, file->name, file->line_base);
+    return -1;
 }
 
 typedef struct View {
@@ -95,7 +109,8 @@ int tirc_native_typed(Scalar *slots, void *result, TircError *error, const Nativ
     static const TircHost host = {.opens_device = true};
     TircValue value;
     TircError ignored;
-    if (export_run(&host, args, (int32_t)count, &value, error ? error : &ignored, export))
+    if (tirc_native_export(&host, args, (int32_t)count, &value, error ? error : &ignored, export) !=
+        0)
         return -1;
     Kind kind = kind_in_c(signature->result_kind);
     Scalar bits;

@@ -40,6 +40,9 @@ typedef struct NativeExport {
 /* The first version that this CPU can run, or NULL after an error. */
 const NativeVersion *module_choose(const NativeModule *module, TircError *error);
 
+/* The file that a position's line is in. The module must have some. */
+const NativeFile *module_file_at(const NativeModule *module, uint32_t line);
+
 Fault export_run(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
                  TircError *error, const NativeExport *export);
 

@@ -71,10 +71,7 @@ static int throw_at(Fault fault, const TircError *error, const NativeExport *exp
 {
     if (error->line == 0)
         return throw_as(fault, error->message);
-    const NativeModule *module = export->module;
-    const NativeFile *file = module->files;
-    while (file + 1 < module->files + module->file_count && error->line > file[1].line_base)
-        file++;
+    const NativeFile *file = module_file_at(export->module, error->line);
     uint32_t line = error->line - file->line_base;
     char message[PATH_MAX + sizeof *error], traceback[sizeof message];
     snprintf(message, sizeof message, "%s:%u:%u: %s", file->name, line, error->column,

@@ -145,23 +145,14 @@ const TircSignature *tirc_module_signature(const TircModule *module, int32_t fun
     return exists ? &module->signatures[function] : NULL;
 }
 
-/* An error has no field for a file, and its line would be taken for one of the first. */
-static void name_included_file(const Source *source, TircError *error)
-{
-    const Source *file = source_at(source, error->line);
-    TircError cause = *error;
-    if (file == source)
-        return;
-    error->line = error->column = 0;
-    error_printf(error, "%s:%u:%u: %s", file->name, cause.line - file->line_base, cause.column,
-                 cause.message);
-}
-
 int tirc_module_call(const TircModule *module, int32_t function, const TircHost *host,
                      const TircValue *args, int32_t count, TircValue *result, TircError *error)
 {
     int status = vm_call(module->bytecode, (uint32_t)function, host, args, count, result, error);
-    if (status != 0)
-        name_included_file(vm_source(module->bytecode), error);
+    if (status == 0)
+        return 0;
+    const Source *first = vm_source(module->bytecode), *file = source_at(first, error->line);
+    if (file != first)
+        error_name_file(error, file->name, file->line_base);
     return status;
 }

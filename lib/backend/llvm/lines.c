@@ -10,14 +10,6 @@ enum {
     DWARF_VERSION = 4 /* the newest that every perf and Valgrind reads */
 };
 
-static const Source *file_at(const Emitter *emitter, Span span)
-{
-    const Source *file = emitter->source;
-    while (file->next && span.line > file->next->line_base)
-        file = file->next;
-    return file;
-}
-
 static LLVMMetadataRef describe_file(const Emitter *emitter, const Source *file)
 {
     return LLVMDIBuilderCreateFile(emitter->lines, file->name, strlen(file->name), emitter->folder,
@@ -56,7 +48,7 @@ void begin_lines(Emitter *emitter, Span span)
     if (!emitter->lines)
         return;
     Frame *frame = &emitter->frame;
-    frame->file = file_at(emitter, span);
+    frame->file = source_at(emitter->source, span.line);
     LLVMMetadataRef file = describe_file(emitter, frame->file);
     LLVMMetadataRef type =
         LLVMDIBuilderCreateSubroutineType(emitter->lines, file, NULL, 0, LLVMDIFlagZero);
@@ -77,7 +69,7 @@ LLVMMetadataRef move_to_line(Emitter *emitter, Span span)
     if (!frame->scope || span.line == 0)
         return before;
     /* Inlining brings in code from other files. */
-    const Source *file = file_at(emitter, span);
+    const Source *file = source_at(emitter->source, span.line);
     LLVMMetadataRef scope =
         file == frame->file ? frame->scope
                             : LLVMDIBuilderCreateLexicalBlockFile(emitter->lines, frame->scope,

@@ -60,6 +60,12 @@ assert traceback.extract_tb(error.__traceback__)[-1].line == "return X[at];"
 frozen = np.frombuffer(X.tobytes(), "i4")
 assert k.lookup(tvm_ffi.from_dlpack(frozen.__dlpack__(max_version=(1, 0))), 4) == 4
 
+# An included file keeps its own lines.
+tail = f'include "{source}";\nfunc @tail(X: i32[n], at: index) -> i32 {{ return X[at]; }}'
+tail = tvm_ffi.load_module(build("tail.so", tail, "-O0"))
+raises(IndexError, "<stdin>:2:", tail.tail, X, 6)
+raises(IndexError, "kernels.tir:15:10: subscript 6", tail.lookup, X, 6)
+
 # Scalars of each type, at the ends of their ranges and just beyond.
 INTEGERS = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]
 echoes = "".join(
@@ -91,9 +97,9 @@ raises(TypeError, "expected bool", s.bool_echo, 0.5)
 assert [s.length(text) for text in ("", "short", "a longer text", b"bytes")] == [0, 5, 13, 5]
 
 raises(RuntimeError, "no global function 'answer'", s.ask, 1, X)
-tvm_ffi.register_global_func("answer", lambda x, X: int(np.from_dlpack(X).sum()) // x)
-assert s.ask(5, X) == 3
-raises(ZeroDivisionError, "", s.ask, 0, X)
+tvm_ffi.register_global_func("answer", lambda x, X: {5: int(np.from_dlpack(X).sum())}[x])
+assert s.ask(5, X) == 15
+raises(KeyError, "1", s.ask, 1, X)
 
 
 def threads_started(call):
