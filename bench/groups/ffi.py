@@ -42,4 +42,4 @@ def rows(context: Context) -> Iterator[Row]:
             load(folder / "empty.so").empty,
         )
         np.testing.assert_array_equal(y, CALLS * TURNS)
-        yield Row(name, ours, peer, f"<= {MOST_RATIO}x its time", ours <= MOST_RATIO * peer)
+        yield Row(name, ours, peer, f">= {1 / MOST_RATIO:.2f}x", ours <= MOST_RATIO * peer)
