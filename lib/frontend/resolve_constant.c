@@ -71,7 +71,7 @@ const Constant *define_constant(Resolver *resolver, const Syntax *syntax)
         scope_leave(resolver);
         node = let ? let->args[0] : NULL;
     }
-    Scalar value;
+    Scalar value = 0;
     if (!node || !fold(resolver, node, &value))
         return constant;
     if (flexible)

@@ -23,7 +23,7 @@ static bool add_bound(Resolver *resolver, const Syntax *bound, NodeList *args)
 static const Node *resolve_slice(Resolver *resolver, const Node *whole, const Syntax *subscripts,
                                  Span span)
 {
-    if (!need_buffer(resolver, whole))
+    if (!whole || !need_buffer(resolver, whole))
         return NULL;
     unsigned rank = view_rank(whole);
     if (subscripts->parts.count > rank)
