@@ -100,7 +100,8 @@ static Words link_command(const Options *options)
     Arena *arena = options->arena;
     const char *foreign = foreign_triple(options->compiler.triple);
     Words command = {0};
-    add_words(arena, &command, getenv("CC") ? getenv("CC") : "");
+    const char *compiler = getenv("CC");
+    add_words(arena, &command, compiler ? compiler : "");
     if (command.count == 0)
         VEC_PUSH(arena, &command, foreign ? arena_printf(arena, "%s-gcc", foreign) : "cc");
     add_words(arena, &command, "-shared -Wl,-z,now,--gc-sections,-Bsymbolic,--exclude-libs,ALL");

@@ -26,8 +26,7 @@ def least_seconds(arguments: list[object], *functions: object) -> list[float]:
 
 def rows(context: Context) -> Iterator[Row]:
     folder = context.folder
-    kinds = {"NumPy arrays": np.asarray, "TVM-FFI tensors": tvm_ffi.from_dlpack}
-    for kind, convert in kinds.items():
+    for kind in ("NumPy arrays", "TVM-FFI tensors"):
         name = f"saxpy of 4 on {kind}"
         if not context.wants(name):
             continue
@@ -37,7 +36,7 @@ def rows(context: Context) -> Iterator[Row]:
         output_of(context.build / "tirc", source, "-o", folder / "saxpy.so")
         x, y = np.ones(4, np.float32), np.zeros(4, np.float32)
         ours, peer = least_seconds(
-            [1.0, convert(x), convert(y)],
+            [1.0, x, y] if kind == "NumPy arrays" else [1.0, *map(tvm_ffi.from_dlpack, (x, y))],
             load(folder / "saxpy.so").saxpy,
             load(folder / "empty.so").empty,
         )

@@ -9,10 +9,10 @@
 
 static void explain_refusal(const NativeModule *module, TircError *error)
 {
-    error_printf(error, "this CPU cannot run the code; compile it with another --mcpu");
+    error_printf(error, "this CPU cannot run the code, so compile it with another --mcpu");
     for (uint32_t i = 0; i < module->version_count; i++) {
         const NativeVersion *version = &module->versions[i];
-        error_printf(error, "%s: that for %s needs %s", error->message, version->cpu,
+        error_printf(error, "%s; the version for %s needs %s", error->message, version->cpu,
                      cpu_lacks(version->needs));
     }
     error->line = error->column = 0;

@@ -3,6 +3,8 @@
 #include "backend/llvm/emitter.h"
 #include "runtime/export.h"
 
+#include <string.h>
+
 static LLVMValueRef begin_door(Emitter *emitter, const char *prefix, const char *name, size_t count,
                                LLVMTypeRef *parameters)
 {
@@ -73,8 +75,20 @@ static void begin_ffi_door(Emitter *emitter, const char *name)
     begin_door(emitter, FFI_PREFIX, name, COUNT_OF(parameters), parameters);
 }
 
+/* TVM-FFI would take such a symbol for data, or for a description of another function. */
+static bool is_reserved_by_ffi(const char *name)
+{
+    static const char *const starts[] = {"_library_", "_metadata_", "_doc_"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 void emit_ffi_door(Emitter *emitter, const Function *function, LLVMValueRef export, bool has_device)
 {
+    if (is_reserved_by_ffi(function->name))
+        return;
     begin_ffi_door(emitter, function->name);
     if (!has_device && has_shortcut(function)) {
         LLVMValueRef door = emitter->frame.function;

@@ -39,7 +39,9 @@ Fault tirc_native_run_on_device(const TircHost *host, const TircValue *args, int
 {
     TircHost equipped = host ? *host : (TircHost){0};
     error->line = error->column = 0;
-    if (equipped.opens_device && !(equipped.device = default_device(error)))
+    if (equipped.opens_device)
+        equipped.device = default_device(error);
+    if (equipped.opens_device && !equipped.device)
         return FAULT_OTHER;
     Entering call = {args, count, result, error, entry, FAULT_NONE};
     if (session_run(&equipped, code, entry->signature, enter, &call, error) == 0)

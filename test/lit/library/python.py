@@ -70,11 +70,12 @@ raises(IndexError, "kernels.tir:15:10: subscript 6", tail.lookup, X, 6)
 INTEGERS = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]
 echoes = "".join(
     f"func @{name}_echo(x: {name}) -> {name} {{ return x; }}\n"
-    for name in [*INTEGERS, "f16", "bf16", "f32", "f64", "bool"]
+    for name in [*INTEGERS, "f16", "bf16", "f32", "f64", "bool", "handle"]
 )
 other = """
 extern func @strlen(text: handle) -> i64;
 extern func @gettid() -> i32;
+func @_library_ctx() {}
 func @length(text: handle) -> i64 { return @strlen(text); }
 func @ask(x: i32, X: i32[n]) -> i32 { return call_packed(i32, "answer", x, X); }
 func @who(T: out i32[n]) { for i in 0..n with(threads = 1) { T[i] = @gettid(); } }
@@ -92,6 +93,7 @@ for name in ("f16", "f32", "f64"):
     for value in (0.1, -2049, True, np.float32(1.5), -np.inf):
         assert s[f"{name}_echo"](value) == rounded(value)
 assert s.bf16_echo(259) == 260 and s.f64_echo(-(10**30)) == -1e30
+assert s.handle_echo(ctypes.c_void_p(64)).value == 64
 assert s.bool_echo(True) is True and s.bool_echo(0) is False
 raises(TypeError, "expected bool", s.bool_echo, 0.5)
 assert [s.length(text) for text in ("", "short", "a longer text", b"bytes")] == [0, 5, 13, 5]
@@ -170,4 +172,4 @@ if platform.machine() == "x86_64":
     many.saxpy(2, np.arange(100, dtype="f4"), Y)
     assert Y.tolist() == list(range(1, 200, 2))
     none = tvm_ffi.load_module(build("none.so", text, "--mcpu=bdver4"))
-    raises(RuntimeError, "that for bdver4 needs", none.saxpy, 2, Y.copy(), Y)
+    raises(RuntimeError, "the version for bdver4 needs", none.saxpy, 2, Y.copy(), Y)
