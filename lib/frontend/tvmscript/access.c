@@ -152,7 +152,15 @@ static Place locate(Importer *im, const TvmBuffer *buffer, const Py *element)
             ir_emit(ir, &place.args, *subscript);
     }
     const Node *last = buffer->offset ? distance_in(im, buffer, &subscripts) : ir_index(ir, 0);
-    if (lanes > 1 || buffer->offset)
+    if (place.is_flat && lanes == 1 && !type_is_vector(last->type) && memory->var->rank > 0 &&
+        !declaration_has_strides(memory) && node_is_pure(last)) {
+        /* The optimizer works on subscripts, and recovers them from these divisions. */
+        const Node *ids[MAX_RANK];
+        index_delinearize(ir, memory->var->rank, last, memory->args, ids);
+        for (size_t i = 0; i < memory->var->rank; i++)
+            ir_emit(ir, &place.args, ids[i]);
+        place.is_flat = false;
+    } else if (lanes > 1 || buffer->offset)
         ir_emit(ir, &place.args, tvm_ramp(im, last, ir_index(ir, 1), lanes));
     return place;
 }

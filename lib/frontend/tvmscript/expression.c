@@ -217,14 +217,19 @@ static TvmValue evaluate_outside(Importer *im, const Py *use, const TvmName *nam
     else if (name->item > 0)
         TVM_FAIL(im, py->span, "expected a value for each name");
     const char *callee = py->kind == PY_CALL ? py_part(py, 0)->text : NULL;
-    if (py_same(callee, "TypeVar"))
-        return tvm_new_size(im, use->text, KIND_I64);
-    if (callee && tvm_is_declaration(im, py))
-        return tvm_new_size(im, use->text, tvm_declared_kind(im, py));
-    Importer outside = *im;
-    outside.names = name->around;
-    outside.declares_sizes = false;
-    return tvm_evaluate(&outside, py);
+    bool is_type_var = py_same(callee, "TypeVar");
+    if (is_type_var || (callee && tvm_is_declaration(im, py))) {
+        if (!map_get(&im->outer_sizes, name))
+            map_put(im->ir->arena, &im->outer_sizes, name,
+                    tvm_new_size(im, use->text, is_type_var ? KIND_I64 : tvm_declared_kind(im, py))
+                        .node);
+        return tvm_value(map_get(&im->outer_sizes, name));
+    }
+    const TvmName *own = im->names;
+    im->names = name->around;
+    TvmValue value = tvm_evaluate(im, py);
+    im->names = own;
+    return value;
 }
 
 static TvmValue evaluate_name(Importer *im, const Py *py)
@@ -260,9 +265,9 @@ static TvmValue evaluate_attribute(Importer *im, const Py *py)
     const Py *base = py_part(py, 0);
     if (base->kind == PY_NAME && py_among(base->text, "math np numpy") &&
         py_among(py->text, "pi e inf"))
-        return (TvmValue){TVM_REAL, .real = *py->text == 'p'   ? M_PI
-                                            : *py->text == 'e' ? M_E
-                                                               : INFINITY};
+        return (TvmValue){TVM_REAL, .real = py_same(py->text, "pi")  ? M_PI
+                                            : py_same(py->text, "e") ? M_E
+                                                                     : INFINITY};
     TvmValue object = tvm_evaluate(im, base);
     TvmDef *def = map_get_name(&im->file->by_name, py->text);
     if (object.kind == TVM_MODULE && def)

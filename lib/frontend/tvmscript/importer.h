@@ -104,6 +104,7 @@ typedef struct Importer {
     unsigned depth, loops, threads;
     bool declares_sizes; /* a name that is unknown is a new size */
     Map sizes;           /* the variables that a parameter's shape may bind */
+    Map outer_sizes;     /* those that are declared outside the function, by their TvmName */
     Map scalars;         /* the scalar parameters */
     Map mutables;        /* the targets that an inner suite assigns again */
     VarRole *roles;      /* of each parameter that is a buffer */

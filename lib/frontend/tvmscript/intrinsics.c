@@ -364,11 +364,14 @@ static const Node *let_in(Importer *im, const Py *py)
     if (where->kind != PY_DICT || where->parts.count != 2 || py_part(where, 0)->kind != PY_NAME)
         TVM_FAIL(im, where->span, "expected {name: value}");
     NodeList lets = {0};
-    Importer inner = *im;
-    inner.out = &lets;
+    NodeList *out = im->out;
+    const TvmName *names = im->names;
+    im->out = &lets;
     const char *name = py_part(where, 0)->text;
-    tvm_bind(&inner, name, tvm_settle(&inner, name, tvm_evaluate(&inner, py_part(where, 1))));
-    const Node *body = tvm_node(im, tvm_evaluate(&inner, tvm_required(im, py, 0, "expr")));
+    tvm_bind(im, name, tvm_settle(im, name, tvm_evaluate(im, py_part(where, 1))));
+    const Node *body = tvm_node(im, tvm_evaluate(im, tvm_required(im, py, 0, "expr")));
+    im->out = out;
+    im->names = names;
     return ir_after_lets(im->ir, &lets, body);
 }
 

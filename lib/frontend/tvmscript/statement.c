@@ -83,11 +83,11 @@ static void assign(Importer *im, const Py *target, TvmValue value)
         tvm_emit(im, tvm_store(im, target, value));
     } else if (target->kind == PY_LIST) {
         TvmValues items = unpack(im, target, value);
-        TvmValues held = {0};
-        VEC_EACH(item, &items)
-            VEC_PUSH(im->ir->arena, &held, tvm_settle(im, "item", *item));
+        TvmValue *held = ARENA_NEW(im->ir->arena, TvmValue, items.count);
         for (size_t i = 0; i < items.count; i++)
-            assign(im, py_part(target, i), held.items[i]);
+            held[i] = tvm_settle(im, "item", items.items[i]);
+        for (size_t i = 0; i < items.count; i++)
+            assign(im, py_part(target, i), held[i]);
     } else {
         assign_name(im, target, value);
     }
@@ -206,7 +206,9 @@ static void import_assert(Importer *im, const Py *condition, const Py *message)
 static void import_jump(Importer *im, const char *word, const Py *written)
 {
     Module *ir = im->ir;
-    Op op = *word == 'r' ? OP_RETURN : *word == 'b' ? OP_BREAK : OP_CONTINUE;
+    Op op = py_among(word, "return ret")         ? OP_RETURN
+            : py_among(word, "break break_loop") ? OP_BREAK
+                                                 : OP_CONTINUE;
     if (op != OP_RETURN && im->loops == 0)
         TVM_FAIL(im, ir->span, "'%s' is outside any loop", word);
     Type *result = &im->function->result;

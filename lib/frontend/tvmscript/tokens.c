@@ -161,7 +161,8 @@ static void read_symbol(Tokenizer *t)
 {
     unsigned char c = peek(t, 0);
     if (!ispunct(c))
-        py_fail(t->diagnostics, here(t, 1), "unexpected byte 0x%02x; the file must be UTF-8 text", c);
+        py_fail(t->diagnostics, here(t, 1), "unexpected byte 0x%02x; the file must be UTF-8 text",
+                c);
     size_t length =
         (strchr("*/<>", c) && peek(t, 1) == c) || (c == '-' && peek(t, 1) == '>') ? 2 : 1;
     length += strchr("+-*/%&|^<>=!", c) && peek(t, length) == '=';

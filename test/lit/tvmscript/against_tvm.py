@@ -86,7 +86,8 @@ FORMS = {
     "gpu": lambda name: for_gpu(generate(name, **SIZES)),
 }
 IN_EVERY_FORM = ["matmul", "softmax", "argmax", "pad"]
-BEYOND_TVM = [("group_norm", "gpu")]
+# TVM cannot schedule the first, and the second has a `let` of three lanes.
+LEFT_OUT = [("group_norm", "gpu"), ("argmin", "lowered_by_3")]
 
 
 def random_array(rng, param):
@@ -142,7 +143,7 @@ def main():
             FORMS if tries_all or name in IN_EVERY_FORM else [list(FORMS)[position % len(FORMS)]]
         )
         for form in forms:
-            if (name, form) in BEYOND_TVM:
+            if (name, form) in LEFT_OUT:
                 continue
             place = folder / f"{name}-{form}"
             place.mkdir()
