@@ -12,7 +12,7 @@ typedef struct Copier {
     Lowerer *lowerer;
     Module *ir;
     const Node *call;
-    bool keeps_constants;
+    bool recurses;          /* and so could make new constants without end */
     Text key;               /* the same for calls that can share a copy */
     NodeList passed, added; /* the further arguments, and their parameters */
 } Copier;
@@ -34,11 +34,17 @@ static const Node *pass_value(Copier *copier, const char *name, const Node *valu
     return ir_ref(ir, copier->added.items[at]->var);
 }
 
+/* Constants and products stay in sight, so that a reshape which only splits is known as one. */
 static const Node *pass_size(Copier *copier, const char *name, const Node *value)
 {
     int64_t constant;
     value = fold_constants(copier->ir, value);
-    if (!node_is_int(value, &constant) || !(copier->keeps_constants || constant == 0))
+    if (value->op == OP_MUL && !copier->recurses) {
+        text_add(&copier->key, " *");
+        const Node *left = pass_size(copier, name, value->args[0]);
+        return ir_binary(copier->ir, OP_MUL, left, pass_size(copier, name, value->args[1]));
+    }
+    if (!node_is_int(value, &constant) || (copier->recurses && constant != 0))
         return pass_value(copier, name, value);
     text_printf(&copier->key, " %" PRId64, constant);
     return value;
@@ -104,15 +110,29 @@ static int find_carrier(const Copier *copier, const Window *windows, size_t posi
     return is_view_in(scope, call->args[position]) ? (int)position : -1;
 }
 
+/* A script runs first, since it was written for the callee's own shapes and subscripts. */
+static Function prepare_source(const Lowerer *lowerer, const Function *callee)
+{
+    const PassRun *run = lowerer->run;
+    Function source = *callee;
+    source.body = map_get(&lowerer->bodies, callee);
+    source.body = pass_sequence.run(run, &source);
+    if (!source.script)
+        return source;
+    source.script = arena_copy(run->ir->arena, source.script, 1, sizeof *source.script);
+    source.body = pass_check_subscripts.run(run, &source);
+    source.body = pass_schedule.run(run, &source);
+    source.script->is_started = true;
+    return source;
+}
+
 /* `windows` are the copy's own, and have no buffer where the parameter stays as it is. */
 static const Function *make_copy(Copier *copier, const NodeList *sizes, const Window *windows)
 {
     Module *ir = copier->ir;
     Lowerer *lowerer = copier->lowerer;
     const Function *callee = copier->call->callee;
-    Function source = *callee;
-    source.body = map_get(&lowerer->bodies, callee);
-    source.body = pass_sequence.run(lowerer->run, &source);
+    Function source = prepare_source(lowerer, callee);
     Function *copy = ir_clone_function(ir, &source, &(Map){0});
     Map values = {0};
     for (size_t i = 0; i < sizes->count; i++)
@@ -149,21 +169,14 @@ static const Function *make_copy(Copier *copier, const NodeList *sizes, const Wi
     copy->body = ir_block_of(ir, &body);
     copy->name = arena_printf(ir->arena, "%s_view", callee->name);
     copy->is_internal = true;
-    if (copy->script)
-        copy->script = arena_copy(ir->arena, copy->script, 1, sizeof *copy->script);
     module_insert(ir, copy, callee);
     VEC_PUSH(ir->arena, &lowerer->scopes, scope);
     return copy;
 }
 
-/* A recursion could make new constants without end, and a script may name a loop that one removes.
- */
-static bool may_keep_constants(const Scope *scope, const Function *callee)
+static bool is_within(const Scope *scope, const Function *callee)
 {
-    for (; scope; scope = scope->caller)
-        if (scope->source == callee)
-            return false;
-    return !callee->script;
+    return scope && (scope->source == callee || is_within(scope->caller, callee));
 }
 
 /* Fills `inside` with the copy's windows, and gives what is passed for the callee's parameters. */
@@ -199,8 +212,7 @@ const Node *call_copy_for(Lowerer *lowerer, const Node *call, const Window *wind
 {
     Module *ir = lowerer->run->ir;
     const Function *callee = call->callee;
-    Copier copier = {lowerer, ir, call, may_keep_constants(lowerer->scope, callee),
-                     .key.arena = ir->arena};
+    Copier copier = {lowerer, ir, call, is_within(lowerer->scope, callee), .key.arena = ir->arena};
     text_add(&copier.key, callee->name);
     NodeList sizes = {0};
     VEC_EACH(size, &callee->sizes)

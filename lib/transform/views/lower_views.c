@@ -90,7 +90,7 @@ static bool lower_scope(Lowerer *lowerer, const Scope *scope)
     const Node *user = node_find(scope->function->body, has_view_operand, scope);
     if (user && run->diagnostics->errors == errors)
         refuse(lowerer, user);
-    return !user;
+    return run->diagnostics->errors == errors;
 }
 
 static bool note_view(void *found, const Node *node)

@@ -2,6 +2,7 @@
 
 #include "ir/arith.h"
 #include "ir/view.h"
+#include "transform/fold.h"
 
 #include <string.h>
 
@@ -74,7 +75,8 @@ static unsigned count_factors(Module *ir, unsigned count, const Node *const *dim
                               const Node *extent)
 {
     for (unsigned factors = 1; factors <= count; factors++)
-        if (node_equal(index_product(ir, factors, dimensions + count - factors), extent))
+        if (node_equal(fold_constants(ir, index_product(ir, factors, dimensions + count - factors)),
+                       extent))
             return factors;
     return 0;
 }
@@ -111,7 +113,7 @@ void window_locate(Module *ir, const Window *window, const Node *const *subscrip
 
 static const Node *and_at_most(Module *ir, const Node *holds, const Node *a, const Node *b)
 {
-    return node_equal(a, b) ? holds : logic_and(ir, holds, ir_binary(ir, OP_LE, a, b));
+    return logic_and(ir, holds, fold(ir, ir_binary(ir, OP_LE, a, b)));
 }
 
 static const Node *box_fits(Module *ir, const Node *holds, const Box *box,
