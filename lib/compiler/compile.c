@@ -79,8 +79,9 @@ static void emit_native(Compilation *job)
     for (size_t i = 1; i < count; i++)
         if (!build_for_cpu(job, options->other_cpus.items[i - 1], &builds[i]))
             return;
-    NativeRequest request = {builds,          count, output, &job->source, options->debug_lines,
-                             options->threads};
+    NativeRequest request = {
+        builds,          count, output, &job->source, job->schedules.count, options->debug_lines,
+        options->threads};
     const LlvmPlugin *plugin = open_llvm_plugin(&job->diagnostics);
     if (plugin)
         plugin->emit(&request, &job->artifact, &job->diagnostics);

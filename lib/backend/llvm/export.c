@@ -162,6 +162,7 @@ static LLVMValueRef emit_module_record(Emitter *emitter, const NativeRequest *re
     VEC(NativeFile) files = {0};
     for (const Source *file = request->source; file; file = file->next)
         VEC_PUSH(emitter->arena, &files, (NativeFile){file->name, file->line_base});
+    files.count -= request->script_files;
     LLVMValueRef device_code = emit_device_code(emitter, &request->builds->module->device_code);
     LLVMValueRef run_on_device =
         device_code == null ? null

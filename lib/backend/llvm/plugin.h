@@ -29,6 +29,7 @@ typedef struct NativeRequest {
     size_t count;
     NativeOutput output;
     const Source *source; /* the chain of files that positions lie in; NULL for the JIT */
+    size_t script_files;  /* how many at its end are schedules, which the code does not name */
     bool debug_lines;
     unsigned threads; /* what a call uses unless it is told otherwise; 0 for all CPUs */
 } NativeRequest;
