@@ -58,8 +58,9 @@ int command_compile(const Options *options)
 {
     Arena *arena = options->arena;
     TircOptions wishes = options->compiler;
-    wishes.lends_memory = true;
-    require_usage(options_pipeline_to_emit(&wishes, &(Pipeline){0}));
+    Pipeline pipeline;
+    require_usage(options_pipeline_to_emit(&wishes, &pipeline));
+    wishes.lent_pipeline = &pipeline;
     if (options->compiler.splits)
         check_names_of_halves(options);
     else if (options->output && is_same_regular_file(options->input, options->output))

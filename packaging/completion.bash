@@ -25,7 +25,6 @@ _tirc() {
     mapfile -t COMPREPLY < <(compgen -P "$kept" -W "$words" -- "${word#"$kept"}" | sort -u)
     if [[ $whole != -* ]] && ((${#COMPREPLY[@]} > 0)); then
         mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$word")
-        compopt -o filenames 2>/dev/null
     fi
     [[ ${COMPREPLY[*]} == *= ]] && compopt -o nospace 2>/dev/null
     return 0

@@ -70,7 +70,7 @@ uninstall:
 
 deb: $(BUILD)/tirc $(PRIVATE_FILES) libraries $(PUBLIC)/tirc.1
 	rm -rf $(BUILD)/deb
-	$(MAKE) install DESTDIR="$(abspath $(BUILD))/deb/debian/tirc" PREFIX=/usr
+	MAKEFLAGS= $(MAKE) -s install BUILD=$(BUILD) DESTDIR="$(abspath $(BUILD))/deb/debian/tirc" PREFIX=/usr
 	packaging/make-deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
 
 # One of the examples includes a header that tirc writes.

@@ -92,6 +92,10 @@ typedef struct Request {
 static const char *plan(TircCompilation *compilation, bool for_jit)
 {
     TircOptions *options = &compilation->options;
+    if (options->lent_pipeline) {
+        compilation->pipeline = *options->lent_pipeline;
+        return NULL;
+    }
     if (for_jit && options->triple)
         return "--target does not apply to the JIT";
     if (for_jit && options->other_cpus.count > 0)
@@ -139,14 +143,15 @@ static void serve(void *context)
     Arena *arena = options->arena;
     const char *problem = plan(compilation, request->find != NULL);
     Compilation *job = &compilation->job;
-    *job = (Compilation){.source = take_source(arena, request->source, options->lends_memory),
-                         .schedules = options->schedules,
-                         .pipeline = &compilation->pipeline,
-                         .entry = options->entry,
-                         .emit = options->emit,
-                         .splits = options->splits,
-                         .options = options,
-                         .diagnostics = {.arena = arena}};
+    *job =
+        (Compilation){.source = take_source(arena, request->source, options->lent_pipeline != NULL),
+                      .schedules = options->schedules,
+                      .pipeline = &compilation->pipeline,
+                      .entry = options->entry,
+                      .emit = options->emit,
+                      .splits = options->splits,
+                      .options = options,
+                      .diagnostics = {.arena = arena}};
     if (problem)
         diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0}, "%s", problem);
     else if (compile(arena, job) && request->find)
@@ -166,7 +171,7 @@ static TircCompilation *run_request(Request request, const TircOptions *given)
     *options = given ? *given : options_default(NULL);
     if (!given)
         options->emit = EMIT_TIR;
-    if (!options->lends_memory)
+    if (!options->lent_pipeline)
         options->arena = &compilation->own_arena;
 
     /* The program's locale must not change how numbers are read and written. */

@@ -7,7 +7,9 @@
 
 struct TircOptions {
     Arena *arena;
-    bool lends_memory; /* tirc_compile then works in that arena, and on the caller's own text */
+    /* The driver's, which it built to check the options. With one, tirc_compile also works in the
+     * arena above, and on the caller's own text. */
+    const Pipeline *lent_pipeline;
     Emit emit;         /* EMIT_NOTHING if not given */
     const char *entry; /* NULL if not given, as are the other strings */
     Sources schedules;

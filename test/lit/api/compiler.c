@@ -2,7 +2,7 @@
 // RUN: rm -rf %t.lib && mkdir %t.lib && cp %build/public/*.so.0 %t.lib
 // RUN: ln -s %build/libtirc-llvm.so %t.lib
 // RUN: %cc -I%root/include %s %t.lib/*.so.0 -Wl,-rpath,%t.lib -o %t
-// RUN: %t
+// RUN: cd %t.lib && printf "\nconst N = oops;" > part.tir && %t
 #include <assert.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -64,6 +64,11 @@ static void place_diagnostics(void)
     assert(!tirc_compilation_diagnostic(compilation, 1));
     assert(strstr(tirc_compilation_report(compilation), "big.c:42:10: error"));
     assert(!tirc_compilation_artifact(compilation, NULL));
+    tirc_compilation_free(compilation);
+
+    compilation = compile("include \"part.tir\";", "-O2", "");
+    first = tirc_compilation_diagnostic(compilation, 0);
+    assert(strstr(first->file, "part.tir") && first->line == 2 && first->column == 11);
     tirc_compilation_free(compilation);
 
     compilation = compile(squares, "-O2", "\nschedule @absent {}");
