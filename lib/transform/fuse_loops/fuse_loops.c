@@ -11,9 +11,8 @@ enum {
     WORTH_OF_ROWS = 2,
     WORTH_OF_WHOLE = 16,
     CACHED_BYTES = 48 << 10,
-    MOST_VISITS = 6 << 20, /* nodes of the function, times the temporaries that are tried */
-    SHORTEST_ROW = 16,     /* that is worth a loop of its own */
-    LARGEST_READER = 1500  /* nodes */
+    SHORTEST_ROW = 16,    /* that is worth a loop of its own */
+    LARGEST_READER = 1500 /* nodes */
 };
 
 void remark(const Planner *planner, Span span, const char *format, ...)
@@ -79,10 +78,16 @@ static double typical_bytes(const Planner *planner, const Node *alloc)
     return bytes;
 }
 
-static bool is_large_reader(const void *buffer, const Node *node)
+static bool has_large_reader(const Node *node, const Var *buffer)
 {
-    return node->op == OP_FOR && node->size > LARGEST_READER &&
-           !node_has(node->args[1], EFFECT_LOOPS) && node_uses(node, buffer);
+    if (node->size <= LARGEST_READER)
+        return false;
+    if (node->op == OP_FOR && !node_has(node->args[1], EFFECT_LOOPS))
+        return node_uses(node, buffer);
+    EACH_OPERAND(operand, node)
+        if (has_large_reader(*operand, buffer))
+            return true;
+    return false;
 }
 
 /* Keeps the step if it adds no more than `worth` to the price. */
@@ -102,7 +107,7 @@ static void try_inline(Planner *planner, Usage *usage, double worth)
 {
     const Var *buffer = usage->alloc->var;
     if (usage->is_requested || !usage->is_loaded || map_get(&planner->placed, buffer) ||
-        node_find(planner->scheduler->body, is_large_reader, buffer) ||
+        has_large_reader(planner->scheduler->body, buffer) ||
         !take_if_it_pays(planner, &primitive_inline, buffer,
                          worth * typical_bytes(planner, usage->alloc) / sizeof(float)))
         return;
@@ -164,11 +169,9 @@ static const Node *run_fuse_loops(const PassRun *run, const Function *function)
     walk(scheduler->body, unflatten_loops, &planner);
     Census census = {.arena = run->ir->arena};
     take_census(&census, scheduler->body, false);
-    /* Each step walks the function, so in a huge one only the last nests get any. */
-    size_t most = MOST_VISITS / scheduler->body->size;
-    size_t count = census.stored.count < most ? census.stored.count : most;
+    size_t count = census.stored.count < MOST_STAGES ? census.stored.count : MOST_STAGES;
     Usage **usages = count ? census.stored.items + (census.stored.count - count) : NULL;
-    planner.joins_left = 3 * most;
+    planner.joins_left = 3 * (size_t)MOST_STAGES;
     if (count > 0) {
         walk(scheduler->body, drop_single_trips, &planner);
         price_of(&planner, scheduler->body);

@@ -19,9 +19,11 @@ typedef struct Planner {
     size_t joins_left;
 } Planner;
 
-/* What a vector lane costs beside a scalar operation. */
 enum {
-    SCALAR_PRICE = 8
+    SCALAR_PRICE = 8, /* what a scalar operation costs beside a vector lane */
+    /* Each step walks the function, so only its last temporaries, and a block's last nests, get
+     * any. */
+    MOST_STAGES = 128
 };
 
 /* In operations on one lane of f32, at typical sizes. */

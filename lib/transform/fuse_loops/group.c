@@ -389,7 +389,7 @@ void group_nests(Planner *planner, const Node *block)
     EACH_OPERAND(statement, block)
         if ((*statement)->op == OP_FOR)
             VEC_PUSH(planner->ir->arena, &nests, *statement);
-    for (size_t i = nests.count; i-- > 0;)
+    for (size_t i = nests.count; i-- > 0 && i + MOST_STAGES >= nests.count;)
         if (nests.items[i])
             join_to_partner(planner, &nests, i);
     EACH_OPERAND(statement, block)

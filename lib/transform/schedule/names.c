@@ -20,6 +20,7 @@ char signature_letter(const char *signature, size_t position)
 typedef struct Candidates {
     Arena *arena;
     Op op; /* OP_FOR, OP_ALLOC or OP_LOAD */
+    bool suggests;
     Suggestion suggestion;
     VEC(const Var *) vars;
 } Candidates;
@@ -28,7 +29,7 @@ static void consider(Candidates *candidates, const Var *var)
 {
     if (strcmp(var->name, candidates->suggestion.wrong) == 0)
         VEC_PUSH(candidates->arena, &candidates->vars, var);
-    else if (candidates->vars.count == 0)
+    else if (candidates->suggests && candidates->vars.count == 0)
         suggestion_offer(&candidates->suggestion, var->name);
 }
 
@@ -37,14 +38,17 @@ static bool add_candidate(void *context, const Node *node)
     Candidates *candidates = context;
     if (node->op == candidates->op)
         consider(candidates, node->op == OP_ALLOC ? node->var : node->args[0]->var);
-    return candidates->op == OP_LOAD ? node_has(node, EFFECT_LOADS) : type_is_void(node->type);
+    if (candidates->op == OP_ALLOC)
+        return type_is_void(node->type);
+    return node_has(node, candidates->op == OP_LOAD ? EFFECT_LOADS : EFFECT_LOOPS);
 }
 
 static Candidates find_candidates(const Scheduler *scheduler, char letter, const char *name,
                                   const Node *code)
 {
     Op op = letter == 'r' ? OP_LOAD : letter == 'b' ? OP_ALLOC : OP_FOR;
-    Candidates candidates = {scheduler->ir->arena, op, .suggestion.wrong = name};
+    Candidates candidates = {scheduler->ir->arena, op, scheduler->script->is_given,
+                             .suggestion.wrong = name};
     VEC_EACH(param, &scheduler->function->params)
         if (op == OP_ALLOC && var_is_buffer((*param)->var))
             consider(&candidates, (*param)->var);

@@ -5,26 +5,34 @@ typedef bool (*Matches)(const void *context, const Node *node);
 
 static bool declares(const void *var, const Node *node)
 {
-    return node->op == OP_FOR ? loop_var(node) == var : node_declares(node) && node->var == var;
+    return node->op == OP_FOR ? loop_var(node) == var : node->op == OP_ALLOC && node->var == var;
 }
 
-static bool descend(Arena *arena, Site *site, const Node *node, Matches matches,
+static bool may_declare(const Var *var, const Node *node)
+{
+    return var_is_buffer(var) ? type_is_void(node->type) : node_has(node, EFFECT_LOOPS);
+}
+
+/* The way is written down on the return, so a search that fails costs only the walk. */
+static bool descend(Arena *arena, Site *site, const Node *node, size_t depth, Matches matches,
                     const void *context)
 {
     if (matches(context, node)) {
         site->node = node;
+        for (; depth > 0; depth--) {
+            VEC_PUSH(arena, &site->around, NULL);
+            VEC_PUSH(arena, &site->positions, 0);
+        }
         return true;
     }
-    VEC_PUSH(arena, &site->around, node);
-    VEC_PUSH(arena, &site->positions, 0);
-    size_t depth = site->positions.count - 1;
     for (size_t i = 0; i < node->count; i++) {
-        site->positions.items[depth] = i;
-        bool is_hopeless = matches == declares && !type_is_void(node->args[i]->type);
-        if (!is_hopeless && descend(arena, site, node->args[i], matches, context))
+        bool is_hopeless = matches == declares && !may_declare(context, node->args[i]);
+        if (!is_hopeless && descend(arena, site, node->args[i], depth + 1, matches, context)) {
+            site->around.items[depth] = node;
+            site->positions.items[depth] = i;
             return true;
+        }
     }
-    site->around.count = site->positions.count = depth;
     return false;
 }
 
@@ -38,7 +46,7 @@ static void learn_the_way(const Scheduler *scheduler, Site *site)
 Site site_where(const Scheduler *scheduler, Matches matches, const void *context)
 {
     Site site = {0};
-    if (descend(scheduler->ir->arena, &site, scheduler->body, matches, context))
+    if (descend(scheduler->ir->arena, &site, scheduler->body, 0, matches, context))
         learn_the_way(scheduler, &site);
     return site;
 }
