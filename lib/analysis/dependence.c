@@ -3,6 +3,7 @@
 #include "analysis/collapsed.h"
 #include "analysis/prove.h"
 #include "analysis/reduction.h"
+#include "analysis/solver.h"
 #include "ir/arith.h"
 #include "ir/print.h"
 
@@ -51,7 +52,10 @@ static void add_zero(Query *query, PolyList *zeros, const Poly *zero)
             poly_split(zero, term->atoms[k], &rows, &columns);
             Poly above = poly_add(&stride, 1, &columns);
             Poly below = poly_add(&stride, -1, &columns);
-            if (prove_positive(query->facts, &above) && prove_positive(query->facts, &below)) {
+            above = poly_offset(&above, -1);
+            below = poly_offset(&below, -1);
+            if (prove_nonnegative_exactly(query->facts, &above) &&
+                prove_nonnegative_exactly(query->facts, &below)) {
                 add_zero(query, zeros, &rows);
                 add_zero(query, zeros, &columns);
                 return;

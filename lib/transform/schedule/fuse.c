@@ -260,6 +260,11 @@ static bool apply_fuse(Scheduler *scheduler, Request *request)
     if (join_under_guard(scheduler, first, vars[1]))
         first = site_of(scheduler, vars[0]);
     Site second = site_of(scheduler, vars[1]);
+    VEC_EACH(outer, &second.around)
+        if (*outer == first.node)
+            return refuse_step(scheduler,
+                               "'%s' is inside '%s': `collapse` makes one loop of a nest",
+                               vars[1]->name, vars[0]->name);
     if (!are_in_order(&first, &second))
         return refuse_step(scheduler, "the first loop must come before the second, in one block");
     size_t depth = first.around.count - 1;

@@ -5,7 +5,8 @@
 #include "ir/arith.h"
 
 enum {
-    SHORT_DIMENSION = 64
+    SHORT_DIMENSION = 64,
+    SHORT_ROW = 1 << 14
 };
 
 const Node *without_request(Module *ir, const Node *loop)
@@ -147,6 +148,30 @@ const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *di
                : ir_alloc(ir, buffer, SPACE_HEAP, dimensions);
 }
 
+const Node *checks_of_alloc(Facts *facts, const Node *alloc)
+{
+    Module *ir = facts->ir;
+    ir->span = alloc->span;
+    NodeList checks = {0};
+    EACH_OPERAND(extent, alloc) {
+        const Node *is_valid = ir_binary(ir, OP_GE, *extent, ir_index(ir, 0));
+        if (node_is_pure(is_valid) && prove_condition(facts, is_valid, true))
+            continue;
+        const char *message = arena_printf(ir->arena, "dimension %td of '%s' is negative: {}",
+                                           extent - alloc->args, alloc->var->name);
+        ir_emit(ir, &checks, ir_assert(ir, is_valid, message, 1, extent));
+    }
+    return ir_block_of(ir, &checks);
+}
+
+static const Node *at_least_zero(Facts *facts, const Node *extent)
+{
+    const Node *zero = ir_index(facts->ir, 0);
+    return prove_comparison(facts, OP_GE, extent, zero)
+               ? extent
+               : ir_binary(facts->ir, OP_MAX, extent, zero);
+}
+
 bool make_workspace(Scheduler *scheduler, Facts *facts, const Node *code, const NodeList *ranges,
                     const Var *like, const char *name, const Node *extra, Workspace *workspace)
 {
@@ -161,13 +186,14 @@ bool make_workspace(Scheduler *scheduler, Facts *facts, const Node *code, const 
     for (size_t d = 0; d < rank; d++) {
         const Node *range = d < ranges->count ? ranges->items[d] : NULL;
         int64_t most = range ? most_trips(facts, range) : 0;
-        const Node *count = range ? bounded_count(facts, range) : extra->args[d - ranges->count];
+        const Node *count = range ? bounded_count(facts, range)
+                                  : at_least_zero(facts, extra->args[d - ranges->count]);
         bool is_known = is_invariant(&changes, count) && node_is_pure(count);
         if (!most && !is_known)
             return refuse_step(scheduler, "a buffer for '%s' would have no known size", like->name);
         bounds[d] = most ? ir_index(ir, most) : count;
         /* Constant rows give constant strides, and short dimensions leave room for `pad`. */
-        bool stays_constant = most && (most <= SHORT_DIMENSION || d + 1 == rank);
+        bool stays_constant = most && most <= (d + 1 == rank ? SHORT_ROW : SHORT_DIMENSION);
         exact[d] = is_known && !stays_constant ? count : bounds[d];
         workspace->ranges[d] = range || !inner ? range : inner->ranges[d - ranges->count];
         workspace->subscripts[d] =

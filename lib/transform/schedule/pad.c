@@ -265,7 +265,7 @@ static const Node *pad_loop(void *context, const Node *node)
         Padding padding = {padder->tile->scheduler,
                            loop->range,
                            most,
-                           ir_binary(ir, OP_LT, ir_ref(ir, loop->range->var), loop->range->args[1]),
+                           ir_binary(ir, OP_LT, range_position(ir, loop->range), loop->count),
                            collect_changes(ir->arena, node),
                            padder->is_refused};
         node = ir_with_arg(ir, node, 1, pad_statement(&padding, node->args[1]));

@@ -51,7 +51,7 @@ Scheduler *scheduler_open(const PassRun *run, const Function *function)
     return scheduler;
 }
 
-static bool is_device_code(const Module *module, const Function *function)
+bool is_device_code(const Module *module, const Function *function)
 {
     Map reached = {0};
     VEC_EACH(kernel, &module->functions)
@@ -89,22 +89,29 @@ static Span place_of(const Scheduler *scheduler, const Request *request)
     return scheduler->function->span;
 }
 
-static Step describe_step(const Scheduler *scheduler, const Primitive *primitive,
-                          const Request *request)
+/* Names are those of the body `before` the step. */
+static void record_step(const Scheduler *scheduler, const Node *before, const Primitive *primitive,
+                        const Request *request)
 {
-    Step step = {primitive->name, .span = place_of(scheduler, request)};
+    Arena *arena = scheduler->ir->arena;
+    Scheduler earlier = *scheduler;
+    earlier.body = before;
+    Step step = *scheduler->step;
     for (size_t i = 0; i < request->count; i++)
         VEC_PUSH(
-            scheduler->ir->arena, &step.operands,
-            word_for(scheduler, signature_letter(primitive->signature, i), request->operands[i]));
-    return step;
+            arena, &step.operands,
+            word_for(&earlier, signature_letter(primitive->signature, i), request->operands[i]));
+    for (size_t i = 0; i < MAX_RESULTS && request->results[i]; i++)
+        VEC_PUSH(arena, &step.results, (Word){WORD_NAME, .text = request->results[i]->name});
+    VEC_PUSH(arena, &scheduler->script->steps, step);
 }
 
 const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Request *request)
 {
     Arena *arena = scheduler->ir->arena;
     bool is_given = scheduler->script->is_given;
-    Step step = is_given ? *scheduler->step : describe_step(scheduler, primitive, request);
+    Step step =
+        is_given ? *scheduler->step : (Step){primitive->name, .span = place_of(scheduler, request)};
     Checkpoint before = scheduler_checkpoint(scheduler);
     scheduler->step = arena_copy(arena, &step, 1, sizeof step);
     scheduler->ir->span = place_of(scheduler, request);
@@ -114,10 +121,8 @@ const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Reque
         scheduler_restore(scheduler, before);
         return NULL;
     }
-    for (size_t i = 0; i < MAX_RESULTS && request->results[i] && !is_given; i++)
-        VEC_PUSH(arena, &step.results, (Word){WORD_NAME, .text = request->results[i]->name});
     if (!is_given)
-        VEC_PUSH(arena, &scheduler->script->steps, step);
+        record_step(scheduler, before.body, primitive, request);
     return arena_copy(arena, request, 1, sizeof *request);
 }
 

@@ -24,6 +24,9 @@ typedef struct Scheduler {
  * A function with no script gets an empty one, which records the steps that are taken. */
 Scheduler *scheduler_open(const PassRun *run, const Function *function);
 
+/* Whether work-items may run it. */
+bool is_device_code(const Module *module, const Function *function);
+
 /* Whether the optimizer may take steps: the function has loops and no script, is not device code,
  * and is not so large that a walk for each step would take long. */
 bool is_left_to_optimizer(const PassRun *run, const Function *function);
@@ -74,6 +77,7 @@ typedef struct Primitive {
     X(pad) \
     X(specialize) \
     X(unswitch) \
+    X(exempt) \
     X(rfactor) \
     X(unroll) \
     X(vectorize) \
@@ -120,7 +124,7 @@ typedef struct Site {
     Facts *facts;          /* hold before the node */
 } Site;
 
-/* Of the `for`, `alloc` or `let` that declares the variable; `node` is NULL if there is none. */
+/* Of the `for` or `alloc` that declares the variable; `node` is NULL if there is none. */
 Site site_of(const Scheduler *scheduler, const Var *var);
 
 /* Of the first node that `matches`, parents first. */

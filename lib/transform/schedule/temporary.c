@@ -218,22 +218,6 @@ const Node *home_uses(const Temporary *temporary)
     return home_statements(temporary, temporary->first, temporary->last + 1);
 }
 
-static const Node *checks_of_alloc(Facts *facts, const Node *alloc)
-{
-    Module *ir = facts->ir;
-    ir->span = alloc->span;
-    NodeList checks = {0};
-    EACH_OPERAND(extent, alloc) {
-        const Node *is_valid = ir_binary(ir, OP_GE, *extent, ir_index(ir, 0));
-        if (node_is_pure(is_valid) && prove_condition(facts, is_valid, true))
-            continue;
-        const char *message = arena_printf(ir->arena, "dimension %td of '%s' is negative: {}",
-                                           extent - alloc->args, alloc->var->name);
-        ir_emit(ir, &checks, ir_assert(ir, is_valid, message, 1, extent));
-    }
-    return ir_block_of(ir, &checks);
-}
-
 void replace_uses(Scheduler *scheduler, const Temporary *temporary, const Node *uses)
 {
     Module *ir = scheduler->ir;
