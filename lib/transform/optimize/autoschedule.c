@@ -65,6 +65,7 @@ static void restructure_nests(Optimizer *optimizer)
         const Node *loop = node_find(outer->args[1], is_new_inner_loop, &optimizer->done);
         map_put(arena, &optimizer->done, loop_var(loop), loop);
         Nest nest = nest_at(scheduler, loop_var(loop));
+        nest.done = &optimizer->done;
         Checkpoint before = scheduler_checkpoint(scheduler);
         for (size_t i = 0; i < COUNT_OF(strategies); i++) {
             size_t refusals = scheduler->diagnostics->list.count;

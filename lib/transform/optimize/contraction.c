@@ -6,7 +6,8 @@
 
 enum {
     MAX_ACCUMULATORS = 3,
-    LEAST_WORK = 2048, /* a nest that is known to do less is left alone */
+    LEAST_WORK = 2048, /* a nest that is known to do less, batches aside, is left alone */
+    TINY_WORK = 1024,  /* that plain loops finish before a tile is set up */
     LEAST_DEPTH = 4,
     LEAST_COLUMNS = 4
 };
@@ -190,15 +191,17 @@ static bool sort_loops(Finder *finder, size_t row, size_t column)
         const Node *loop = loops->items[i];
         if (has_plan(loop))
             return false;
-        work = work < LEAST_WORK ? work * most_of(finder, loop) : work;
+        bool is_row = i >= rows && i <= row;
+        if (work < LEAST_WORK && (is_row || i == column || !is_spatial(finder, loop)))
+            work *= most_of(finder, loop);
         if (!is_spatial(finder, loop)) {
             VEC_PUSH(scheduler->ir->arena, &found->reductions, loop);
             depth = depth < LEAST_WORK ? depth * most_of(finder, loop) : depth;
         } else if (i != column) {
-            add_loop(scheduler, i >= rows && i <= row ? &found->rows : &found->batch,
-                     loop_var(loop));
+            add_loop(scheduler, is_row ? &found->rows : &found->batch, loop_var(loop));
         }
     }
+    found->root = loop_var(loops->items[root]);
     found->column = loop_var(loops->items[column]);
     return depth >= LEAST_DEPTH && work >= LEAST_WORK;
 }
@@ -230,4 +233,40 @@ bool find_contraction(const Nest *nest, Contraction *contraction)
     size_t row = 0;
     size_t column = 0;
     return choose_loops(&finder, &row, &column) && sort_loops(&finder, row, column);
+}
+
+/* Up to how many iterations of a loop the nest is better as written: those that stream
+ * through memory, as a matrix times a vector does. */
+static int64_t thin_count(const Nest *nest, const Var *loop)
+{
+    const Var *innermost = loop_var(nest->site.node);
+    int64_t count = loop == innermost ? 0 : 2;
+    VEC_EACH(access, &nest->accesses)
+        if (count > 0 && pace_of(nest, *access, innermost) > PACE_CONTIGUOUS)
+            count = pace_of(nest, *access, loop) == PACE_CONTIGUOUS;
+    return count;
+}
+
+void exempt_small_sizes(const Nest *nest, const Contraction *contraction)
+{
+    if (contraction->reductions.count > 1)
+        return;
+    Arena *arena = nest->scheduler->ir->arena;
+    VEC(Operand) operands = {0};
+    VEC_PUSH(arena, &operands, (Operand){.var = contraction->root});
+    const Var *others[] = {contraction->column, loop_var(contraction->reductions.items[0])};
+    const LoopList sides[] = {contraction->rows, {others, 1, 1}, {others + 1, 1, 1}};
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        VEC_EACH(loop, &sides[i])
+            VEC_PUSH(arena, &operands, (Operand){.var = *loop});
+    VEC_PUSH(arena, &operands, (Operand){.number = TINY_WORK});
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        int64_t count = thin_count(nest, sides[i].items[sides[i].count - 1]);
+        if (count == 0)
+            continue;
+        VEC_EACH(loop, &sides[i])
+            VEC_PUSH(arena, &operands, (Operand){.var = *loop});
+        VEC_PUSH(arena, &operands, (Operand){.number = count});
+    }
+    step_exempt(nest, &(Request){operands.count, operands.items, {0}});
 }

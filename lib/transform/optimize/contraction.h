@@ -6,6 +6,7 @@
 #include "transform/optimize/optimizer.h"
 
 typedef struct Contraction {
+    const Var *root;  /* the outermost of these loops */
     NodeList updates; /* the statements that accumulate */
     LoopList batch;   /* the other spatial loops */
     LoopList rows;    /* one, or several that can be collapsed */
@@ -17,5 +18,8 @@ typedef struct Contraction {
 } Contraction;
 
 bool find_contraction(const Nest *nest, Contraction *contraction);
+
+/* Keeps a plain copy of the nest for sizes at which packing would cost more than it saves. */
+void exempt_small_sizes(const Nest *nest, const Contraction *contraction);
 
 #endif

@@ -7,6 +7,7 @@
 enum {
     LOOPS_TRIED = 4,
     SHORTEST_ROW = 8,
+    SHORT_WINDOW = 15,
     STRIP = 1024, /* iterations, whose running values then stay in L1 */
     BLOCK_ACROSS = 256,
     BLOCK_ALONG = 64,
@@ -122,6 +123,53 @@ static const Var *work_in_blocks(const Nest *nest, size_t position, unsigned byt
     return blocks->results[0];
 }
 
+/* Whether the innermost loop reduces over a window that this one slides, as in X[x + s] * W[s]. */
+static bool slides_window(const Nest *nest, const Node *outer)
+{
+    const Node *inner = nest->site.node;
+    if (is_short(nest, outer) || node_has(outer, EFFECTS_CALL))
+        return false;
+    bool slides = false;
+    VEC_EACH(access, &nest->accesses) {
+        Pace own = pace_of(nest, *access, loop_var(inner));
+        Pace other = pace_of(nest, *access, loop_var(outer));
+        if (other > PACE_CONTIGUOUS || ((*access)->op == OP_STORE && own != PACE_STILL))
+            return false;
+        slides |= own == PACE_CONTIGUOUS && other == PACE_CONTIGUOUS;
+    }
+    const Node *result = node_find_op(outer, OP_STORE);
+    return slides && result && pace_of(nest, result, loop_var(outer)) == PACE_CONTIGUOUS;
+}
+
+/* A short window cannot fill vectors, but the loop that slides it can. Where the length is not
+ * known, the nest gets a copy for short ones, and stays as it is for the others. */
+static const Var *slide_innermost(const Nest *nest)
+{
+    const NodeList *loops = &nest->loops;
+    const Node *range = nest->site.node->args[0];
+    size_t at = loops->count - 1;
+    do {
+        if (at == 0 || at + LOOPS_TRIED <= loops->count || has_plan(loops->items[--at]))
+            return NULL;
+    } while (!slides_window(nest, loops->items[at]));
+    int64_t most = most_trips(nest->site.facts, range);
+    if (most)
+        return most <= SHORT_WINDOW ? interchange(nest, at) : NULL;
+    const Var *row = loop_var(loops->items[at]);
+    const Node *copy =
+        step_exempt(nest, REQUEST({.var = row}, {.var = range->var}, {.number = SHORT_WINDOW}));
+    if (!copy)
+        return NULL;
+    const Site *way = &nest->site;
+    size_t depth = 0;
+    while (way->around.items[depth] != loops->items[at])
+        depth++;
+    for (size_t i = depth; i < way->around.count; i++)
+        copy = copy->args[way->positions.items[i]];
+    Nest small = nest_at(nest->scheduler, loop_var(copy));
+    return interchange(&small, at) ? row : NULL;
+}
+
 const Var *improve_locality(const Nest *nest)
 {
     const NodeList *loops = &nest->loops;
@@ -141,6 +189,12 @@ const Var *improve_locality(const Nest *nest)
         }
     }
     if (best == SIZE_MAX)
-        return NULL;
+        return slide_innermost(nest);
+    Operand row = {.var = loop_var(loops->items[best])};
+    const Node *copy = step_exempt(nest, REQUEST(row, row, {.number = SHORTEST_ROW - 1}));
+    /* Its few iterations share cache lines, so this mark keeps them from threads too. */
+    if (copy && copy->choice == LOOP_PLAIN)
+        take_step(nest->scheduler, &primitive_vectorize,
+                  REQUEST({.var = loop_var(copy)}, {.number = 1}));
     return chosen.lost ? work_in_blocks(nest, best, chosen.bytes) : interchange(nest, best);
 }

@@ -29,6 +29,7 @@ typedef struct Nest {
     NodeList accesses; /* the loads and stores in it */
     Map values;        /* of the `let`s that it sees */
     Map shapes;
+    Map *done; /* takes the loops that are to stay as they are */
 } Nest;
 
 Nest nest_at(Scheduler *scheduler, const Var *innermost);
@@ -48,6 +49,9 @@ bool has_plan(const Node *loop);
 const Var *step_split(Scheduler *scheduler, const Var *loop, int64_t factor);
 const Request *step_on_loops(Scheduler *scheduler, const Primitive *primitive,
                              const LoopList *loops);
+
+/* Takes the step `exempt` if it can. Gives the copy, which then counts as done, or NULL. */
+const Node *step_exempt(const Nest *nest, Request *request);
 
 /* The innermost loop around the first store to a buffer. */
 const Var *loop_that_stores(const Scheduler *scheduler, const Var *buffer);

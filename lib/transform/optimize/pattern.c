@@ -138,6 +138,15 @@ const Request *step_on_loops(Scheduler *scheduler, const Primitive *primitive,
     return take_step(scheduler, primitive, &(Request){loops->count, operands, {0}});
 }
 
+const Node *step_exempt(const Nest *nest, Request *request)
+{
+    if (!take_step(nest->scheduler, &primitive_exempt, request))
+        return NULL;
+    const Node *copy = site_of(nest->scheduler, request->results[0]).node;
+    collect_declarations(nest->scheduler->ir->arena, copy, nest->done);
+    return copy;
+}
+
 static bool stores_to(const void *buffer, const Node *node)
 {
     return node->op == OP_STORE && node->args[0]->var == buffer;

@@ -369,6 +369,7 @@ const Var *tile_contraction(const Nest *nest)
         !find_contraction(nest, &tiler.contraction))
         return NULL;
     choose_sizes(&tiler);
+    exempt_small_sizes(nest, &tiler.contraction);
     if (!arrange_loops(&tiler, nest->site.facts))
         return NULL;
     /* For when there is only one block. */
