@@ -20,7 +20,7 @@ enum {
     /* A tile streams its panel slowly enough for L3, so a small L2 need not hold the block. */
     LEAST_BLOCK_BYTES = 512 * 1024,
     WIDEST_WINDOW = 32,
-    REDUCTION_COPIES = 4
+    UNROLLED_UPDATES = 48 /* in a trip of the innermost loop, which hides its own cost */
 };
 
 typedef struct Tiler {
@@ -183,6 +183,12 @@ static bool step_on(Tiler *tiler, const Primitive *primitive, const Var *loop)
     return take_step(tiler->scheduler, primitive, REQUEST({.var = loop}));
 }
 
+/* Left to itself, the vectorizer would write several widths of a loop that is never long. */
+static void set_lanes(Tiler *tiler, const Var *loop, int64_t lanes)
+{
+    take_step(tiler->scheduler, &primitive_vectorize, REQUEST({.var = loop}, {.number = lanes}));
+}
+
 /* A whole panel is copied with no test, and one at the edge is filled up with zeros. */
 static bool tidy_column_copy(Tiler *tiler, const Var *buffer)
 {
@@ -204,6 +210,8 @@ static bool tidy_column_copy(Tiler *tiler, const Var *buffer)
         return false;
     if (versions->results[0])
         step_on(tiler, &primitive_pad, versions->results[0]);
+    if (versions->results[0] && pace != PACE_CONTIGUOUS)
+        set_lanes(tiler, versions->results[0], 1);
     if (pace == PACE_STRIDED && own > 2 &&
         pace_of(&copy, load, loop_var(copy.loops.items[count - 2])) == PACE_CONTIGUOUS)
         take_step(
@@ -236,7 +244,12 @@ static bool pack_for_rows(Tiler *tiler, const Nest *kernel, const Node *load, Op
     add_loop(scheduler, &order, row);
     for (size_t i = copy.loops.count - packed->results[0]->rank; i + 1 < copy.loops.count; i++)
         add_loop(scheduler, &order, loop_var(copy.loops.items[i]));
-    step_on_loops(scheduler, &primitive_reorder, &order);
+    const Var *innermost = order.items[order.count - 1];
+    Pace pace = pace_of(&copy, node_find_op(copy.site.node, OP_LOAD), innermost);
+    int64_t most = most_trips(copy.site.facts, copy.loops.items[copy.loops.count - 2]->args[0]);
+    if (step_on_loops(scheduler, &primitive_reorder, &order) && pace == PACE_CONTIGUOUS &&
+        most >= tiler->tile_columns)
+        set_lanes(tiler, innermost, tiler->lanes);
     return true;
 }
 
@@ -324,9 +337,7 @@ static void tidy_neighbours(Tiler *tiler)
         unsigned masked_bytes = scheduler->run->target->masked_bytes;
         bool masks_are_fast = masked_bytes && masked_bytes <= tiler->contraction.bytes;
         if (edge && edge->results[0])
-            take_step(
-                scheduler, &primitive_vectorize,
-                REQUEST({.var = edge->results[0]}, {.number = masks_are_fast ? tiler->lanes : 1}));
+            set_lanes(tiler, edge->results[0], masks_are_fast ? tiler->lanes : 1);
     }
 }
 
@@ -353,12 +364,13 @@ static bool fill_registers(Tiler *tiler)
         return false;
     /* Only the version for whole tiles runs often enough to be worth more code. */
     const Var *innermost = tiler->inner.items[tiler->inner.count - 1];
+    int64_t copies = UNROLLED_UPDATES / (VECTORS_IN_A_ROW * tiler->tile_rows *
+                                         (int64_t)tiler->contraction.updates.count);
     if (tiler->contraction.is_guarded)
         step_on(tiler, &primitive_unswitch, innermost);
     Site site = site_of(scheduler, innermost);
-    if (most_trips(site.facts, site.node->args[0]) > 2 * (int64_t)REDUCTION_COPIES)
-        take_step(scheduler, &primitive_unroll,
-                  REQUEST({.var = innermost}, {.number = REDUCTION_COPIES}));
+    if (most_trips(site.facts, site.node->args[0]) > 2 * copies)
+        take_step(scheduler, &primitive_unroll, REQUEST({.var = innermost}, {.number = copies}));
     return true;
 }
 
