@@ -127,7 +127,9 @@ static const Node *localize_in_block(void *context, const Node *block)
         Scratch scratch = {ir, .declaration = declaration};
         const Node *rest = ir_block(ir, block->count - i - 1, block->args + i + 1);
         rest = localize(&scratch, rest);
-        if (scratch.is_needed || !scratch.has_moved)
+        /* An address that was given away could outlive its iteration. */
+        if (scratch.is_needed || !scratch.has_moved ||
+            (declaration->op == OP_ALLOC && find_unknown_effect(ir->arena, rest)))
             continue;
         const Node *checks = declaration->op == OP_ALLOC ? alloc_checks(ir, declaration) : NULL;
         block = ir_block(ir, NODES(ir_block(ir, i, block->args), checks, rest));
