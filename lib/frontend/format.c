@@ -1,6 +1,7 @@
 #include "frontend/format.h"
 
 #include "frontend/lexer.h"
+#include "frontend/tvmscript/tvmscript.h"
 
 #include <string.h>
 
@@ -308,6 +309,11 @@ static void require_same_tokens(const Pieces *pieces, const Text *out, Diagnosti
 
 bool format_source(const Source *source, Text *out, Diagnostics *diagnostics)
 {
+    if (tvmscript_recognizes(source)) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
+                 "this is TVMScript, and only .tir is formatted");
+        return false;
+    }
     Pieces pieces = {0};
     if (read_pieces(source, &pieces, diagnostics))
         lay_out(&pieces, out, diagnostics);

@@ -3,24 +3,39 @@
 
 #include "frontend/tvmscript/importer.h"
 
+#include <ctype.h>
+
 typedef struct Reader {
     Importer im;
     const Source *source;
     const PyToken *at;
 } Reader;
 
+/* Whether the line, up to `mark`, is blanks, an @ and a dotted name. */
+static bool is_decorator(const char *start, const char *mark)
+{
+    while (mark > start && (isalnum((unsigned char)mark[-1]) || mark[-1] == '_' || mark[-1] == '.'))
+        mark--;
+    if (mark == start || *--mark != '@')
+        return false;
+    while (mark > start && (mark[-1] == ' ' || mark[-1] == '\t'))
+        mark--;
+    return mark == start || mark[-1] == '\n' || mark[-1] == '\r';
+}
+
 bool tvmscript_recognizes(const Source *source)
 {
+    static const char mark[] = ".prim_func";
     const char *extension = strrchr(source->name, '.');
-    if (py_among(extension, ".py .tir"))
+    if (py_among(extension, ".py .tir") || source->length == 0)
         return py_same(extension, ".py");
     const char *start = source_start(source);
-    size_t length = source->length - (size_t)(start - source->text);
-    const char *mark = memmem(start, length, ".prim_func", strlen(".prim_func"));
-    const char *line = mark;
-    while (line && line > start && !strchr("@\n\r", line[-1]))
-        line--;
-    return line && line > start && line[-1] == '@' && *start != '/';
+    const char *end = source->text + source->length;
+    for (const char *at = start; (at = memmem(at, (size_t)(end - at), mark, strlen(mark))); at++)
+        if (is_decorator(start, at))
+            return !memmem(start, (size_t)(at - start), "/*",
+                           2); /* else a .tir comment quotes it */
+    return false;
 }
 
 static TvmName *bind_outside(Importer *im, const PyToken *token)
