@@ -16,8 +16,9 @@ static bool is_decorator(const char *start, const char *mark)
 {
     while (mark > start && (isalnum((unsigned char)mark[-1]) || mark[-1] == '_' || mark[-1] == '.'))
         mark--;
-    if (mark == start || *--mark != '@')
+    if (mark == start || mark[-1] != '@')
         return false;
+    mark--;
     while (mark > start && (mark[-1] == ' ' || mark[-1] == '\t'))
         mark--;
     return mark == start || mark[-1] == '\n' || mark[-1] == '\r';
