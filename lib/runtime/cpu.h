@@ -18,7 +18,7 @@
     X("avx512bitalg", LEAF7_ECX, 12, ZMM) X("avx512vpopcntdq", LEAF7_ECX, 14, ZMM)                \
     X("avx512fp16", LEAF7_EDX, 23, ZMM) X("avxvnni", LEAF7_1_EAX, 4, YMM)                         \
     X("avx512bf16", LEAF7_1_EAX, 5, ZMM) X("avxifma", LEAF7_1_EAX, 23, YMM)                       \
-    X("lzcnt", EXTENDED_ECX, 5, XMM) X("sse4a", EXTENDED_ECX, 6, XMM)                             \
+    X("lzcnt", EXTENDED_ECX, 5, XMM)                                                               \
     X("xop", EXTENDED_ECX, 11, YMM) X("fma4", EXTENDED_ECX, 16, YMM) X("tbm", EXTENDED_ECX, 21, XMM)
 
 /* X(name, the word of Linux's auxiliary vector, its bit, unused) */

@@ -56,6 +56,8 @@ void emit_typed_door(Emitter *emitter, const Function *function, LLVMValueRef ex
         parameters[count++] = emitter->pointer;
     parameters[count++] = emitter->pointer;
     LLVMValueRef door = begin_door(emitter, TYPED_PREFIX, function->name, count, parameters);
+    /* A program that has no use for it may have a function of this name itself. */
+    LLVMSetLinkage(door, LLVMWeakAnyLinkage);
 
     LLVMValueRef words[MAX_PARAMETERS];
     for (size_t slot = 0; slot < slots; slot++) {

@@ -102,6 +102,10 @@ bool machine_open(Machine *machine, const Target *target, bool runs_here, Diagno
         return false;
     bool is_host = !target->triple && !target->cpu;
     machine->features = is_host || runs_here ? host_features(diagnostics->arena, !is_host) : "";
+    /* SSE4a gains nothing, and without it code for Zen runs on Intel's CPUs. FMA4 implies it. */
+    if (machine->is_x86 && strncmp(machine->cpu, "bdver", 5) != 0)
+        machine->features = arena_printf(diagnostics->arena, "%s%s-sse4a", machine->features,
+                                         *machine->features ? "," : "");
     /* Every x86 with FMA has F16C, unless a hypervisor hides it. */
     machine->converts_f16 =
         !machine->is_x86 || (target->has_fma && !strstr(machine->features, "-f16c"));
