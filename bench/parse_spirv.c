@@ -22,7 +22,8 @@ int main(int count, char **words)
     for (int i = 2; i + 1 < count; i += 2) {
         size_t bytes = strtoul(words[i + 1], NULL, 10);
         FILE *output = fopen(words[i], "wb");
-        if (!output || bytes > size || fwrite(module, 1, bytes, output) != bytes || fclose(output) != 0)
+        if (!output || bytes > size || fwrite(module, 1, bytes, output) != bytes ||
+            fclose(output) != 0)
             err(EXIT_FAILURE, "cannot write %s", words[i]);
     }
     spvContextDestroy(context);

@@ -1,4 +1,5 @@
-/* Schedule scripts, as they are written: docs/schedules.md. Names mean nothing until a step runs. */
+/* Schedule scripts, as they are written: docs/schedules.md. Names mean nothing until a step runs.
+ */
 #ifndef TIRC_IR_SCRIPT_H
 #define TIRC_IR_SCRIPT_H
 

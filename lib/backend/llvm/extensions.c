@@ -43,7 +43,7 @@ const char *extensions_needed(const Emitter *emitter)
     const char *const *names = machine->is_x86 ? x86_names : aarch64_names;
     Text needs = {.arena = emitter->arena};
     /* x86's list of the host's features is complete, and quicker to read. */
-    if (machine->is_x86 && *machine->features) {
+    if (machine->is_x86 && strchr(machine->features, '+')) {
         const char *listed = arena_printf(emitter->arena, "%s,", machine->features);
         for (const char *const *name = names; *name; name++)
             if (strstr(listed, arena_printf(emitter->arena, "+%s,", *name)))
