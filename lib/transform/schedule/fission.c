@@ -142,6 +142,7 @@ static bool cut_loop(Scheduler *scheduler, const Var *var, size_t cut, bool keep
             return false;
     }
     const Node *parts[] = {ir_block_of(ir, &fission.first), second_part(&fission, rest)};
+    scheduler->has_parted_guards |= find_guard(parts[0]) != NULL;
     for (size_t i = 0; i < 2; i++)
         parts[i] = ir_with_arg(ir, loop, 1, rewrite_upward(ir, parts[i], use_workspaces, &fission));
     parts[keeps_first] =

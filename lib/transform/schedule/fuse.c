@@ -269,6 +269,13 @@ static bool apply_fuse(Scheduler *scheduler, Request *request)
         return refuse_step(scheduler, "the first loop must come before the second, in one block");
     size_t depth = first.around.count - 1;
     size_t end = second.positions.items[depth];
+    const Node *const *all = first.around.items[depth]->args;
+    size_t start = first.positions.items[depth];
+    const Node *guard =
+        scheduler->has_parted_guards ? find_guard(ir_block(ir, end - start, all + start)) : NULL;
+    if (guard)
+        return refuse_step_for(scheduler, guard,
+                               "since a fission, later loops may rely on a check");
     NodeList before = {0};
     NodeList after = {0};
     if (!require_alike(scheduler, first.node, second.node) ||
@@ -287,10 +294,9 @@ static bool apply_fuse(Scheduler *scheduler, Request *request)
     }
     Site home = {first.around.items[depth], first.around, first.positions, NULL};
     home.around.count = home.positions.count = depth;
-    const Node *const *all = home.node->args;
     replace_site(scheduler, &home,
-                 ir_block(ir, NODES(ir_block(ir, first.positions.items[depth], all),
-                                    ir_block_of(ir, &before), fused.node, ir_block_of(ir, &after),
+                 ir_block(ir, NODES(ir_block(ir, start, all), ir_block_of(ir, &before), fused.node,
+                                    ir_block_of(ir, &after),
                                     ir_block(ir, home.node->count - end - 1, all + end + 1))));
     return true;
 }

@@ -54,7 +54,11 @@ static bool add_prologue(Lift *lift, const Node *statement, const Node *is_first
 {
     Module *ir = lift->ir;
     ir->span = statement->span;
-    if (is_repeatable_let(&lift->changes, statement)) {
+    /* Each iteration checks for itself, so that threads can still share them. */
+    bool is_check = statement->op == OP_ASSERT || statement->op == OP_EVALUATE;
+    if (is_check ? is_repeatable_value(&lift->changes, statement->args[0]) &&
+                       !node_has(statement->args[0], EFFECTS_KEEP)
+                 : is_repeatable_let(&lift->changes, statement)) {
         ir_emit(ir, &lift->body, statement);
         return true;
     }

@@ -57,6 +57,19 @@ bool is_repeatable_let(const Changes *changes, const Node *statement)
            is_repeatable_value(changes, statement->args[0]);
 }
 
+static bool guards_what_follows(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_ASSERT || node->op == OP_WHILE || node->op == OP_CALL ||
+           (node->op == OP_EVALUATE && node->args[0]->op == OP_CHECKED) ||
+           (node->op == OP_ALLOC && alloc_bytes(node) == UINT64_MAX);
+}
+
+const Node *find_guard(const Node *code)
+{
+    return node_find(code, guards_what_follows, NULL);
+}
+
 const Node *wrap_in_steps(Module *ir, const NodeList *steps, const Node *body)
 {
     for (size_t i = steps->count; i-- > 0;) {

@@ -21,6 +21,9 @@ bool is_repeatable_value(const Changes *changes, const Node *value);
 /* Whether the statement is a `let` of such a value. */
 bool is_repeatable_let(const Changes *changes, const Node *statement);
 
+/* The first statement on whose strength later checks may have been dropped, or NULL. */
+const Node *find_guard(const Node *code);
+
 /* The body inside the steps, outermost first. Each is a `for` or a `let`, or else a condition. */
 const Node *wrap_in_steps(Module *ir, const NodeList *steps, const Node *body);
 

@@ -16,15 +16,6 @@ LoopSet route_loops_in(const Route *route, const Node *node)
     return loops;
 }
 
-/* Later checks may have been dropped on the strength of these. */
-static bool guards_what_follows(const void *context, const Node *node)
-{
-    (void)context;
-    return node->op == OP_ASSERT || node->op == OP_WHILE || node->op == OP_CALL ||
-           (node->op == OP_EVALUATE && node->args[0]->op == OP_CHECKED) ||
-           (node->op == OP_ALLOC && alloc_bytes(node) == UINT64_MAX);
-}
-
 static void add_step(Route *route, const Node *step)
 {
     VEC_PUSH(route->ir->arena, &route->steps, step);
@@ -38,7 +29,7 @@ bool route_follow(Route *route, const Site *site, size_t end)
         const Node *node = site->around.items[depth];
         size_t position = site->positions.items[depth];
         for (size_t i = 0; node->op == OP_BLOCK && i < position; i++) {
-            const Node *guard = node_find(node->args[i], guards_what_follows, NULL);
+            const Node *guard = find_guard(node->args[i]);
             if (guard || node_has(node->args[i], EFFECTS_JUMP))
                 return refuse_step_for(route->scheduler, guard ? guard : node->args[i],
                                        "something that may stop the loop comes before the access");

@@ -17,6 +17,7 @@ typedef struct Scheduler {
     Map names;                /* that are taken */
     const Node *unlisted;     /* the body before this step, until `names` is made from it */
     Map workspaces;           /* of the buffers that make_workspace made */
+    bool has_parted_guards;   /* a loop may rely on what an earlier one has checked */
 } Scheduler;
 
 /* On first use for a function, puts its body in the form that steps name, which is the same at
