@@ -23,7 +23,7 @@ enum {
     SCALAR_PRICE = 8, /* what a scalar operation costs beside a vector lane */
     /* Each step walks the function, so only its last temporaries, and a block's last nests, get
      * any. */
-    MOST_STAGES = 128
+    MOST_STAGES = 100
 };
 
 /* In operations on one lane of f32, at typical sizes. */

@@ -148,17 +148,8 @@ static bool fuse_rows(Pair *pair)
 /* The one thing that the nest changes, if that is a temporary. */
 static const Var *only_result(Module *ir, const Node *nest)
 {
-    Changes changes = collect_changes(ir->arena, nest);
-    NodeList used = collect_free_variables(ir, nest);
-    const Var *result = NULL;
-    VEC_EACH(use, &used) {
-        if (!map_get(&changes.changed, (*use)->var))
-            continue;
-        if (result || (*use)->var->role != ROLE_LOCAL)
-            return NULL;
-        result = (*use)->var;
-    }
-    return result;
+    const Var *result = other_result(ir, nest, NULL);
+    return result && result->role == ROLE_LOCAL && !other_result(ir, nest, result) ? result : NULL;
 }
 
 /* Counts in the producer's iterations: how far one of the consumer's advances, and how many of
@@ -389,7 +380,8 @@ void group_nests(Planner *planner, const Node *block)
     EACH_OPERAND(statement, block)
         if ((*statement)->op == OP_FOR)
             VEC_PUSH(planner->ir->arena, &nests, *statement);
-    for (size_t i = nests.count; i-- > 0 && i + MOST_STAGES >= nests.count;)
+    size_t first = nests.count > MOST_STAGES ? nests.count - MOST_STAGES : 0;
+    for (size_t i = nests.count; i-- > first;)
         if (nests.items[i])
             join_to_partner(planner, &nests, i);
     EACH_OPERAND(statement, block)

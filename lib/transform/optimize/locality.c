@@ -123,6 +123,16 @@ static const Var *work_in_blocks(const Nest *nest, size_t position, unsigned byt
     return blocks->results[0];
 }
 
+/* The position of the outermost loop that may become the innermost. */
+static size_t first_tried(const Nest *nest)
+{
+    const NodeList *loops = &nest->loops;
+    size_t first = loops->count - 1;
+    while (first > 0 && first + LOOPS_TRIED > loops->count && !has_plan(loops->items[first - 1]))
+        first--;
+    return first;
+}
+
 /* Whether the innermost loop reduces over a window that this one slides, as in X[x + s] * W[s]. */
 static bool slides_window(const Nest *nest, const Node *outer)
 {
@@ -149,8 +159,9 @@ static const Var *slide_innermost(const Nest *nest)
     const Node *range = nest->site.node->args[0];
     size_t at = loops->count - 1;
     do {
-        if (at == 0 || at + LOOPS_TRIED <= loops->count || has_plan(loops->items[--at]))
+        if (at == first_tried(nest))
             return NULL;
+        at--;
     } while (!slides_window(nest, loops->items[at]));
     int64_t most = most_trips(nest->site.facts, range);
     if (most)
@@ -177,10 +188,8 @@ const Var *improve_locality(const Nest *nest)
         return NULL;
     size_t best = SIZE_MAX;
     Paces chosen = {0};
-    for (size_t i = loops->count - 1; i-- > 0 && i + LOOPS_TRIED >= loops->count;) {
+    for (size_t i = loops->count - 1; i-- > first_tried(nest);) {
         const Node *loop = loops->items[i];
-        if (has_plan(loop))
-            break;
         Paces paces = compare_paces(nest, loop_var(loop));
         if (paces.gained > 0 && !is_short(nest, loop) &&
             (best == SIZE_MAX || paces.lost < chosen.lost)) {

@@ -1,6 +1,8 @@
 /* Reads access patterns, and words steps, for the rest of the optimizer. */
 #include "transform/optimize/optimizer.h"
 
+#include "transform/schedule/temporary.h"
+
 enum {
     SHORT_STRIDE = 4,
     LETS_FOLLOWED = 12
@@ -145,11 +147,6 @@ const Node *step_exempt(const Nest *nest, Request *request)
     const Node *copy = site_of(nest->scheduler, request->results[0]).node;
     collect_declarations(nest->scheduler->ir->arena, copy, nest->done);
     return copy;
-}
-
-static bool stores_to(const void *buffer, const Node *node)
-{
-    return node->op == OP_STORE && node->args[0]->var == buffer;
 }
 
 const Var *loop_that_stores(const Scheduler *scheduler, const Var *buffer)

@@ -28,14 +28,10 @@ static bool require_only_writes(Move *move, const Node *writer)
         return refuse_step_for(move->scheduler, writer,
                                "what writes '%s' has effects that must happen just once",
                                buffer->name);
-    NodeList used = collect_free_variables(ir, writer);
-    VEC_EACH(use, &used) {
-        const Node *change = map_get(&changes.changed, (*use)->var);
-        if (change && (*use)->var != buffer)
-            return refuse_step_for(move->scheduler, change, "what writes '%s' also writes '%s'",
-                                   buffer->name, (*use)->var->name);
-    }
-    return true;
+    const Var *other = other_result(ir, writer, buffer);
+    return !other ||
+           refuse_step_for(move->scheduler, map_get(&changes.changed, other),
+                           "what writes '%s' also writes '%s'", buffer->name, other->name);
 }
 
 /* The writers will run again and again, until the reader ends, so their inputs must last. */
@@ -88,16 +84,6 @@ typedef struct Trim {
     bool has_failed;
 } Trim;
 
-static bool changes_only(Module *ir, const Node *code, const Var *buffer)
-{
-    Changes changes = collect_changes(ir->arena, code);
-    NodeList used = collect_free_variables(ir, code);
-    VEC_EACH(use, &used)
-        if ((*use)->var != buffer && map_get(&changes.changed, (*use)->var))
-            return false;
-    return true;
-}
-
 static const Node *trim_range(const Trim *trim, const Node *loop, const Poly *offset)
 {
     Facts *facts = trim->facts;
@@ -125,7 +111,7 @@ static const Node *trim_node(void *context, const Node *node)
     if (!node_uses(node, trim->buffer))
         return node;
     Poly offset;
-    if (node->op == OP_FOR && changes_only(trim->facts->ir, node, trim->buffer) &&
+    if (node->op == OP_FOR && !other_result(trim->facts->ir, node, trim->buffer) &&
         find_slice(trim->facts, node, trim->buffer, trim->dimension, &offset)) {
         const Node *trimmed = trim_range(trim, node, &offset);
         trim->has_failed |= !trimmed;

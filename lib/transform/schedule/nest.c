@@ -199,8 +199,8 @@ bool make_workspace(Scheduler *scheduler, Facts *facts, const Node *code, const 
     for (size_t d = 0; d < rank; d++) {
         const Node *range = d < ranges->count ? ranges->items[d] : NULL;
         int64_t most = range ? most_trips(facts, range) : 0;
-        const Node *count = range ? bounded_count(facts, range)
-                                  : at_least_zero(facts, extra->args[d - ranges->count]);
+        const Node *count = extra && !range ? at_least_zero(facts, extra->args[d - ranges->count])
+                                            : bounded_count(facts, ranges->items[d]);
         bool is_known = is_invariant(&changes, count) && node_is_pure(count);
         if (!most && !is_known)
             return refuse_step(scheduler, "a buffer for '%s' would have no known size", like->name);

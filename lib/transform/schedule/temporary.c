@@ -255,6 +255,16 @@ bool any_subscript_has(const Node *access, unsigned effects)
     return false;
 }
 
+const Var *other_result(Module *ir, const Node *code, const Var *known)
+{
+    Changes changes = collect_changes(ir->arena, code);
+    NodeList used = collect_free_variables(ir, code);
+    VEC_EACH(use, &used)
+        if ((*use)->var != known && map_get(&changes.changed, (*use)->var))
+            return (*use)->var;
+    return NULL;
+}
+
 const Node *without_buffer(Module *ir, const Node *code, const Var *buffer)
 {
     Map values = {0};

@@ -52,6 +52,9 @@ bool stores_to(const void *buffer, const Node *node);
 
 bool any_subscript_has(const Node *access, unsigned effects);
 
+/* Something from outside, other than `known`, that the code stores to or assigns; or NULL. */
+const Var *other_result(Module *ir, const Node *code, const Var *known);
+
 /* The code as if it read all else that it does, but never touched the buffer. It is not to run. */
 const Node *without_buffer(Module *ir, const Node *code, const Var *buffer);
 
