@@ -98,6 +98,17 @@ size_t require_around(Scheduler *scheduler, const Site *site, const Var *outer)
     return SIZE_MAX;
 }
 
+bool require_named_once(Scheduler *scheduler, const Request *request)
+{
+    for (size_t i = 0; i < request->count; i++) {
+        const Var *var = request->operands[i].var;
+        for (size_t k = 0; var && k < i; k++)
+            if (request->operands[k].var == var)
+                return refuse_step(scheduler, "it names the loop over '%s' twice", var->name);
+    }
+    return true;
+}
+
 /* Sorts the `let`s of the block into the nesting, and goes on into its last statement. */
 static bool follow_block(Scheduler *scheduler, const Node *block, const Var *inner,
                          Changes *changes, Nesting *nesting, NodeList *before)
@@ -197,10 +208,15 @@ bool make_workspace(Scheduler *scheduler, Facts *facts, const Node *code, const 
     const Node *bounds[MAX_RANK];
     const Node *exact[MAX_RANK];
     for (size_t d = 0; d < rank; d++) {
-        const Node *range = d < ranges->count ? ranges->items[d] : NULL;
+        const Node *range = NULL;
+        const Node *count = NULL;
+        if (extra && d >= ranges->count) {
+            count = at_least_zero(facts, extra->args[d - ranges->count]);
+        } else {
+            range = ranges->items[d];
+            count = bounded_count(facts, range);
+        }
         int64_t most = range ? most_trips(facts, range) : 0;
-        const Node *count = extra && !range ? at_least_zero(facts, extra->args[d - ranges->count])
-                                            : bounded_count(facts, ranges->items[d]);
         bool is_known = is_invariant(&changes, count) && node_is_pure(count);
         if (!most && !is_known)
             return refuse_step(scheduler, "a buffer for '%s' would have no known size", like->name);

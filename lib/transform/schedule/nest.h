@@ -45,6 +45,9 @@ bool isolate_statement(Scheduler *scheduler, const Var *outer, const Var *inner)
 /* The depth of the loop over `outer` on the way to the site. Else refuses, and gives SIZE_MAX. */
 size_t require_around(Scheduler *scheduler, const Site *site, const Var *outer);
 
+/* Whether the step's loops are all different. Else refuses. */
+bool require_named_once(Scheduler *scheduler, const Request *request);
+
 /* Puts loops of one nest in this order, in the places that they have between them. */
 bool reorder_loops(Scheduler *scheduler, size_t count, const Var *const *order);
 

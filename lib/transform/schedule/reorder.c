@@ -69,12 +69,8 @@ typedef VEC(const Var *) VarList;
 static VarList find_chain(Scheduler *scheduler, size_t count, const Var *const *loops)
 {
     VarList chain = {0};
-    Site deepest = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (is_among(loops[i], i, loops)) {
-            refuse_step(scheduler, "it names the loop over '%s' twice", loops[i]->name);
-            return chain;
-        }
+    Site deepest = site_of(scheduler, loops[0]);
+    for (size_t i = 1; i < count; i++) {
         Site site = site_of(scheduler, loops[i]);
         deepest = site.around.count > deepest.around.count ? site : deepest;
     }
@@ -116,7 +112,8 @@ static bool apply_reorder(Scheduler *scheduler, Request *request)
     const Var **order = ARENA_NEW(scheduler->ir->arena, const Var *, request->count);
     for (size_t i = 0; i < request->count; i++)
         order[i] = request->operands[i].var;
-    return reorder_loops(scheduler, request->count, order);
+    return require_named_once(scheduler, request) &&
+           reorder_loops(scheduler, request->count, order);
 }
 
 const Primitive primitive_reorder = {"reorder", "lll*", "reorder(outermost, ..., innermost)", 0,

@@ -72,8 +72,8 @@ const Primitive primitive_split = {"split", "ln", "outer, inner = split(loop, fa
 static bool apply_tile(Scheduler *scheduler, Request *request)
 {
     const Var *order[4];
-    if (request->operands[0].var == request->operands[1].var)
-        return refuse_step(scheduler, "it needs two different loops");
+    if (!require_named_once(scheduler, request))
+        return false;
     for (size_t i = 0; i < 2; i++) {
         const Var *var = request->operands[i].var;
         order[i] = request->results[i] =
@@ -124,6 +124,8 @@ static bool collapse_pair(Scheduler *scheduler, const Var *first, const Var *sec
 static bool apply_collapse(Scheduler *scheduler, Request *request)
 {
     Module *ir = scheduler->ir;
+    if (!require_named_once(scheduler, request))
+        return false;
     Text stem = {.arena = ir->arena};
     for (size_t i = 0; i < request->count; i++)
         text_printf(&stem, i ? "_%s" : "%s", request->operands[i].var->name);
