@@ -5,7 +5,7 @@
 /* The search backtracks, so each proof gets a fixed number of steps. */
 enum {
     STEPS = 160,
-    HASTY_STEPS = 40,
+    HASTY_STEPS = 16,
     DEEPEST = 24,
     FACTS_TRIED = 12 /* for one atom, newest first */
 };

@@ -276,8 +276,8 @@ static void check_buffer_argument(Checker *checker, size_t position)
     const Node *argument = call->args[position];
     const Var *parameter = call->callee->params.items[position]->var;
     const Var *buffer = view_buffer(argument);
-    if (!REQUIRE(buffer, argument, "'%s' of @%s takes a buffer", parameter->name,
-                 call->callee->name))
+    REQUIRE(buffer, argument, "'%s' of @%s takes a buffer", parameter->name, call->callee->name);
+    if (!buffer)
         return;
     bool is_view = op_is_view(argument->op);
     REQUIRE(!is_view || call->op != OP_INVOKE, argument, "invoke_simd cannot pass a view");

@@ -100,8 +100,9 @@ static const Node *apply_in_f32(Module *ir, const Node *node)
     for (size_t i = 0; i < node->count; i++)
         operands[i] = widen(ir, node->args[i]);
     ir->span = node->span;
-    return op_is_collective(node->op) ? ir_make(ir, node->op, operands[0]->type, 1, operands)
-                                      : ir_apply(ir, node->op, node->count, operands);
+    return op_is_collective(node->op)
+               ? ir_make(ir, node->op, type_of(KIND_F32, node->type.lanes), 1, operands)
+               : ir_apply(ir, node->op, node->count, operands);
 }
 
 /* The f32 that a half is the rounding of, or NULL if the node only moves a half. */

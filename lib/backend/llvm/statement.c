@@ -1,6 +1,8 @@
 /* Statements and control flow. */
 #include "backend/llvm/emitter.h"
 
+#include "ir/walk.h"
+
 #include <string.h>
 
 static void emit_block(Emitter *emitter, const Node *block)
@@ -102,6 +104,33 @@ static bool streams(const Emitter *emitter, const Node *loop)
            !node_has(loop, EFFECT_RETURNS | EFFECT_OPAQUE);
 }
 
+static bool is_nest(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_FOR && node_has(node->args[1], EFFECT_LOOPS);
+}
+
+static bool is_outer_loop(const Node *loop)
+{
+    return loop->args[0]->args[1]->op != OP_CONST && node_find(loop->args[1], is_nest, NULL);
+}
+
+/* LLVM's strength reduction gains nothing from an outer loop's counter, and in a deep nest it
+ * spends an eighth of the compile on following one. Empty assembly hides where a value came from.
+ */
+static LLVMValueRef made_opaque(Emitter *emitter, LLVMValueRef value)
+{
+    LLVMTypeRef type = LLVMFunctionType(emitter->i64, &emitter->i64, 1, false);
+    LLVMValueRef identity =
+        LLVMGetInlineAsm(type, "", 0, "=r,0", 4, false, false, LLVMInlineAsmDialectATT, false);
+    LLVMValueRef call = LLVMBuildCall2(emitter->builder, type, identity, &value, 1, "");
+    static const char *const promises[] = {"memory", "nounwind", "willreturn"};
+    for (size_t i = 0; i < COUNT_OF(promises); i++)
+        LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
+                                 attribute(emitter, promises[i], 0));
+    return call;
+}
+
 void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLVMValueRef final,
                      LLVMValueRef step)
 {
@@ -115,7 +144,7 @@ void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLV
 
     enter_block(emitter, body);
     LLVMValueRef counter = LLVMBuildPhi(builder, emitter->i64, var->name);
-    bind_variable(emitter, var, counter);
+    bind_variable(emitter, var, is_outer_loop(node) ? made_opaque(emitter, counter) : counter);
     bool starts_stream = !emitter->frame.streams && streams(emitter, node);
     emitter->frame.streams ^= starts_stream;
     emit_loop_body(emitter, &loop, node->args[1]);

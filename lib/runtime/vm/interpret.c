@@ -73,7 +73,7 @@ static inline bool straddles(const char *a, const char *b, size_t bytes)
 #define NEXT do { ip++; DISPATCH; } while (0)
 /* A call has run as many instructions as it is far into its function, less what its jumps skipped
  * and plus what they repeated. So only jumps and returns need to count. */
-#define SPEND(count) do { if (__builtin_expect((steps -= (count)) < 0, 0)) goto out_of_steps; } while (0)
+#define SPEND(count) do { steps -= (count); if (__builtin_expect(steps < 0, 0)) goto out_of_steps; } while (0)
 #define JUMP_IF(condition) \
     do { if (condition) { SPEND(1 - (int64_t)ip->number); ip += ip->number; DISPATCH; } NEXT; } while (0)
 #define FAIL(report) do { (void)(report); goto failed; } while (0)

@@ -240,7 +240,9 @@ bool find_contraction(const Nest *nest, Contraction *contraction)
 static int64_t thin_count(const Nest *nest, const Var *loop)
 {
     const Var *innermost = loop_var(nest->site.node);
-    int64_t count = loop == innermost ? 0 : 2;
+    if (loop == innermost)
+        return 1;
+    int64_t count = 2;
     VEC_EACH(access, &nest->accesses)
         if (count > 0 && pace_of(nest, *access, innermost) > PACE_CONTIGUOUS)
             count = pace_of(nest, *access, loop) == PACE_CONTIGUOUS;

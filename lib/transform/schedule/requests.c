@@ -118,7 +118,7 @@ const Primitive primitive_vectorize = {"vectorize", "ln?", "vectorize(loop, lane
 static bool apply_parallel(Scheduler *scheduler, Request *request)
 {
     Site site = site_of(scheduler, request->operands[0].var);
-    bool is_outright;
+    bool is_outright = false;
     if (!require_independent(scheduler, &site, 0, &is_outright))
         return false;
     if (request->count > 1)
