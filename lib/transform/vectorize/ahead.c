@@ -50,3 +50,15 @@ const Node *fetch_next_rows(Facts *facts, const Function *function, const Node *
     ir_emit(ir, &body, loop->args[1]);
     return ir_with_arg(ir, loop, 1, ir_block_of(ir, &body));
 }
+
+const Node *without_repeated_fetches(Module *ir, const Node *body, unsigned first_lane)
+{
+    NodeList kept = {0};
+    EACH_OPERAND(statement, body) {
+        const Node *fetch = (*statement)->op == OP_EVALUATE ? (*statement)->args[0] : *statement;
+        if (fetch->op != OP_PREFETCH ||
+            first_lane * kind_bytes(fetch->args[0]->type.kind) % LINE_BYTES == 0)
+            ir_emit(ir, &kept, *statement);
+    }
+    return ir_block_of(ir, &kept);
+}

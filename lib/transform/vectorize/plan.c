@@ -67,17 +67,30 @@ static bool keeps_registers_apart(const Planner *planner)
            (!widens(planner) || target->has_half_width_units);
 }
 
-/* Whether running some iterations again changes nothing. */
+/* Whether running some iterations again changes nothing. One may read a buffer that the loop writes
+ * only after all its own stores to it, as a fused consumer does, and if no other's can interfere.
+ */
 static bool is_repeatable(const Planner *planner)
 {
     const Node *loop = planner->loop;
     Arena *arena = planner->run->ir->arena;
+    if (!node_is(loop->args[0]->args[2], 1) || node_has(loop, EFFECT_OPAQUE | EFFECT_ASSIGNS))
+        return false;
     AccessList accesses = collect_accesses(arena, loop->args[1]);
     Changes changes = collect_changes(arena, loop);
-    VEC_EACH(access, &accesses)
-        if (!access->writes && map_get(&changes.changed, access->buffer))
+    Map read_back = {0};
+    VEC_EACH(access, &accesses) {
+        if (access->writes && map_get(&read_back, access->buffer))
             return false;
-    return node_is(loop->args[0]->args[2], 1) && !node_has(loop, EFFECT_OPAQUE | EFFECT_ASSIGNS);
+        if (!access->writes && map_get(&changes.changed, access->buffer))
+            map_put(arena, &read_back, access->buffer, access->node);
+    }
+    if (read_back.count == 0)
+        return true;
+    if (node_has(loop->args[1], EFFECT_LOOPS))
+        return false;
+    Dependence dependence = find_dependence(planner->facts, loop, 0, false);
+    return !dependence.conflict.earlier && !dependence.guard;
 }
 
 static unsigned main_lanes(const Planner *planner, unsigned lanes)

@@ -130,7 +130,8 @@ static const Node *emit_stage(Job *job, const Stage *stage, const Node *start, c
     unsigned lanes = stage->lanes / stage->copies;
     for (unsigned lane = 0; lane < stage->lanes; lane += lanes) {
         const Node *first = index_add(ir, ir_ref(ir, var), index_scale(ir, range->args[2], lane));
-        ir_emit(ir, &body, widen_body(job, first, lanes, NULL, &partials));
+        ir_emit(ir, &body,
+                without_repeated_fetches(ir, widen_body(job, first, lanes, NULL, &partials), lane));
     }
     const Node *block = ir_block_of(ir, &body);
     const Node *loop = stage->runs_once && !loop_attribute(job->loop, "aligned")

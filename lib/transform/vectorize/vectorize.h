@@ -65,6 +65,9 @@ const Node *share_inner_counters(Facts *facts, const Node *loop, const Map *vary
 /* The loop, with a prefetch of the next row for each argument that it reads along a row. */
 const Node *fetch_next_rows(Facts *facts, const Function *function, const Node *loop);
 
+/* One of a main loop's copies of the body, with no prefetch unless its lanes start a cache line. */
+const Node *without_repeated_fetches(Module *ir, const Node *body, unsigned first_lane);
+
 typedef struct Stage {
     unsigned lanes;
     unsigned copies;   /* of the body, which share the lanes; 1 makes one wide vector of them */
