@@ -136,9 +136,8 @@ static const Node *add_attribute(Resolver *resolver, const Node *loop, const Syn
     if (strcmp(attribute->text, "threads") == 0 &&
         !(type_is_index(value->type) && (int64_t)value->value > 0))
         return resolver_error(resolver, written->span, "'threads' is a positive integer");
-    bool is_flag = strcmp(attribute->text, "serial") == 0 ||
-                   strcmp(attribute->text, "independent") == 0 ||
-                   strcmp(attribute->text, "stream") == 0;
+    bool is_flag =
+        strcmp(attribute->text, "serial") == 0 || strcmp(attribute->text, "independent") == 0;
     if (is_flag && written->kind != SYNTAX_BOOL)
         return resolver_error(resolver, written->span, "'%s' is true or false", attribute->text);
     return loop ? ir_loop_with(resolver->ir, loop, attribute->text, value) : NULL;
