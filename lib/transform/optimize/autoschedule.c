@@ -25,8 +25,8 @@ static void explain_refusal(const Optimizer *optimizer, const Node *loop, size_t
     const PassRun *run = optimizer->scheduler->run;
     const Diagnostics *refusals = optimizer->scheduler->diagnostics;
     size_t first = refusals->list.count;
-    while (first > earlier && refusals->list.items[--first].severity != SEVERITY_ERROR)
-        continue;
+    for (size_t i = earlier; i < refusals->list.count; i++)
+        first = refusals->list.items[i].severity == SEVERITY_ERROR ? i : first;
     for (size_t i = first; i < refusals->list.count && run->remarks; i++) {
         const Diagnostic *said = &refusals->list.items[i];
         if (i == first)
