@@ -65,7 +65,8 @@ int main(int count, char **words)
     pthread_join(other, NULL);
     for (int i = 0; i < ROWS; i++)
         assert(table[i][0] == CALLS && table[i][1] == 2 * CALLS);
-    assert(device->used_bytes == 0 && device->most_used_bytes <= 3 * sizeof table);
+    /* Two calls hold two buffers each, and the smaller may reuse a block made for the larger. */
+    assert(device->used_bytes == 0 && device->most_used_bytes <= 4 * sizeof table);
 
     vm_unload(module);
     tirc_host_free(host);
