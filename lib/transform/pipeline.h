@@ -4,6 +4,15 @@
 
 #include "transform/pass.h"
 
+/* Sees each pass start, and then the module that it leaves, if that is sound. Either function may
+ * be NULL. `target` tells the stages of a device's pipeline apart. */
+typedef struct PassObserver {
+    void (*before)(void *context, const Pass *pass);
+    void (*after)(void *context, const Pass *pass, const Module *module, const Target *target,
+                  bool changed);
+    void *context;
+} PassObserver;
+
 typedef struct PipelineOptions {
     const char *passes;      /* "a,b{option=1}", or NULL for the target's -O level */
     const char *disabled;    /* "a,b", or NULL */
@@ -13,6 +22,7 @@ typedef struct PipelineOptions {
     bool remarks;
     bool lower; /* end in low IR, by adding the checks and the lowering that are missing */
     bool runs;  /* the result will be run, lowered or not, so no check may be lost */
+    PassObserver observer;
 } PipelineOptions;
 
 typedef struct PipelineStep {

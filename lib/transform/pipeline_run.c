@@ -71,6 +71,7 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
 {
     size_t errors = diagnostics->errors;
     PassRun run = {module, pipeline->target, diagnostics, pipeline->options.remarks, NULL};
+    const PassObserver *observer = &pipeline->options.observer;
     Text times = {.arena = module->arena};
     double began = milliseconds_now();
     double in_passes = 0;
@@ -79,6 +80,8 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
         if (!sound)
             return false;
         const char *name = step->pass->name;
+        if (observer->before)
+            observer->before(observer->context, step->pass);
         double start = milliseconds_now();
         bool changed = run_step(step, run);
         double elapsed = milliseconds_now() - start;
@@ -90,6 +93,8 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
         }
         sound = diagnostics->errors == errors &&
                 (!changed || verify_module(module, LEVEL_HIGH, name, diagnostics));
+        if (sound && observer->after)
+            observer->after(observer->context, step->pass, module, pipeline->target, changed);
     }
     if (sound && pipeline->options.lower)
         sound =
