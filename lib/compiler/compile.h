@@ -16,6 +16,7 @@ typedef enum Emit {
     EMIT_OBJ,
     EMIT_SPIRV,
     EMIT_SPIRV_ASM,
+    EMIT_PTX,
     EMIT_MANIFEST,
     EMIT_SO, /* the artifact is the object to link */
     EMIT_HEADER,

@@ -5,12 +5,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Both follow Emit, and go on with kinds that tirc cannot write. */
-static const char *const emit_names[] = {"tir",    "svm",   "svm-asm",   "llvm",     "asm",
-                                         "obj",    "spirv", "spirv-asm", "manifest", "so",
-                                         "header", "ptx",   NULL};
-static const char *const emit_extensions[] = {".tir", ".svm",    ".svmasm", ".ll", ".s", ".o",
-                                              ".spv", ".spvasm", ".json",   ".so", ".h", ".ptx"};
+/* Both follow Emit. */
+static const char *const emit_names[] = {"tir", "svm",    "svm-asm",   "llvm", "asm",
+                                         "obj", "spirv",  "spirv-asm", "ptx",  "manifest",
+                                         "so",  "header", NULL};
+static const char *const emit_extensions[] = {".tir", ".svm",    ".svmasm", ".ll",   ".s",  ".o",
+                                              ".spv", ".spvasm", ".ptx",    ".json", ".so", ".h"};
+
+static const char *const device_names[] = {"cpu", "opencl", "cuda", NULL};
 
 const char *emit_name(Emit emit)
 {
@@ -104,7 +106,6 @@ static const char *refuse(Arena *arena, const char *word)
 
 static const char *set_value(TircOptions *options, const char *name, const char *value)
 {
-    static const char *const devices[] = {"cpu", "opencl", "cuda", NULL};
     static const char *const fp_modes[] = {"contract", "strict", "fast", NULL};
     Arena *arena = options->arena;
     if (!*value && strcmp(name, "passes") != 0)
@@ -114,7 +115,7 @@ static const char *set_value(TircOptions *options, const char *name, const char 
     if (strcmp(name, "fp") == 0)
         return option_choose(arena, name, value, fp_modes, 3, &options->fp);
     if (strcmp(name, "device") == 0)
-        return option_choose(arena, name, value, devices, 2, &options->device);
+        return option_choose(arena, name, value, device_names, DEVICE_KIND_COUNT, &options->device);
     if (strcmp(name, "vector-bits") == 0)
         return set_vector_bits(options, name, value);
     if (strcmp(name, "threads") == 0)
@@ -176,23 +177,46 @@ const char *options_emit_for_path(TircOptions *options, const char *path)
     return NULL;
 }
 
+static DeviceKind device_of(const Chip *chip)
+{
+    return chip->sm ? DEVICE_CUDA : DEVICE_OPENCL;
+}
+
+static const char *refuse_chip(const TircOptions *options, const char *name)
+{
+    return arena_printf(options->arena, "--mcpu takes %s, not '%s'",
+                        options->device == DEVICE_CUDA
+                            ? "sm_75, sm_80, sm_86, sm_89, sm_90 or a later one for PTX"
+                            : "tgllp, dg2, pvc, opencl-gpu or opencl-cpu for SPIR-V",
+                        name);
+}
+
 const char *options_settle(TircOptions *options)
 {
-    if (emit_is_for_device(options->emit) || options->chip)
-        options->device = DEVICE_OPENCL;
-    if (emit_is_for_device(options->emit) && options->cpu)
-        return arena_printf(
-            options->arena,
-            "--mcpu takes tgllp, dg2, pvc, opencl-gpu or opencl-cpu for SPIR-V, not '%s'",
-            options->cpu);
-    return NULL;
+    bool is_for_device = emit_is_for_device(options->emit);
+    if (is_for_device && options->emit != EMIT_MANIFEST) {
+        DeviceKind needed = options->emit == EMIT_PTX ? DEVICE_CUDA : DEVICE_OPENCL;
+        if (options->device != DEVICE_CPU && options->device != needed)
+            return arena_printf(options->arena, "--emit=%s cannot go with --device=%s",
+                                emit_name(options->emit), device_names[options->device]);
+        options->device = needed;
+    }
+    if (options->device == DEVICE_CPU && (is_for_device || options->chip))
+        options->device = options->chip ? device_of(options->chip) : DEVICE_OPENCL;
+    return is_for_device && options->cpu ? refuse_chip(options, options->cpu) : NULL;
+}
+
+static const Chip *chosen_chip(const TircOptions *options)
+{
+    return !options->chip && options->device == DEVICE_CUDA ? chip_named(CHIP_USUAL_CUDA)
+                                                            : options->chip;
 }
 
 static const Target *make_target(const TircOptions *options, TargetKind kind)
 {
     Target *target = ARENA_NEW(options->arena, Target, 1);
     *target = kind == TARGET_VM    ? target_for_vm()
-              : kind == TARGET_GPU ? target_for_gpu(options->chip)
+              : kind == TARGET_GPU ? target_for_gpu(chosen_chip(options))
                                    : target_for_cpu(options->triple, options->cpu);
     target->fp = options->fp;
     target->order_wins = options->order_wins;
@@ -211,6 +235,8 @@ const char *options_build_pipeline(const TircOptions *options, TargetKind kind, 
     wishes.lower = lower;
     if (options->device == DEVICE_CPU)
         return pipeline_build(options->arena, &wishes, target, pipeline);
+    if (options->chip && device_of(options->chip) != options->device)
+        return refuse_chip(options, options->chip->name);
     return pipeline_build_for_device(options->arena, &wishes, target,
                                      make_target(options, TARGET_GPU), pipeline);
 }

@@ -153,14 +153,30 @@ Target target_for_vm(void)
                     .optimization = 2};
 }
 
+/* A driver compiles PTX for any later GPU, so one that LLVM does not know gets the last before it.
+ * The shared memory is what a kernel may declare; the launch can add to it. */
+#define NVIDIA(name, sm) {name, true, 2 * 64 - 1, 0, 48 << 10, 1024, false, 32, sm}
+
 const Chip *chip_named(const char *name)
 {
     static const Chip chips[] = {
-        {"tgllp", false, 8 + 16 + 32, 8 + 16, 64 << 10, 512, false},
-        {"dg2", false, 8 + 16 + 32, 8 + 16, 64 << 10, 1024, false},
-        {"pvc", true, 16 + 32, 16 + 32, 128 << 10, 1024, false},
-        {"opencl-gpu", true, UINT_MAX, UINT_MAX, UINT_MAX, UINT_MAX, false},
-        {CHIP_ANY_CPU, true, UINT_MAX, UINT_MAX, UINT_MAX, UINT_MAX, true},
+        {"tgllp", false, 8 + 16 + 32, 8 + 16, 64 << 10, 512, false, 0, 0},
+        {"dg2", false, 8 + 16 + 32, 8 + 16, 64 << 10, 1024, false, 0, 0},
+        {"pvc", true, 16 + 32, 16 + 32, 128 << 10, 1024, false, 0, 0},
+        {"opencl-gpu", true, UINT_MAX, UINT_MAX, UINT_MAX, UINT_MAX, false, 0, 0},
+        {CHIP_ANY_CPU, true, UINT_MAX, UINT_MAX, UINT_MAX, UINT_MAX, true, 0, 0},
+        NVIDIA("sm_75", 75),
+        NVIDIA("sm_80", 80),
+        NVIDIA("sm_86", 86),
+        NVIDIA("sm_87", 87),
+        NVIDIA("sm_89", 89),
+        NVIDIA("sm_90", 90),
+        NVIDIA("sm_90a", 90),
+        NVIDIA("sm_100", 90),
+        NVIDIA("sm_103", 90),
+        NVIDIA("sm_110", 90),
+        NVIDIA("sm_120", 90),
+        NVIDIA("sm_121", 90),
     };
     for (size_t i = 0; name && i < COUNT_OF(chips); i++)
         if (strcmp(chips[i].name, name) == 0)

@@ -54,9 +54,13 @@ struct Chip {
     unsigned shared_bytes;   /* of a work-group, at most */
     unsigned group_items;    /* at most */
     bool is_cpu;             /* see target_is_cpu_device */
+    /* The sub-group size that suits it best; 0 if the language's default does as well as any. */
+    unsigned best_subgroup_size;
+    unsigned sm; /* the NVIDIA architecture that its PTX is for, such as 80; 0 if it takes SPIR-V */
 };
 
 #define CHIP_ANY_CPU "opencl-cpu"
+#define CHIP_USUAL_CUDA "sm_80"
 
 /* NULL if no GPU has that name. */
 const Chip *chip_named(const char *name);
@@ -69,6 +73,11 @@ Target target_for_gpu(const Chip *chip);
 static inline bool target_is_cpu_device(const Target *target)
 {
     return target->chip && target->chip->is_cpu;
+}
+
+static inline bool target_is_cuda(const Target *target)
+{
+    return target->chip && target->chip->sm;
 }
 
 /* Whether a CPU target is x86-64. The only other that compiles is AArch64. */

@@ -9,11 +9,13 @@
 typedef enum DeviceKind {
     DEVICE_CPU,
     DEVICE_OPENCL,
+    DEVICE_CUDA,
     DEVICE_KIND_COUNT
 } DeviceKind;
 
 /* All the kernels of a module, in the form that the device loads. For OpenCL that is a SPIR-V
- * module, or two end to end if there are both SPMD and ESIMD kernels. */
+ * module, or two end to end if there are both SPMD and ESIMD kernels. For CUDA it is PTX, with a
+ * final NUL: see cuda_launch.h. */
 typedef struct DeviceCode {
     uint32_t kind;
     const void *bytes;

@@ -60,7 +60,7 @@ int device_choose(const Driver *driver, const DeviceInfo *devices, int count, co
 static const Driver *find_driver(const char *name, TircError *error)
 {
     for (DeviceKind kind = DEVICE_CPU + 1; kind < DEVICE_KIND_COUNT; kind++)
-        if (strcmp(device_driver(kind)->name, name) == 0)
+        if (device_driver(kind) && strcmp(device_driver(kind)->name, name) == 0)
             return device_driver(kind);
     error_printf(error, "'%s' is no kind of device that this release knows", name);
     return NULL;
