@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "compare.h"
 #include "console.h"
+#include "culprit.h"
 #include "devices.h"
 #include "files.h"
 #include "frontend/frontend.h"
@@ -132,14 +133,6 @@ static void run_engine(Round *round, Engine *engine, const Recipe *recipe)
     engine_call(engine, trial->arguments->values, describe_case(round, recipe), &trial->outcome);
 }
 
-static _Noreturn void report(const Round *round, const Engine *engine, const Recipe *recipe,
-                             const char *difference)
-{
-    fail("@%s differs on %s%s: %s", engine->signature->name,
-         engine->kind == ENGINE_REF ? "ref, once optimized," : engine_name(engine->kind),
-         describe_case(round, recipe), difference);
-}
-
 static const char *describe_failure(Arena *arena, const char *what, const TircError *error)
 {
     return arena_printf(arena, "%s at line %u, column %u: %s", what, error->line, error->column,
@@ -163,6 +156,55 @@ static bool dropped_only_idle_checks(Round *round, Engine *engine, const Recipe 
     return true;
 }
 
+/* For a call that the oracle saw return. */
+static const char *compare_with_oracle(Round *round, Tally *tally)
+{
+    const Outcome *outcome = &round->actual.outcome;
+    if (outcome->failed)
+        return describe_failure(round->arena, "the reference returns, but it fails",
+                                &outcome->error);
+    return compare_trials(round->arena, &round->expected, &round->tolerance, &round->actual, tally);
+}
+
+/* For a call that returned, though the oracle's failed. */
+static const char *find_lost_failure(Round *round, Engine *engine, const Recipe *recipe)
+{
+    Outcome failure = round->expected.outcome;
+    bool is_lawful = dropped_only_idle_checks(round, engine, recipe);
+    round->expected.outcome = failure;
+    return is_lawful ? NULL
+                     : describe_failure(round->arena, "it returns, but the reference fails",
+                                        &failure.error);
+}
+
+typedef struct FailingCase {
+    Round *round;
+    const Recipe *recipe;
+} FailingCase;
+
+static const char *retry_case(void *context, Engine *engine)
+{
+    const FailingCase *failing = context;
+    Round *round = failing->round;
+    consult_oracle(round, failing->recipe, 0);
+    run_engine(round, engine, failing->recipe);
+    bool fails = round->actual.outcome.failed;
+    if (round->expected.outcome.failed)
+        return fails ? NULL : find_lost_failure(round, engine, failing->recipe);
+    return fails && round->tolerance.may_fail_otherwise ? NULL
+                                                        : compare_with_oracle(round, &(Tally){0});
+}
+
+static _Noreturn void report(Round *round, const Engine *engine, const Recipe *recipe,
+                             const char *difference)
+{
+    show_error("@%s differs on %s%s: %s", engine->signature->name,
+               engine->kind == ENGINE_REF ? "ref, once optimized," : engine_name(engine->kind),
+               describe_case(round, recipe), difference);
+    name_culprit(round->options, engine, retry_case, &(FailingCase){round, recipe});
+    exit(EXIT_FAILURE);
+}
+
 /* Where nothing would catch a failure, the case could crash the engine. */
 static bool is_unchecked(const Round *round)
 {
@@ -179,19 +221,16 @@ static Verdict expect_failure(Round *round, const Recipe *recipe)
 {
     if (is_unchecked(round) || round->tolerance.may_fail_otherwise)
         return VERDICT_SET_ASIDE;
-    Outcome failure = round->expected.outcome;
     Verdict verdict = VERDICT_FAILED;
     VEC_EACH(engine, &round->engines) {
         run_engine(round, *engine, recipe);
         if (round->actual.outcome.failed)
             continue;
-        if (!dropped_only_idle_checks(round, *engine, recipe))
-            report(round, *engine, recipe,
-                   describe_failure(round->arena, "it returns, but the reference fails",
-                                    &failure.error));
+        const char *difference = find_lost_failure(round, *engine, recipe);
+        if (difference)
+            report(round, *engine, recipe, difference);
         verdict = VERDICT_SET_ASIDE;
     }
-    round->expected.outcome = failure;
     return verdict;
 }
 
@@ -210,11 +249,7 @@ static Verdict expect_results(Round *round, const Recipe *recipe)
             return VERDICT_SET_ASIDE;
         }
         tally = round->tally;
-        const char *difference =
-            outcome->failed ? describe_failure(round->arena, "the reference returns, but it fails",
-                                               &outcome->error)
-                            : compare_trials(round->arena, &round->expected, &round->tolerance,
-                                             &round->actual, &tally);
+        const char *difference = compare_with_oracle(round, &tally);
         if (difference)
             report(round, *engine, recipe, difference);
     }

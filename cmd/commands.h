@@ -8,6 +8,7 @@ int command_compile(const Options *options);
 int command_run(const Options *options);
 int command_bench(const Options *options);
 int command_check(const Options *options);
+int command_reduce(const Options *options);
 int command_tune(const Options *options);
 int command_format(const Options *options);
 

@@ -1,5 +1,7 @@
 #include "console.h"
 
+#include "internal_error.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +33,14 @@ void note(const char *format, ...)
     va_end(arguments);
 }
 
+void show_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    show(SEVERITY_ERROR, format, arguments);
+    va_end(arguments);
+}
+
 void fail(const char *format, ...)
 {
     va_list arguments;
@@ -54,6 +64,7 @@ void show_diagnostics(const Diagnostics *diagnostics, const Source *source)
     Text text = {.arena = diagnostics->arena};
     diagnostics_render(diagnostics, source, uses_colour, &text);
     fwrite(text_string(&text), 1, text.length, stderr);
+    explain_internal_errors(diagnostics);
 }
 
 void show_log(const Compilation *compilation)

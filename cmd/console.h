@@ -14,7 +14,8 @@ void console_use_colour(bool colour);
 PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
 PRINTF_LIKE(1) _Noreturn void fail_usage(const char *format, ...);
 
-/* Prints "tirc: note: ...". */
+/* Print "tirc: error: ..." and "tirc: note: ...". */
+PRINTF_LIKE(1) void show_error(const char *format, ...);
 PRINTF_LIKE(1) void note(const char *format, ...);
 
 void show_diagnostics(const Diagnostics *diagnostics, const Source *source);

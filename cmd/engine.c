@@ -3,45 +3,12 @@
 #include "backend/describe.h"
 #include "console.h"
 #include "devices.h"
+#include "internal_error.h"
 #include "runtime/value.h"
 #include "support/suggest.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-/* Set during a call. Raw addresses, externs and --unchecked let a program crash the process. */
-static const char *volatile running_engine;
-static const char *volatile running_circumstances;
-
-static void report_crash(int number)
-{
-    if (!running_engine) {
-        raise(number);
-        return;
-    }
-    const char *parts[] = {"tirc: error: the program crashed on ",
-                           running_engine,
-                           running_circumstances,
-                           ": ",
-                           sigdescr_np(number),
-                           "\n"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
-            break;
-    _exit(EXIT_FAILURE);
-}
-
-static void catch_crashes(void)
-{
-    static char spare_stack[64 * 1024];
-    static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
-    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
-    struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_ONSTACK | SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaction(numbers[i], &action, NULL);
-}
 
 static void load_bytecode(const Options *options, Engine *engine, const Source *file)
 {
@@ -122,6 +89,7 @@ static void compile_source(const Options *options, Engine *engine, bool optimize
         exit(EXIT_FAILURE);
 
     engine->source = job.source;
+    engine->pipeline = job.pipeline;
     engine->checks_kernels = !options->compiler.unchecked && !has_warnings(&job.diagnostics);
     engine->signature = describe_function(options->arena, engine->function);
     engine->evaluation.wraps_index = optimize;
@@ -186,6 +154,18 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
     return engine;
 }
 
+Engine engine_evaluating(const Engine *engine, const Module *module)
+{
+    Engine evaluator = {ENGINE_REF,
+                        engine->source,
+                        engine->signature,
+                        engine->services,
+                        .function = module_find(module, engine->signature->name),
+                        .evaluation.wraps_index = true};
+    start_reference(module->arena, &evaluator, module);
+    return evaluator;
+}
+
 void engine_close(Engine *engine)
 {
     if (engine->bytecode)
@@ -203,15 +183,14 @@ void engine_call(Engine *engine, const TircValue *args, const char *circumstance
     TircValue result = {0};
     TircError *error = &outcome->error;
     error->line = error->column = 0;
-    running_circumstances = circumstances;
-    running_engine = engine_name(engine->kind);
+    blame_crashes_on_program(engine_name(engine->kind), circumstances);
     int status =
         engine->native ? engine->native(host, args, count, &result, error)
         : engine->bytecode
             ? vm_call(engine->bytecode, engine->position, host, args, count, &result, error)
             : reference_call(engine->reference, engine->function, &engine->evaluation, args, count,
                              &result, error);
-    running_engine = NULL;
+    blame_crashes_on_program(NULL, NULL);
     outcome->failed = status != 0;
     value_to_scalar(&result, engine->signature->result_kind, &outcome->result);
 }

@@ -11,6 +11,7 @@ typedef struct Engine {
     Source source; /* for messages; a .svm file's has no text */
     const Signature *signature;
     Services *services;
+    const Pipeline *pipeline; /* NULL for a .svm file */
 
     const Reference *reference;
     const Function *function;
@@ -39,6 +40,9 @@ Compilation engine_job(const Options *options, const Source *file, EngineKind ki
 /* Compiles or loads the file, or exits. ENGINE_REF alone can leave a module unoptimized. */
 Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize);
 void engine_close(Engine *engine);
+
+/* The evaluator, on what some passes made of the engine's program. It is not to be closed. */
+Engine engine_evaluating(const Engine *engine, const Module *module);
 
 /* Should the program crash, tirc says so, followed by `circumstances`, and exits. */
 void engine_call(Engine *engine, const TircValue *args, const char *circumstances,

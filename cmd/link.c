@@ -4,51 +4,24 @@
 #include "compiler/installed.h"
 #include "console.h"
 #include "files.h"
+#include "scratch.h"
 
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define RUNTIME_FILE "libtirc-runtime.a"
+#define OBJECT_FILE "code.o"
+#define EXPORTS_FILE "exports"
+#define LIBRARY_FILE "code.so"
 
 static const char exports[] =
     "{ global: " EXPORT_PREFIX "*; " TYPED_PREFIX "*; " FFI_PREFIX "*; local: *; };\n";
-
-enum {
-    OBJECT,
-    EXPORTS,
-    LIBRARY,
-    FOLDER,
-    PATH_COUNT
-};
-
-/* Static, so that it can be emptied however tirc exits. */
-static char scratch[PATH_COUNT][PATH_MAX];
-
-static void remove_scratch(void)
-{
-    for (size_t i = 0; i < PATH_COUNT; i++)
-        remove(scratch[i]);
-}
-
-static void make_scratch(Arena *arena)
-{
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
-    char *folder = (char *)arena_printf(arena, "%s/tirc-XXXXXX", parent);
-    if (!mkdtemp(folder))
-        fail("cannot make a folder in '%s': %s", parent, strerror(errno));
-    static const char *const names[] = {"/code.o", "/exports", "/code.so", ""};
-    for (size_t i = 0; i < PATH_COUNT; i++)
-        snprintf(scratch[i], PATH_MAX, "%s%s", folder, names[i]);
-    atexit(remove_scratch);
-}
 
 /* NULL if this machine's own compiler and runtime serve. */
 static const char *foreign_triple(const char *triple)
@@ -106,8 +79,13 @@ static Words link_command(const Options *options)
         VEC_PUSH(arena, &command, foreign ? arena_printf(arena, "%s-gcc", foreign) : "cc");
     add_words(arena, &command, "-shared -Wl,-z,now,--gc-sections,-Bsymbolic,--exclude-libs,ALL");
     add_words(arena, &command, options->compiler.debug_lines ? "" : "-Wl,--strip-debug");
-    const char *words[] = {"-Xlinker", "--version-script", "-Xlinker",     scratch[EXPORTS],
-                           "-o",       scratch[LIBRARY],   scratch[OBJECT]};
+    const char *words[] = {"-Xlinker",
+                           "--version-script",
+                           "-Xlinker",
+                           scratch_path(arena, EXPORTS_FILE),
+                           "-o",
+                           scratch_path(arena, LIBRARY_FILE),
+                           scratch_path(arena, OBJECT_FILE)};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         VEC_PUSH(arena, &command, words[i]);
     VEC_EACH(name, &options->libraries)
@@ -133,10 +111,9 @@ static void run_linker(const Words *command)
 Source link_library(const Options *options, const Text *object)
 {
     Arena *arena = options->arena;
-    make_scratch(arena);
     Words command = link_command(options);
-    write_file(arena, scratch[OBJECT], object->bytes, object->length);
-    write_file(arena, scratch[EXPORTS], exports, strlen(exports));
+    write_file(arena, scratch_path(arena, OBJECT_FILE), object->bytes, object->length);
+    write_file(arena, scratch_path(arena, EXPORTS_FILE), exports, strlen(exports));
     run_linker(&command);
-    return read_file(arena, scratch[LIBRARY], SSIZE_MAX);
+    return read_file(arena, scratch_path(arena, LIBRARY_FILE), SSIZE_MAX);
 }

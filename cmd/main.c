@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "console.h"
 #include "devices.h"
+#include "internal_error.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@ static const char help[] =
     "       tirc run   FILE [NAME=VALUE...]          run a function of a .tir or .svm file\n"
     "       tirc bench FILE [NAME=VALUE...]          time it\n"
     "       tirc check FILE [NAME=VALUE...]          compare each back end with the reference\n"
+    "       tirc reduce FILE [NAME=VALUE...]         shrink a file that fails that check\n"
     "       tirc tune  FILE [NAME=VALUE...]          search for a faster schedule, and write it\n"
     "       tirc fmt   [FILE...]                     lay out source files, in place\n"
     "\n"
@@ -21,6 +23,7 @@ static const char help[] =
     "  tirc run saxpy.tir a=2 X=x.npy Y=y.npy --save=out\n"
     "  tirc bench saxpy.svm n=1000000 --json         sizes let inputs be random\n"
     "  tirc check saxpy.tir -O3\n"
+    "  tirc reduce wrong.tir -O3 -o small.tir        or with --emit=KIND, if compiling fails\n"
     "  tirc tune matmul.tir m=512 n=512 p=512 -o matmul.schedule\n"
     "  tirc fmt --check *.tir\n"
     "\n"
@@ -66,6 +69,7 @@ static const char help[] =
     "  --budget=SECONDS       tune: how long to search (default: 60)\n"
     "  --trials=N             tune: try at most this many other scripts\n"
     "  --source=FILE.tir      check: the program that a .svm file must agree with\n"
+    "  --test=PROGRAM         reduce: keep each file for which this gives status 0\n"
     "\n"
     "testing and others:\n"
     "  --verify-diagnostics   match diagnostics with comments like // expected-error {{text}}\n"
@@ -97,6 +101,8 @@ static int dispatch(const Options *options)
         return command_check(options);
     case COMMAND_LIST_DEVICES:
         return command_list_devices(options);
+    case COMMAND_REDUCE:
+        return command_reduce(options);
     case COMMAND_TUNE:
         return command_tune(options);
     case COMMAND_FORMAT:
@@ -118,7 +124,10 @@ static int dispatch(const Options *options)
 static void invoke(void *context)
 {
     Invocation *invocation = context;
+    remember_command(&invocation->arena, invocation->count, invocation->words);
+    catch_crashes();
     Options options = options_parse(&invocation->arena, invocation->count, invocation->words);
+    options.compiler.pipeline.observer = watch_passes();
     invocation->status = dispatch(&options);
 }
 

@@ -17,16 +17,17 @@ enum {
     CHECK = 1 << COMMAND_CHECK,
     ONE_ENGINE = 1 << COMMAND_RUN | BENCH,
     TUNE = 1 << COMMAND_TUNE,
-    RUNNING = ONE_ENGINE | CHECK | TUNE,
+    REDUCE = 1 << COMMAND_REDUCE,
+    RUNNING = ONE_ENGINE | CHECK | REDUCE | TUNE,
     ALL = COMPILE | RUNNING,
     FORMAT = 1 << COMMAND_FORMAT
 };
 
 /* X(name, spelling, whether it has a value, commands) */
 #define OPTIONS(X)                                           \
-    X(OUTPUT, "output", required, COMPILE | TUNE)            \
-    X(EMIT, "emit", required, COMPILE)                       \
-    X(TARGET, "target", required, COMPILE)                   \
+    X(OUTPUT, "output", required, COMPILE | REDUCE | TUNE)   \
+    X(EMIT, "emit", required, COMPILE | REDUCE)              \
+    X(TARGET, "target", required, COMPILE | REDUCE)          \
     X(VERIFY_DIAGNOSTICS, "verify-diagnostics", no, COMPILE) \
     X(SPLIT_INPUT_FILE, "split-input-file", no, COMPILE)     \
     X(SPLIT_ESIMD, "split-esimd", no, COMPILE)               \
@@ -41,6 +42,7 @@ enum {
     X(BUDGET, "budget", required, TUNE)                      \
     X(TRIALS, "trials", required, TUNE)                      \
     X(SOURCE, "source", required, CHECK)                     \
+    X(TEST, "test", required, REDUCE)                        \
     X(CHECK, "check", no, FORMAT)                            \
     X(PASSES, "passes", required, ALL & ~TUNE)               \
     X(DISABLE_PASS, "disable-pass", required, ALL)           \
@@ -83,7 +85,7 @@ static const struct option long_options[] = {OPTIONS(X){0}};
 static const uint8_t commands_taking[] = {OPTIONS(X)};
 #undef X
 
-static const char *const command_names[] = {"", "run", "bench", "check", "tune", "fmt"};
+static const char *const command_names[] = {"", "run", "bench", "check", "reduce", "tune", "fmt"};
 static const char *const engine_names[] = {"ref", "vm", "cpu", "opencl", "cuda", NULL};
 
 const char *engine_name(EngineKind kind)
@@ -155,6 +157,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_USE_DEVICE: options->device_choice = value; break;
     case OPTION_SAVE: options->save = value; break;
     case OPTION_SOURCE: options->source = value; break;
+    case OPTION_TEST: options->test = value; break;
     case OPTION_LINK: VEC_PUSH(arena, &options->libraries, value); break;
     case OPTION_SCHEDULE: VEC_PUSH(arena, &options->compiler.schedules, (Source){.name = value}); break;
     case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 4); break;
@@ -258,6 +261,22 @@ static void settle_output(Options *options)
                                 : "-";
 }
 
+/* For a command whose result takes long to find. */
+static void settle_late_output(Options *options)
+{
+    options->output = options->output ? options->output : "-";
+    if (is_same_regular_file(options->input, options->output))
+        fail_usage("the output '%s' is the input file", options->output);
+    require_writable(options->arena, options->output);
+}
+
+static void settle_reducing(Options *options)
+{
+    if (options->compiler.emit == EMIT_NOTHING && options->compiler.triple)
+        fail_usage("--target applies to tirc reduce only with --emit");
+    settle_late_output(options);
+}
+
 static void settle_tuning(Options *options)
 {
     if (options->engine == ENGINE_REF)
@@ -266,10 +285,7 @@ static void settle_tuning(Options *options)
         options->engine = options->compiler.device == DEVICE_CPU ? ENGINE_CPU : ENGINE_OPENCL;
     if (options->engine == ENGINE_OPENCL)
         options->compiler.device = DEVICE_OPENCL;
-    options->output = options->output ? options->output : "-";
-    if (is_same_regular_file(options->input, options->output))
-        fail_usage("the output '%s' is the input file", options->output);
-    require_writable(options->arena, options->output);
+    settle_late_output(options);
 }
 
 static void read_schedules(Options *options)
@@ -320,12 +336,16 @@ Options options_parse(Arena *arena, int count, char **words)
                        command_names[options.command]);
     if (options.command == COMMAND_COMPILE)
         settle_output(&options);
+    else if (options.command == COMMAND_REDUCE && options.compiler.emit != EMIT_NOTHING)
+        require_usage(options_settle(&options.compiler));
     else if (options.compiler.debug_lines)
         fail_usage("-g does not apply to tirc %s", command_names[options.command]);
     else if (options.compiler.other_cpus.count > 0)
         fail_usage("tirc %s takes one CPU in --mcpu", command_names[options.command]);
     if (options.command == COMMAND_TUNE)
         settle_tuning(&options);
+    if (options.command == COMMAND_REDUCE)
+        settle_reducing(&options);
     read_schedules(&options);
     return options;
 }
@@ -350,6 +370,5 @@ void options_quieten(Options *options)
 {
     options->print_schedule = false;
     options->hides_warnings = true;
-    options->compiler.pipeline = (PipelineOptions){.passes = options->compiler.pipeline.passes,
-                                                   .disabled = options->compiler.pipeline.disabled};
+    options->compiler.pipeline = pipeline_options_quiet(&options->compiler.pipeline);
 }

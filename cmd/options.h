@@ -9,6 +9,7 @@ typedef enum Command {
     COMMAND_RUN,
     COMMAND_BENCH,
     COMMAND_CHECK,
+    COMMAND_REDUCE,
     COMMAND_TUNE,
     COMMAND_FORMAT,
     COMMAND_HELP,
@@ -43,6 +44,7 @@ typedef struct Options {
     Words libraries;
     const char *save;
     const char *source; /* what a .svm file is checked against */
+    const char *test;   /* the program that tells reduce whether a file still fails */
     uint64_t seed;
     size_t runs;   /* 0 lets bench choose */
     double budget; /* tune's, in seconds */

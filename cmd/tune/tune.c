@@ -1,10 +1,10 @@
 /* `tirc tune`: climbs from the first script to the fastest one near it. */
+#include "../child.h"
 #include "../commands.h"
 #include "../console.h"
 #include "../files.h"
 #include "../timing.h"
 #include "backend/describe.h"
-#include "child.h"
 #include "frontend/frontend.h"
 #include "measure.h"
 
@@ -90,7 +90,7 @@ static bool time_plan(Tuner *tuner, const Plan *plan, const Plan *rival, double 
     tuner->plans[1] = rival ? *rival : *plan;
     tuner->to_beat = is_first || rival ? INFINITY : tuner->best_seconds;
     return child_run(&(Child){measure, is_first ? is_wanted : show_and_wait, tuner, seconds,
-                              tuner->count * sizeof(double), !is_first});
+                              tuner->count * sizeof(double), !is_first, NULL});
 }
 
 static bool has_budget(const Tuner *tuner)
@@ -244,7 +244,7 @@ int command_tune(const Options *options)
     clear_progress();
     report(&tuner);
     bool is_right = false;
-    if (!child_run(&(Child){verify, is_wanted, &tuner, &is_right, sizeof is_right, false}))
+    if (!child_run(&(Child){verify, is_wanted, &tuner, &is_right, sizeof is_right, false, NULL}))
         give_up(&tuner, "the script did not pass its checks");
     const char *text = plan_text(options->arena, &tuner.best);
     write_file(options->arena, options->output, text, strlen(text));

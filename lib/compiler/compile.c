@@ -48,8 +48,7 @@ static bool build_for_cpu(Compilation *job, const char *cpu, NativeBuild *build)
 {
     TircOptions options = *job->options;
     options.cpu = cpu;
-    options.pipeline =
-        (PipelineOptions){.passes = options.pipeline.passes, .disabled = options.pipeline.disabled};
+    options.pipeline = pipeline_options_quiet(&options.pipeline);
     Pipeline pipeline;
     const char *problem = options_pipeline_to_emit(&options, &pipeline);
     if (problem) {

@@ -25,6 +25,12 @@ typedef struct PipelineOptions {
     PassObserver observer;
 } PipelineOptions;
 
+/* For compiling a file again: the same passes, with no remarks and no log. */
+static inline PipelineOptions pipeline_options_quiet(const PipelineOptions *options)
+{
+    return (PipelineOptions){options->passes, options->disabled, .observer = options->observer};
+}
+
 typedef struct PipelineStep {
     const Pass *pass;
     int64_t options[MAX_PASS_OPTIONS];

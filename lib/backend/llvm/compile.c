@@ -141,7 +141,8 @@ static bool verify(Compilation *compilation)
     bool broken = LLVMVerifyModule(compilation->emitter.module, LLVMReturnStatusAction, &message);
     const char *reason = take_message(compilation->emitter.arena, message);
     if (broken)
-        report(compilation->diagnostics, reason);
+        diagnose(compilation->diagnostics, SEVERITY_ERROR, (Span){0},
+                 "internal error: invalid LLVM IR: %s", reason);
     return !broken;
 }
 

@@ -1,5 +1,5 @@
 /* Runs work in a process of its own, which can be stopped whenever it takes too long, and whose
- * failure or memory costs the tuner nothing. */
+ * failure or memory costs tirc nothing. */
 #ifndef TIRC_CMD_TUNE_CHILD_H
 #define TIRC_CMD_TUNE_CHILD_H
 
@@ -13,6 +13,7 @@ typedef struct Child {
     void *result; /* comes back from the child */
     size_t result_bytes;
     bool is_mute;
+    int *status; /* NULL, or where to put what `wait` gives */
 } Child;
 
 /* Returns whether the work came to its end. All that it prints goes to standard error. */

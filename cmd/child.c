@@ -1,6 +1,6 @@
 #include "child.h"
 
-#include "../console.h"
+#include "console.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,7 +64,7 @@ bool child_run(const Child *child)
     bool has_answered = is_over && read(ends[0], child->result, child->result_bytes) ==
                                        (ssize_t)child->result_bytes;
     kill(process, SIGKILL);
-    waitpid(process, NULL, 0);
+    waitpid(process, child->status, 0);
     close(ends[0]);
     return has_answered;
 }

@@ -1,0 +1,25 @@
+/* Stands in for `contract`, and mistreats each subtraction of i32 in the way that FAULT names. */
+#include "transform/pass.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const Node *mistreat(void *ir, const Node *node)
+{
+    const char *fault = getenv("FAULT");
+    if (!fault || node->op != OP_SUB || node->type.kind != KIND_I32)
+        return node;
+    if (strcmp(fault, "crash") == 0)
+        raise(SIGSEGV);
+    if (strcmp(fault, "invalid") == 0)
+        return ir_bool(ir, true);
+    return ir_binary(ir, OP_SUB, node->args[1], node->args[0]);
+}
+
+static const Node *run(const PassRun *run, const Function *function)
+{
+    return rewrite_upward(run->ir, function->body, mistreat, run->ir);
+}
+
+const Pass pass_contract = {"contract", "has a planted fault", .run = run};
