@@ -62,7 +62,7 @@ static const Node *hoist_operands(Hoister *hoister, const Node *node)
 }
 
 /* A check that is a statement stands for those of later loads, which must not overtake it. */
-static bool guards_what_follows(const void *context, const Node *node)
+static bool stays_ahead_of_loads(const void *context, const Node *node)
 {
     (void)context;
     return node->op == OP_ALLOC || (node->op == OP_EVALUATE && node->args[0]->op == OP_CHECKED);
@@ -100,7 +100,7 @@ static const Node *hoist_block(Hoister *hoister, const Node *block)
         ir_emit(ir, &kept, hoist_operands(hoister, statement));
         changed |= kept.items[kept.count - 1] != statement;
         hoister->is_certain &= !node_has(statement, EFFECTS_JUMP | EFFECTS_CALL) &&
-                               !node_find(statement, guards_what_follows, NULL);
+                               !node_find(statement, stays_ahead_of_loads, NULL);
     }
     return changed ? ir_block_of(ir, &kept) : block;
 }

@@ -80,11 +80,6 @@ static const Node *as_unmarked(Module *ir, const Node *loop)
     return ir_loop_as(ir, ir_loop_with(ir, loop, "guess", NULL), LOOP_PLAIN);
 }
 
-static const Node *with_constant(Module *ir, Op op, const Node *value, int64_t constant)
-{
-    return fold(ir, ir_binary(ir, op, value, ir_index(ir, constant)));
-}
-
 /* For a count that is 0 or more. */
 static const Node *divide_up(Module *ir, const Node *count, const Node *by)
 {
@@ -103,16 +98,16 @@ static const Node *chunk_size(Job *job, const Node *asked, const Node *count)
                                        estimate_work(ir, &(Map){0}, loop->args[0], loop->args[1],
                                                      guess ? guess : CHUNK_WORK, &job->out));
     const Node *least = asked ? asked : divide_up(ir, ir_index(ir, CHUNK_WORK), work);
-    const Node *share = index_offset(ir, with_constant(ir, OP_DIV, count, MAX_CHUNKS), 1);
+    const Node *share = index_offset(ir, fold_with(ir, OP_DIV, count, MAX_CHUNKS), 1);
     const Node *size = fold(ir, ir_binary(ir, OP_MAX, share, least));
     const Node *is_cut = job->guard ? job->guard : ir_bool(ir, true);
     if (work) {
         const Node *total =
-            index_mul(ir, with_constant(ir, OP_MIN, count, 2 * (int64_t)CHUNK_WORK), work);
-        is_cut = logic_and(ir, with_constant(ir, OP_GE, total, 2 * (int64_t)CHUNK_WORK), is_cut);
+            index_mul(ir, fold_with(ir, OP_MIN, count, 2 * (int64_t)CHUNK_WORK), work);
+        is_cut = logic_and(ir, fold_with(ir, OP_GE, total, 2 * (int64_t)CHUNK_WORK), is_cut);
     }
     size = fold(ir, ir_ternary(ir, OP_CHOOSE, is_cut, size, count));
-    size = with_constant(ir, OP_MAX, fold(ir, ir_binary(ir, OP_MIN, size, count)), 1);
+    size = fold_with(ir, OP_MAX, fold(ir, ir_binary(ir, OP_MIN, size, count)), 1);
     if (least->op != OP_CONST || (int64_t)least->value < WHOLE_VECTORS)
         return size;
     return index_scale(ir, divide_up(ir, size, ir_index(ir, WHOLE_VECTORS)), WHOLE_VECTORS);
@@ -168,7 +163,7 @@ static void emit_chunks(Job *job, const Node *size, const Node *count)
     const Node *chunks =
         ir_bind(ir, &job->out, "chunks",
                 ir_ternary(ir, OP_CHOOSE, ir_binary(ir, OP_LT, size, count),
-                           divide_up(ir, count, size), with_constant(ir, OP_MIN, count, 1)));
+                           divide_up(ir, count, size), fold_with(ir, OP_MIN, count, 1)));
     const Var *chunk = ir_var(ir, "chunk", TYPE_INDEX, ROLE_VALUE);
     const Node *each_chunk = ir_range(ir, chunk, ir_index(ir, 0), chunks, NULL);
     Partials partials = {0};
@@ -196,7 +191,7 @@ static const Node *spread(Job *job, const Node *loop, Spreader *inner)
     Module *ir = job->ir;
     ir->span = loop->span;
     const Node *count = range_safe_count(ir, job->promoted.loop->args[0]);
-    count = ir_bind(ir, &job->out, "count", with_constant(ir, OP_MAX, count, 0));
+    count = ir_bind(ir, &job->out, "count", fold_with(ir, OP_MAX, count, 0));
     const Node *size = chunk_size(job, loop_attribute(loop, "threads"), count);
     if (size->op == OP_CONST && count->op == OP_CONST && count->value <= size->value)
         return NULL;

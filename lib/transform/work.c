@@ -19,11 +19,6 @@ typedef struct Estimator {
     NodeList *out;
 } Estimator;
 
-static const Node *limit(Module *ir, Op extreme, const Node *value, int64_t bound)
-{
-    return fold(ir, ir_binary(ir, extreme, value, ir_index(ir, bound)));
-}
-
 static bool is_known(const Estimator *estimator, const Node *value)
 {
     return node_is_pure(value) && !node_uses_any(value, estimator->unknown) &&
@@ -77,11 +72,12 @@ static const Node *estimate_trips(Estimator *estimator, const Node *loop)
     const Node *extent = loop->op == OP_FOR ? estimate_extent(estimator, range) : NULL;
     if (!extent)
         return ir_index(ir, estimator->guess);
-    const Node *step = is_known(estimator, range->args[2]) ? limit(ir, OP_MAX, range->args[2], 1)
-                                                           : ir_index(ir, 1);
+    const Node *step = is_known(estimator, range->args[2])
+                           ? fold_with(ir, OP_MAX, range->args[2], 1)
+                           : ir_index(ir, 1);
     if (loop->choice == LOOP_VECTORIZE && step->op == OP_CONST)
-        step = index_scale(ir, limit(ir, OP_MIN, step, CHUNK_WORK), VECTOR_GAIN);
-    return limit(ir, OP_MIN, limit(ir, OP_MAX, index_div(ir, extent, step), 1), CHUNK_WORK);
+        step = index_scale(ir, fold_with(ir, OP_MIN, step, CHUNK_WORK), VECTOR_GAIN);
+    return fold_with(ir, OP_MIN, fold_with(ir, OP_MAX, index_div(ir, extent, step), 1), CHUNK_WORK);
 }
 
 static bool add_weight(void *weight, const Node *node)
@@ -110,10 +106,10 @@ static const Node *estimate(Estimator *estimator, const Node *code)
             work = ir_bind(ir, estimator->out, "work",
                            index_add(ir, work, estimate(estimator, *operand)));
     }
-    work = limit(ir, OP_MIN, index_offset(ir, work, straight), CHUNK_WORK);
+    work = fold_with(ir, OP_MIN, index_offset(ir, work, straight), CHUNK_WORK);
     if (code->op != OP_FOR && code->op != OP_WHILE)
         return work;
-    return limit(ir, OP_MIN, index_mul(ir, work, estimate_trips(estimator, code)), CHUNK_WORK);
+    return fold_with(ir, OP_MIN, index_mul(ir, work, estimate_trips(estimator, code)), CHUNK_WORK);
 }
 
 const Node *estimate_work(Module *ir, const Map *unknown, const Node *first, const Node *code,

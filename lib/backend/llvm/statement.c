@@ -99,8 +99,7 @@ static LLVMValueRef final_counter(Emitter *emitter, LLVMValueRef start, LLVMValu
 
 static bool streams(const Emitter *emitter, const Node *loop)
 {
-    const Node *asked = loop_attribute(loop, "stream");
-    return asked && node_is(asked, true) && emitter->machine->is_x86 &&
+    return loop_has_flag(loop, "stream") && emitter->machine->is_x86 &&
            !node_has(loop, EFFECT_RETURNS | EFFECT_OPAQUE);
 }
 

@@ -112,9 +112,8 @@ static void emit_for(SpirvEmitter *emitter, const Node *node)
         spv_compute(emitter, SpvOpPhi, TYPE_INDEX, OPERANDS(start.id, before, next.id, loop.next));
     spv_name(emitter->out, counter.id, range->var->name);
     spv_bind(emitter, range->var, (Binding){.id = counter.id});
-    const Node *promise = loop_attribute(node, "aligned");
     bool was_aligned = emitter->is_aligned;
-    emitter->is_aligned |= promise && node_is(promise, true);
+    emitter->is_aligned |= loop_has_flag(node, "aligned");
     emit_loop_body(emitter, loop, node->args[1]);
     emitter->is_aligned = was_aligned;
 

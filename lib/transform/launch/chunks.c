@@ -19,11 +19,6 @@ typedef struct Chunker {
     NodeList out;
 } Chunker;
 
-static const Node *limit(Module *ir, Op extreme, const Node *value, int64_t bound)
-{
-    return fold(ir, ir_binary(ir, extreme, value, ir_index(ir, bound)));
-}
-
 static const Node *groups_in_chunk(Chunker *chunker, const Node *body)
 {
     Module *ir = chunker->ir;
@@ -32,13 +27,13 @@ static const Node *groups_in_chunk(Chunker *chunker, const Node *body)
         index_div(ir, ir_index(ir, CHUNK_WORK),
                   estimate_work(ir, &chunker->inner, NULL, body, GUESSED_TRIPS, &chunker->out));
     if (!node_is(launch->items, 1))
-        return limit(ir, OP_MAX, index_div(ir, items, launch->items), 1);
-    items = limit(ir, OP_BIT_AND, items, -WIDE_GRAIN);
+        return fold_with(ir, OP_MAX, index_div(ir, items, launch->items), 1);
+    items = fold_with(ir, OP_BIT_AND, items, -WIDE_GRAIN);
     if (items->op == OP_CONST && items->value > 0)
         return items;
     const Node *total =
         index_product(ir, launch->place.rank, place_row(&launch->place, OP_NUM_GROUPS));
-    const Node *are_few = limit(ir, OP_LT, total, (int64_t)WIDE_GRAIN * NARROW_GRAIN);
+    const Node *are_few = fold_with(ir, OP_LT, total, (int64_t)WIDE_GRAIN * NARROW_GRAIN);
     return ir_binary(
         ir, OP_MAX, items,
         ir_ternary(ir, OP_SELECT, are_few, ir_index(ir, NARROW_GRAIN), ir_index(ir, WIDE_GRAIN)));
@@ -58,7 +53,7 @@ static void shape_chunks(Chunker *chunker, const Node *room, const Node **sizes,
         const Node *count = index_offset(ir, index_div(ir, index_offset(ir, extent, -1), room), 1);
         counts[d] = ir_bind(ir, &chunker->out, "chunks", count);
         sizes[d] = node_is(count, 1) ? NULL : room;
-        room = limit(ir, OP_MAX, index_div(ir, room, extent), 1);
+        room = fold_with(ir, OP_MAX, index_div(ir, room, extent), 1);
     }
 }
 
@@ -87,7 +82,7 @@ const Node *loop_over_groups(Launch *launch, const Node *body, const Node *group
         const Node *end = place_row(&launch->place, OP_NUM_GROUPS)[d];
         if (sizes[d]) {
             /* The `max` changes nothing, but shows that ids are not negative. */
-            start = limit(ir, OP_MAX, index_mul(ir, position[d], sizes[d]), 0);
+            start = fold_with(ir, OP_MAX, index_mul(ir, position[d], sizes[d]), 0);
             start = ir_bind(ir, &each, "first", start);
             end = ir_bind(ir, &each, "stop",
                           ir_binary(ir, OP_MIN, index_add(ir, start, sizes[d]), end));
