@@ -326,13 +326,20 @@ static void try_cases(Round *round, const Recipes *cases)
     }
 }
 
+static unsigned leeway_of(const TircDevice *device, FpMode fp)
+{
+    if (device->driver->kind == DEVICE_CUDA)
+        return fp == FP_STRICT ? LEEWAY_NO_LIBM : 0;
+    return LEEWAY_MATH | (device->info.rounds_division ? 0 : LEEWAY_DIVISION);
+}
+
 /* With no --on, all that need no device. The evaluator takes the program as a device would. */
 static void open_engines(Round *round, const Source *file, bool is_bytecode)
 {
     Options options = *round->options;
     options.compiler.entry = round->oracle->signature->name;
-    for (EngineKind kind = ENGINE_REF; kind <= ENGINE_OPENCL; kind++) {
-        bool is_usual = is_bytecode ? kind == ENGINE_VM : kind != ENGINE_OPENCL;
+    for (EngineKind kind = ENGINE_REF; kind < ENGINE_COUNT; kind++) {
+        bool is_usual = is_bytecode ? kind == ENGINE_VM : kind <= ENGINE_CPU;
         if (options.engine ? kind != options.engine : !is_usual)
             continue;
         Engine *engine = engine_open(&options, file, kind, true);
@@ -342,8 +349,7 @@ static void open_engines(Round *round, const Source *file, bool is_bytecode)
         if (engine->device) {
             round->on_device = engine;
             round->has_cpu_device = !engine->device->info.is_gpu;
-            round->tolerance.leeway =
-                LEEWAY_MATH | (engine->device->info.rounds_division ? 0 : LEEWAY_DIVISION);
+            round->tolerance.leeway = leeway_of(engine->device, options.compiler.fp);
         }
     }
 }
@@ -433,8 +439,9 @@ static Engine *open_oracle(const Options *options, const Source *file)
 
 static Compilation compile_for_device(Options options, const Source *file)
 {
-    options.compiler.device = DEVICE_OPENCL;
-    Compilation job = engine_job(&options, file, ENGINE_OPENCL, true);
+    if (device_of_engine(options.engine) != DEVICE_CPU)
+        options.compiler.device = device_of_engine(options.engine);
+    Compilation job = engine_job(&options, file, ENGINE_VM, true);
     compile(options.arena, &job);
     return job;
 }
@@ -495,20 +502,44 @@ static const char *find_obstacle(const Options *options, const Source *file)
     return job.device->kernels.count > 0 ? NULL : "none of it would run there";
 }
 
-/* A device that nobody asked for is left out if there is none, or if the program does not suit it.
- */
+static bool is_at_hand(const Options *options, DeviceKind kind)
+{
+    const Chip *chip = options->compiler.chip;
+    if (chip && (chip->sm != 0) != (kind == DEVICE_CUDA))
+        return false;
+    TircDevice *device = devices_open(options, kind, &(TircError){0});
+    tirc_device_close(device);
+    return device != NULL;
+}
+
+/* A device that nobody asked for is left out if the program does not suit it. */
 static void check_device_at_hand(Options options, const Subject *subject)
 {
-    TircDevice *device = devices_open(&options, DEVICE_OPENCL, &(TircError){0});
-    if (!device)
-        return;
-    tirc_device_close(device);
     const char *obstacle = find_obstacle(&options, &subject->file);
     Round last;
     if (!obstacle && !check_engines(&options, subject, &last))
         obstacle = last.obstacle.message[0] ? last.obstacle.message : "no result is defined there";
     if (obstacle)
-        note("@%s was not checked on opencl: %s", subject->oracle->signature->name, obstacle);
+        note("@%s was not checked on %s: %s", subject->oracle->signature->name,
+             engine_name(options.engine), obstacle);
+}
+
+/* A device has tolerances of its own, and so rounds of its own. */
+static void check_devices(Options options, const Subject *subject)
+{
+    options_quieten(&options);
+    DeviceKind wanted = options.compiler.device;
+    if (wanted == DEVICE_CPU && options.device_choice)
+        wanted = !is_at_hand(&options, DEVICE_OPENCL) && is_at_hand(&options, DEVICE_CUDA)
+                     ? DEVICE_CUDA
+                     : DEVICE_OPENCL;
+    for (DeviceKind kind = DEVICE_CPU + 1; kind < DEVICE_KIND_COUNT; kind++) {
+        options.engine = engine_for_device(kind);
+        if (kind == wanted)
+            require_agreement(&options, subject);
+        else if (wanted == DEVICE_CPU && is_at_hand(&options, kind))
+            check_device_at_hand(options, subject);
+    }
 }
 
 void check_file(const Options *options, const Source *file)
@@ -519,16 +550,8 @@ void check_file(const Options *options, const Source *file)
     given_require(options->arena, subject.given, false);
     subject.cases = choose_cases(options, subject.given, subject.oracle->function);
     require_agreement(options, &subject);
-
-    /* A device has tolerances of its own, and so rounds of its own. */
-    Options on_device = *options;
-    on_device.engine = ENGINE_OPENCL;
-    options_quieten(&on_device);
-    bool wants_all = !options->engine && !options->source;
-    if (wants_all && (options->compiler.device != DEVICE_CPU || options->device_choice))
-        require_agreement(&on_device, &subject);
-    else if (wants_all)
-        check_device_at_hand(on_device, &subject);
+    if (!options->engine && !options->source)
+        check_devices(*options, &subject);
     engine_close(subject.oracle);
 }
 

@@ -19,14 +19,12 @@ TircDevice *devices_open(const Options *options, DeviceKind kind, TircError *err
     return tirc_device_open(device_driver(kind)->name, options->device_choice, error);
 }
 
-int command_list_devices(const Options *options)
+/* Gives false, with the reason, if none of them is chosen. */
+static bool list_devices(const Options *options, const Driver *driver, TircError *error)
 {
-    offer_own_runtime(options->arena);
-    const Driver *driver = device_driver(DEVICE_OPENCL);
     DeviceInfo devices[MAX_DEVICES];
-    TircError error;
-    int count = driver->list(devices, &error);
-    int chosen = device_choose(driver, devices, count, options->device_choice, &error);
+    int count = driver->list(devices, error);
+    int chosen = device_choose(driver, devices, count, options->device_choice, error);
     for (int i = 0; i < count; i++)
         output_printf("%s %d: %s (%s)%s%s\n", driver->name, i, devices[i].name,
                       devices[i].is_gpu ? "a GPU" : "not a GPU",
@@ -34,7 +32,23 @@ int command_list_devices(const Options *options)
                       : i == chosen       ? ", chosen"
                                           : "",
                       devices[i].obstacle ? devices[i].obstacle : "");
-    if (chosen < 0)
-        fail("%s", error.message);
-    return EXIT_SUCCESS;
+    return chosen >= 0;
+}
+
+int command_list_devices(const Options *options)
+{
+    offer_own_runtime(options->arena);
+    DeviceKind wanted = options->compiler.device;
+    TircError errors[DEVICE_KIND_COUNT];
+    bool is_missing[DEVICE_KIND_COUNT] = {false}, has_one = false;
+    for (DeviceKind kind = DEVICE_CPU + 1; kind < DEVICE_KIND_COUNT; kind++) {
+        if (wanted != DEVICE_CPU && wanted != kind)
+            continue;
+        is_missing[kind] = !list_devices(options, device_driver(kind), &errors[kind]);
+        has_one |= !is_missing[kind];
+    }
+    for (DeviceKind kind = DEVICE_CPU + 1; kind < DEVICE_KIND_COUNT; kind++)
+        if (is_missing[kind])
+            (has_one ? note : show_error)("%s", errors[kind].message);
+    return has_one ? EXIT_SUCCESS : EXIT_FAILURE;
 }

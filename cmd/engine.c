@@ -63,7 +63,7 @@ static bool has_warnings(const Diagnostics *diagnostics)
 
 Compilation engine_job(const Options *options, const Source *file, EngineKind kind, bool optimize)
 {
-    bool on_vm = kind == ENGINE_VM || kind == ENGINE_OPENCL;
+    bool on_vm = kind == ENGINE_VM || device_of_engine(kind) != DEVICE_CPU;
     return (Compilation){
         .source = *file,
         .schedules = options->compiler.schedules,
@@ -108,16 +108,21 @@ static void attach_device(const Options *options, Engine *engine, DeviceKind kin
     if (!engine->device)
         fail("%s", error.message);
     tirc_host_set_device(services_host(engine->services), engine->device);
-    engine->kind = ENGINE_OPENCL;
+    engine->kind = engine_for_device(kind);
 }
 
 /* With no --mcpu, code suits the device at hand. Its absence is reported after the program's
- * faults. */
+ * faults. `check` tries the code for a CPU's runtime apart. */
 static void tune_for_device(Options *options, Engine *engine)
 {
     engine->device = devices_open(options, options->compiler.device, &(TircError){0});
-    if (engine->device && !engine->device->info.is_gpu && !options->compiler.chip)
+    if (!engine->device || options->compiler.chip)
+        return;
+    const DeviceInfo *info = &engine->device->info;
+    if (!info->is_gpu && options->command != COMMAND_CHECK)
         options->compiler.chip = chip_named(CHIP_ANY_CPU);
+    if (info->capability && info->capability < chip_named(CHIP_USUAL_CUDA)->sm)
+        options->compiler.chip = chip_named("sm_75");
 }
 
 Engine *engine_open(const Options *options, const Source *file, EngineKind kind, bool optimize)
@@ -133,18 +138,19 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
     engine->source = *file;
     engine->services = services_open(options, !is_bytecode || options->allow_raw);
     Options wishes = *options;
-    wishes.compiler.device = kind == ENGINE_OPENCL ? DEVICE_OPENCL : options->compiler.device;
+    if (device_of_engine(kind) != DEVICE_CPU)
+        wishes.compiler.device = device_of_engine(kind);
     if (is_bytecode) {
         load_bytecode(options, engine, file);
         if (wishes.compiler.device != DEVICE_CPU &&
             wishes.compiler.device != vm_device_kind(engine->bytecode))
-            fail_usage("'%s' has no kernels for OpenCL; compile it with --device=opencl",
-                       file->name);
+            fail_usage("'%s' has no kernels for %s; compile it with --device=%s", file->name,
+                       device_driver(wishes.compiler.device)->title,
+                       device_driver(wishes.compiler.device)->name);
         wishes.compiler.device = vm_device_kind(engine->bytecode);
         engine->source = *vm_source(engine->bytecode);
     } else {
-        if (wishes.compiler.device != DEVICE_CPU && kind != ENGINE_REF &&
-            options->command != COMMAND_CHECK)
+        if (wishes.compiler.device != DEVICE_CPU && kind != ENGINE_REF)
             tune_for_device(&wishes, engine);
         compile_source(&wishes, engine, optimize);
     }

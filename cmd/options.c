@@ -160,7 +160,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_TEST: options->test = value; break;
     case OPTION_LINK: VEC_PUSH(arena, &options->libraries, value); break;
     case OPTION_SCHEDULE: VEC_PUSH(arena, &options->compiler.schedules, (Source){.name = value}); break;
-    case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 4); break;
+    case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 5); break;
     case OPTION_SEED: options->seed = number(arena, name, value, 0, UINT64_MAX); break;
     case OPTION_BUDGET: options->budget = (double)number(arena, name, value, 1, 1000000); break;
     case OPTION_TRIALS: options->trials = number(arena, name, value, 1, 10000000); break;
@@ -282,9 +282,9 @@ static void settle_tuning(Options *options)
     if (options->engine == ENGINE_REF)
         fail_usage("tirc tune times compiled code, so it cannot use --on=ref");
     if (options->engine == ENGINE_DEFAULT)
-        options->engine = options->compiler.device == DEVICE_CPU ? ENGINE_CPU : ENGINE_OPENCL;
-    if (options->engine == ENGINE_OPENCL)
-        options->compiler.device = DEVICE_OPENCL;
+        options->engine = engine_for_device(options->compiler.device);
+    if (device_of_engine(options->engine) != DEVICE_CPU)
+        options->compiler.device = device_of_engine(options->engine);
     settle_late_output(options);
 }
 
@@ -342,6 +342,10 @@ Options options_parse(Arena *arena, int count, char **words)
         fail_usage("-g does not apply to tirc %s", command_names[options.command]);
     else if (options.compiler.other_cpus.count > 0)
         fail_usage("tirc %s takes one CPU in --mcpu", command_names[options.command]);
+    if (options.engine > ENGINE_CPU && options.compiler.device != DEVICE_CPU &&
+        options.engine != engine_for_device(options.compiler.device))
+        fail_usage("--on=%s cannot go with --device=%s", engine_name(options.engine),
+                   engine_name(engine_for_device(options.compiler.device)));
     if (options.command == COMMAND_TUNE)
         settle_tuning(&options);
     if (options.command == COMMAND_REDUCE)

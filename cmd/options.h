@@ -23,8 +23,20 @@ typedef enum EngineKind {
     ENGINE_REF,
     ENGINE_VM,
     ENGINE_CPU,
-    ENGINE_OPENCL /* with the VM as its host */
+    ENGINE_OPENCL, /* with the VM as its host; from here on they follow DeviceKind */
+    ENGINE_CUDA,
+    ENGINE_COUNT
 } EngineKind;
+
+static inline EngineKind engine_for_device(DeviceKind device)
+{
+    return (EngineKind)(ENGINE_CPU + (unsigned)device);
+}
+
+static inline DeviceKind device_of_engine(EngineKind engine)
+{
+    return engine > ENGINE_CPU ? (DeviceKind)(engine - ENGINE_CPU) : DEVICE_CPU;
+}
 
 typedef VEC(const char *) Words;
 

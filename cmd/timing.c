@@ -43,10 +43,13 @@ double time_call(Engine *engine, const Arguments *arguments, const char *const *
     }
     if (device) {
         device->keeps_buffers = !is_last;
-        device->tally.copy_seconds = 0;
+        device->is_timed = device->driver->streams != NULL;
+        device->tally.copy_seconds = device->tally.clock_seconds = 0;
     }
     double start = seconds_now();
     engine_call(engine, arguments->values, "", outcome);
+    if (device && device->is_timed)
+        return device->tally.clock_seconds;
     return seconds_now() - start - (device ? device->tally.copy_seconds : 0);
 }
 

@@ -80,15 +80,20 @@ void tirc_host_limit_steps(TircHost *host, uint64_t steps);
  * keeps the modules that it has built, and its memory for reuse, until it is closed. */
 typedef struct TircDevice TircDevice;
 
-/* `kind` is "opencl". `choice` is a device's number in `tirc --list-devices`, or a part of its
- * name; NULL takes a GPU if one is usable, and else the first that is. Gives NULL after an error.
- */
+/* `kind` is "opencl" or "cuda". `choice` is a device's number in `tirc --list-devices`, or a part
+ * of its name; NULL takes a GPU if one is usable, and else the first that is. Gives NULL after an
+ * error. */
 TircDevice *tirc_device_open(const char *kind, const char *choice, TircError *error);
 void tirc_device_close(TircDevice *device);
 
 /* Lets modules run their kernels there. This trusts them as tirc_host_allow_raw does: nothing
  * checks a kernel, and one on a CPU can reach any memory of the process. */
 void tirc_host_set_device(TircHost *host, TircDevice *device);
+
+/* The CUstream or cudaStream_t on which a CUDA device does this host's work; NULL, at first, is the
+ * legacy default stream. Such a device takes its own kDLCUDA tensors as they are, and a call that
+ * has one may return before its kernels have run. */
+void tirc_host_set_stream(TircHost *host, void *stream);
 
 typedef enum TircPassing {
     TIRC_BY_VALUE, /* the others are buffers */

@@ -155,13 +155,16 @@ Slack slack_of_operation(Op op, Kind kind, const Value *operands, Scalar result,
     return within(inherited + freedom(op, kind, operands, value, inherited, fp));
 }
 
-/* The bounds of OpenCL's full profile, in ulps; 0 for an operation that must be exact. */
+/* The bounds of OpenCL's full profile or of docs/math.md, in ulps; 0 for an operation that must be
+ * exact. */
 static unsigned device_ulps(Op op, Kind kind, unsigned leeway)
 {
     if (op == OP_DIV || op == OP_SQRT)
         return (leeway & LEEWAY_DIVISION) && kind != KIND_F64 ? 3 : 0;
-    if (!op_is_transcendental(op) || !(leeway & LEEWAY_MATH))
+    if (!op_is_transcendental(op) || !(leeway & (LEEWAY_MATH | LEEWAY_NO_LIBM)))
         return 0;
+    if (leeway & LEEWAY_NO_LIBM)
+        return LIBM_ULPS + 4;
     return LIBM_ULPS + (op == OP_ERF || op == OP_POW ? 16 : op == OP_TANH ? 5 : 4);
 }
 

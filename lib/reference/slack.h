@@ -38,10 +38,11 @@ double slack_radius(Kind kind, Slack slack);
 Slack slack_of_operation(Op op, Kind kind, const Value *operands, Scalar result, FpMode fp);
 Slack slack_of_cast(Kind to, Kind from, const Value *operand, Scalar result);
 
-/* What OpenCL allows a device beyond the language's rules. */
+/* What a device is allowed beyond the language's rules. */
 typedef enum Leeway {
-    LEEWAY_MATH = 1 << 0,    /* its own math functions, in every mode */
-    LEEWAY_DIVISION = 1 << 1 /* `/` and `sqrt` of f32 that are not rounded correctly */
+    LEEWAY_MATH = 1 << 0,     /* its own math functions, in every mode */
+    LEEWAY_DIVISION = 1 << 1, /* `/` and `sqrt` of f32 that are not rounded correctly */
+    LEEWAY_NO_LIBM = 1 << 2   /* tirc's own math functions, where --fp=strict would call libm */
 } Leeway;
 
 /* Widens what slack_of_operation gave. */

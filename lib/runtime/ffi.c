@@ -35,6 +35,7 @@ typedef int TVMFFITensorFromDLPack(DLManagedTensor *from, int32_t alignment, int
 typedef int TVMFFIObjectDecRef(void *object);
 typedef int TVMFFIStringFromByteArray(const Bytes *text, TircValue *string);
 typedef int TVMFFIBigIntFromByteArray(const Bytes *words, TircValue *integer);
+typedef void *TVMFFIEnvGetStream(int32_t device_type, int32_t device_id);
 typedef Bytes TVMFFIBigIntGetContentByteArray(const TircValue *integer);
 
 #define FIND(name) ((name *)dlsym(RTLD_DEFAULT, #name))
@@ -210,6 +211,16 @@ static int call_global(void *raised, const char *name, const TircValue *args, in
     return status == 0 ? 0 : error_printf(error, "packed function '%s' failed", name);
 }
 
+/* TVM-FFI makes this the current stream of the framework whose tensors are passed. Every call asks,
+ * and dlsym costs as much as a launch. */
+static void *find_stream(int32_t device_type, int32_t device_id)
+{
+    static _Atomic(TVMFFIEnvGetStream *) get_stream;
+    if (!get_stream)
+        get_stream = FIND(TVMFFIEnvGetStream);
+    return get_stream ? get_stream(device_type, device_id) : NULL;
+}
+
 static int give(Fault fault, const TircError *error, TircValue *result, const NativeExport *export)
 {
     if (fault)
@@ -249,7 +260,10 @@ int tirc_native_ffi(void *self, const TircValue *args, int32_t count, TircValue 
         }
     }
     bool raised = false;
-    TircHost host = {.any_packed = call_global, .any_context = &raised, .opens_device = true};
+    TircHost host = {.any_packed = call_global,
+                     .any_context = &raised,
+                     .opens_device = true,
+                     .find_stream = find_stream};
     Fault fault = export_run(&host, values, count, result, &error, export);
     return raised ? -1 : give(fault, &error, result, export);
 }

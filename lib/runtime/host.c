@@ -52,6 +52,11 @@ void tirc_host_set_device(TircHost *host, TircDevice *device)
     host->device = device;
 }
 
+void tirc_host_set_stream(TircHost *host, void *stream)
+{
+    host->stream = stream;
+}
+
 void tirc_host_set_threads(TircHost *host, unsigned threads)
 {
     host->threads = threads;

@@ -104,8 +104,11 @@ static int bind_buffer(Binding *binding, uint32_t at)
     if (check_element_type(binding, at, tensor->dtype) != 0)
         return mistyped(binding, -1);
     if (tensor->device.device_type != kDLCPU)
-        return refuse(binding, at, "expected memory on the CPU, got device type %d",
-                      (int)tensor->device.device_type);
+        return refuse(binding, at, "expected memory on the CPU, got device type %d%s",
+                      (int)tensor->device.device_type,
+                      tensor->device.device_type == kDLCUDA
+                          ? "; for CUDA's tensors, compile with --device=cuda"
+                          : "");
     if (tensor->ndim != parameter->rank)
         return refuse(binding, at, "expected rank %u, got rank %d", parameter->rank, tensor->ndim);
     if (tensor->ndim > 0 && !tensor->shape)

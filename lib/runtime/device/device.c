@@ -1,26 +1,21 @@
 #include "runtime/device/device.h"
 
 #include "runtime/device/mirror.h"
+#include "runtime/device/program.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 enum {
     LEAST_BLOCK_BYTES = 256 /* an empty buffer has an address too */
 };
 
-/* Known by its bytes, since a module that is unloaded may leave its address to another. */
-typedef struct DeviceProgram {
-    struct DeviceProgram *older;
-    void *built;
-    size_t size;
-    char bytes[];
-} DeviceProgram;
-
 const Driver *device_driver(DeviceKind kind)
 {
-    static const Driver *const drivers[DEVICE_KIND_COUNT] = {[DEVICE_OPENCL] = &opencl_driver};
+    static const Driver *const drivers[DEVICE_KIND_COUNT] = {
+        [DEVICE_OPENCL] = &opencl_driver, [DEVICE_CUDA] = &cuda_driver};
     return drivers[kind];
 }
 
@@ -60,7 +55,7 @@ int device_choose(const Driver *driver, const DeviceInfo *devices, int count, co
 static const Driver *find_driver(const char *name, TircError *error)
 {
     for (DeviceKind kind = DEVICE_CPU + 1; kind < DEVICE_KIND_COUNT; kind++)
-        if (device_driver(kind) && strcmp(device_driver(kind)->name, name) == 0)
+        if (strcmp(device_driver(kind)->name, name) == 0)
             return device_driver(kind);
     error_printf(error, "'%s' is no kind of device that this release knows", name);
     return NULL;
@@ -84,6 +79,20 @@ TircDevice *tirc_device_open(const char *kind, const char *choice, TircError *er
     return NULL;
 }
 
+int device_enter(TircDevice *device, void *stream, TircError *error)
+{
+    const Streams *streams = device->driver->streams;
+    pthread_mutex_lock(&device->lock);
+    return streams ? streams->enter(device->state, stream, error) : 0;
+}
+
+void device_leave(TircDevice *device)
+{
+    if (device->driver->streams)
+        device->driver->streams->leave(device->state);
+    pthread_mutex_unlock(&device->lock);
+}
+
 /* Keeps the newest spare blocks that fit in `room`. */
 static void trim_spares(TircDevice *device, size_t room)
 {
@@ -104,50 +113,16 @@ void tirc_device_close(TircDevice *device)
 {
     if (!device)
         return;
+    device_enter(device, NULL, &(TircError){0});
     while (device->kept)
         mirror_remove(device, &device->kept);
     trim_spares(device, 0);
-    while (device->programs) {
-        DeviceProgram *program = device->programs;
-        device->programs = program->older;
-        device->driver->unload(device->state, program->built);
-        free(program);
-    }
+    program_unload_all(device);
+    device_leave(device);
+    if (device->shadows.start)
+        munmap(device->shadows.start, device->shadows.bytes);
     device->driver->close(device->state);
     free(device);
-}
-
-static int find_program(TircDevice *device, const DeviceCode *code, void **built, TircError *error)
-{
-    for (const DeviceProgram *program = device->programs; program; program = program->older) {
-        if (program->size == code->size && memcmp(program->bytes, code->bytes, code->size) == 0) {
-            *built = program->built;
-            return 0;
-        }
-    }
-    DeviceProgram *program = malloc(sizeof *program + code->size);
-    if (!program)
-        return error_printf(error, "out of memory");
-    int status = device->driver->build(device->state, code, built, error);
-    if (status != 0) {
-        free(program);
-        return status;
-    }
-    *program = (DeviceProgram){device->programs, *built, code->size};
-    memcpy(program->bytes, code->bytes, code->size);
-    device->programs = program;
-    return 0;
-}
-
-int device_launch(TircDevice *device, const DeviceCode *code, void **program,
-                  const KernelLaunch *launch, TircError *error)
-{
-    int status = *program ? 0 : find_program(device, code, program, error);
-    if (status == 0)
-        status = device->driver->launch(device->state, *program, launch, error);
-    device->tally.launches += status == 0;
-    device->tally.refusals += status == DEVICE_LACKS;
-    return status == 0 ? 0 : -1;
 }
 
 static DeviceBlock *take_spare(TircDevice *device, size_t bytes)
@@ -194,11 +169,32 @@ DeviceBlock *device_take_block(TircDevice *device, size_t bytes, TircError *erro
     return block;
 }
 
+/* A spare could go to another stream while this one still uses it. */
 void device_return_block(TircDevice *device, DeviceBlock *block)
 {
     device->used_bytes -= block->bytes;
     block->older = device->spare;
     device->spare = block;
+    if (device->driver->streams)
+        trim_spares(device, 0);
+}
+
+int device_start_clock(TircDevice *device, TircError *error)
+{
+    int status = device->is_timed ? device->driver->streams->start_clock(device->state, error) : 0;
+    device->clock_runs = device->is_timed && status == 0;
+    return status;
+}
+
+int device_wait(TircDevice *device, TircError *error)
+{
+    if (!device->clock_runs)
+        return device->driver->wait(device->state, error);
+    double seconds = 0;
+    int status = device->driver->streams->read_clock(device->state, &seconds, error);
+    device->tally.clock_seconds += seconds;
+    device->clock_runs = false;
+    return status;
 }
 
 static double seconds_now(void)
@@ -209,16 +205,19 @@ static double seconds_now(void)
 }
 
 /* The copy would wait for earlier kernels anyway, and their time is not the copy's. */
-int device_copy(TircDevice *device, const DeviceBlock *block, void *host, size_t bytes,
-                bool uploads, TircError *error)
+int device_copy(TircDevice *device, void *memory, void *host, Rows rows, bool uploads,
+                TircError *error)
 {
     const Driver *driver = device->driver;
-    if (driver->wait(device->state, error) != 0)
+    void *state = device->state;
+    if (device_wait(device, error) != 0)
         return -1;
     double start = seconds_now();
-    int status = uploads ? driver->upload(device->state, block->memory, host, bytes, error)
-                         : driver->download(device->state, block->memory, host, bytes, error);
+    int status = rows.count > 1 ? driver->streams->upload_rows(state, memory, host, rows, error)
+                 : uploads      ? driver->upload(state, memory, host, rows.bytes, error)
+                                : driver->download(state, memory, host, rows.bytes, error);
     device->tally.copy_seconds += seconds_now() - start;
-    *(uploads ? &device->tally.uploaded_bytes : &device->tally.downloaded_bytes) += bytes;
-    return status;
+    *(uploads ? &device->tally.uploaded_bytes : &device->tally.downloaded_bytes) +=
+        rows.bytes * rows.count;
+    return status == 0 ? device_start_clock(device, error) : -1;
 }

@@ -17,7 +17,15 @@ typedef struct DeviceTally {
     uint64_t launches, uploaded_bytes, downloaded_bytes;
     uint64_t refusals; /* of programs and launches that need more than the device has */
     double copy_seconds;
+    double clock_seconds; /* on the device's own clock, in timed calls and apart from copies */
 } DeviceTally;
+
+/* Host addresses for the arguments that are in the device's memory: see resident.h. */
+typedef struct Shadows {
+    char *start;
+    size_t bytes;
+    uint64_t downloaded_before;
+} Shadows;
 
 struct TircDevice {
     const Driver *driver;
@@ -28,11 +36,13 @@ struct TircDevice {
     struct DeviceProgram *programs;
     DeviceBlock *spare;
     size_t used_bytes, most_used_bytes;
+    Shadows shadows; /* spare */
     DeviceTally tally;
 
     /* For timing: while this is set, a call leaves its arguments on the device for the next. */
     bool keeps_buffers;
     struct Mirror *kept;
+    bool is_timed, clock_runs; /* only a driver with streams has a clock */
 };
 
 const Driver *device_driver(DeviceKind kind);
@@ -42,12 +52,18 @@ const Driver *device_driver(DeviceKind kind);
 int device_choose(const Driver *driver, const DeviceInfo *devices, int count, const char *choice,
                   TircError *error);
 
-/* These need the lock. */
-int device_launch(TircDevice *device, const DeviceCode *code, void **program,
-                  const KernelLaunch *launch, TircError *error);
+/* Takes the lock, even if it fails, and directs the driver to the stream. */
+int device_enter(TircDevice *device, void *stream, TircError *error);
+void device_leave(TircDevice *device);
+
+/* These come between those two. */
 DeviceBlock *device_take_block(TircDevice *device, size_t bytes, TircError *error);
 void device_return_block(TircDevice *device, DeviceBlock *block);
-int device_copy(TircDevice *device, const DeviceBlock *block, void *host, size_t bytes,
-                bool uploads, TircError *error);
+int device_start_clock(TircDevice *device, TircError *error);
+int device_wait(TircDevice *device, TircError *error); /* stops the clock */
+
+/* Only an upload to a device with streams can have several rows. */
+int device_copy(TircDevice *device, void *memory, void *host, Rows rows, bool uploads,
+                TircError *error);
 
 #endif

@@ -37,6 +37,18 @@ Mirror **mirror_find(Mirror **list, const Mirror *like)
     return list;
 }
 
+Mirror *mirror_add(Mirror **list, Mirror fresh, TircError *error)
+{
+    Mirror *mirror = malloc(sizeof *mirror);
+    if (!mirror) {
+        error_printf(error, "out of memory");
+        return NULL;
+    }
+    *mirror = fresh;
+    mirror->older = *list;
+    return *list = mirror;
+}
+
 void mirror_remove(TircDevice *device, Mirror **link)
 {
     Mirror *mirror = *link;
@@ -46,14 +58,62 @@ void mirror_remove(TircDevice *device, Mirror **link)
     free(mirror);
 }
 
+static int copy_whole(TircDevice *device, const Mirror *mirror, char *host, bool uploads,
+                      TircError *error)
+{
+    Rows whole = {.bytes = mirror->bytes, .count = 1};
+    return device_copy(device, mirror->memory, host, whole, uploads, error);
+}
+
+/* Sends the rows for each subscript in the dimensions of `outer`, a set of bits. */
+static int upload_pieces(TircDevice *device, const Mirror *mirror, unsigned outer, size_t offset,
+                         Rows rows, TircError *error)
+{
+    if (outer == 0)
+        return device_copy(device, (char *)mirror->memory + offset, mirror->start + offset, rows,
+                           true, error);
+    int d = __builtin_ctz(outer);
+    for (size_t i = 0; i < mirror->shape[d]; i++)
+        if (upload_pieces(device, mirror, outer & (outer - 1), offset + i * mirror->strides[d],
+                          rows, error) != 0)
+            return -1;
+    return 0;
+}
+
+/* What lies between a caller's elements may be another stream's. So a row is as many elements as
+ * touch, and each copy takes the rows along the longest dimension that is left. */
+static int upload(TircDevice *device, const Mirror *mirror, TircError *error)
+{
+    if (!mirror->is_resident || !mirror->has_gaps)
+        return copy_whole(device, mirror, mirror->start, true, error);
+    Rows rows = {.bytes = mirror->element_bytes, .count = 1};
+    unsigned outer = (1U << mirror->rank) - 1, longest = 0;
+    for (int32_t d = 0; d < mirror->rank; d++) {
+        if (mirror->strides[d] == rows.bytes) {
+            rows.bytes *= mirror->shape[d];
+            outer &= ~(1U << d);
+            d = -1;
+        }
+    }
+    for (int32_t d = 0; d < mirror->rank; d++) {
+        if ((outer >> d & 1) && mirror->shape[d] > rows.count && mirror->strides[d] <= MOST_PITCH) {
+            rows = (Rows){rows.bytes, mirror->shape[d], mirror->strides[d]};
+            longest = 1U << d;
+        }
+    }
+    return upload_pieces(device, mirror, outer & ~longest, 0, rows, error);
+}
+
 int mirror_to_device(TircDevice *device, Mirror *mirror, bool writes, TircError *error)
 {
-    if (!mirror->block)
+    if (!mirror->block && !mirror->is_resident) {
         mirror->block = device_take_block(device, mirror->bytes, error);
-    if (!mirror->block)
-        return -1;
-    if (mirror->current == CURRENT_ON_HOST && mirror->bytes > 0 &&
-        device_copy(device, mirror->block, mirror->start, mirror->bytes, true, error) != 0)
+        if (!mirror->block)
+            return -1;
+        mirror->memory = mirror->block->memory;
+    }
+    if (mirror->current == CURRENT_ON_HOST && mirror->bytes > 0 && !mirror->is_constant &&
+        upload(device, mirror, error) != 0)
         return -1;
     if (writes || mirror->current == CURRENT_ON_HOST)
         mirror->current = writes ? CURRENT_ON_DEVICE : CURRENT_ON_BOTH;
@@ -74,10 +134,10 @@ static void copy_elements(const Mirror *mirror, int32_t d, char *to, const char 
 /* What lies between the elements may be another thread's, so not even its old value is written. */
 static int download(TircDevice *device, const Mirror *mirror, TircError *error)
 {
-    if (!mirror->has_gaps)
-        return device_copy(device, mirror->block, mirror->start, mirror->bytes, false, error);
+    if (!mirror->has_gaps || mirror->is_resident)
+        return copy_whole(device, mirror, mirror->start, false, error);
     char *staged = malloc(mirror->bytes);
-    int status = staged ? device_copy(device, mirror->block, staged, mirror->bytes, false, error)
+    int status = staged ? copy_whole(device, mirror, staged, false, error)
                         : error_printf(error, "out of memory");
     if (staged && status == 0)
         copy_elements(mirror, 0, mirror->start, staged);

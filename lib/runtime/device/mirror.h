@@ -1,4 +1,5 @@
-/* A buffer's copy on the device, and which of the two is up to date. All need the device's lock. */
+/* A buffer's copy on the device, and which of the two is up to date. All need the device entered.
+ */
 #ifndef TIRC_RUNTIME_DEVICE_MIRROR_H
 #define TIRC_RUNTIME_DEVICE_MIRROR_H
 
@@ -18,9 +19,12 @@ typedef struct Mirror {
     char *start; /* on the host */
     size_t bytes;
     int64_t number;     /* of a temporary, which has no `start`; else 0 */
-    DeviceBlock *block; /* NULL until a kernel needs it */
+    void *memory;       /* on the device; NULL until a kernel needs it */
+    DeviceBlock *block; /* which holds that, unless it is resident */
     Current current;
-    bool is_exposed; /* its address has been given away */
+    bool is_exposed;  /* its address has been given away */
+    bool is_resident; /* the device's side is the caller's tensor, and the host's is a shadow */
+    bool is_constant; /* resident and read-only: it is never sent back */
 
     /* Where the elements lie. Strides are in bytes, and never negative. */
     size_t element_bytes;
@@ -34,6 +38,7 @@ Mirror mirror_of_view(const DLTensor *view);
 
 /* The link to the mirror that `like` describes, or the null one at the end of the list. */
 Mirror **mirror_find(Mirror **list, const Mirror *like);
+Mirror *mirror_add(Mirror **list, Mirror fresh, TircError *error);
 void mirror_remove(TircDevice *device, Mirror **link);
 
 /* These bring one side up to date, and outdate the other if `writes`. */

@@ -34,9 +34,9 @@ static int load_api(OpenclApi *api, TircError *error)
     return -1;
 }
 
-static DeviceInfo describe(const OpenclApi *api, cl_device_id device)
+static DeviceInfo describe(const OpenclApi *api, cl_device_id device, int number)
 {
-    Opencl cl = {*api, .info.handle = device};
+    Opencl cl = {*api, .info = {.number = number, .handle = device}};
     char languages[512] = "";
     cl_device_type type = 0;
     cl_device_fp_config floats = 0;
@@ -49,6 +49,9 @@ static DeviceInfo describe(const OpenclApi *api, cl_device_id device)
     OPENCL_ASK(&cl, CL_DEVICE_ADDRESS_BITS, address_bits);
     OPENCL_ASK(&cl, CL_DEVICE_AVAILABLE, is_available);
     OPENCL_ASK(&cl, CL_DEVICE_COMPILER_AVAILABLE, has_compiler);
+    OPENCL_ASK(&cl, CL_DEVICE_MAX_WORK_ITEM_SIZES, cl.info.most_local);
+    OPENCL_ASK(&cl, CL_DEVICE_MAX_COMPUTE_UNITS, cl.info.units);
+    OPENCL_ASK(&cl, CL_DEVICE_LOCAL_MEM_SIZE, cl.info.shared_bytes);
     for (size_t end = strlen(cl.info.name); end > 0 && cl.info.name[end - 1] == ' ';)
         cl.info.name[--end] = '\0';
     cl.info.is_gpu = type & CL_DEVICE_TYPE_GPU;
@@ -74,8 +77,8 @@ static int list(DeviceInfo *devices, TircError *error)
         cl_device_id found[MAX_DEVICES];
         cl_uint found_count = 0;
         api.GetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MAX_DEVICES, found, &found_count);
-        for (cl_uint d = 0; d < found_count && count < MAX_DEVICES; d++)
-            devices[count++] = describe(&api, found[d]);
+        for (cl_uint d = 0; d < found_count && count < MAX_DEVICES; d++, count++)
+            devices[count] = describe(&api, found[d], count);
     }
     return count;
 }
@@ -94,9 +97,6 @@ static int connect_device(Opencl *cl, TircError *error)
 {
     if (load_api(&cl->api, error) != 0)
         return -1;
-    OPENCL_ASK(cl, CL_DEVICE_MAX_WORK_ITEM_SIZES, cl->most_local);
-    OPENCL_ASK(cl, CL_DEVICE_MAX_COMPUTE_UNITS, cl->units);
-    OPENCL_ASK(cl, CL_DEVICE_LOCAL_MEM_SIZE, cl->shared_bytes);
     OPENCL_ASK(cl, CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, cl->allows_ragged_groups);
     cl_device_id device = cl->info.handle;
     cl_int status;
@@ -177,6 +177,7 @@ const Driver opencl_driver = {
     .open = open_device,
     .close = close_device,
     .build = opencl_build,
+    .find = opencl_find,
     .unload = opencl_unload,
     .launch = opencl_launch,
     .wait = wait_for_launches,

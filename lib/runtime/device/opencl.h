@@ -27,9 +27,6 @@ typedef struct Opencl {
     DeviceInfo info;
     cl_context context;
     cl_command_queue queue;
-    size_t most_local[MAX_LAUNCH_RANK];
-    cl_uint units;
-    cl_ulong shared_bytes;
     cl_bool allows_ragged_groups; /* the last may be smaller than the others */
     bool is_busy;                 /* a launch may not have ended */
 } Opencl;
@@ -42,7 +39,8 @@ typedef struct Opencl {
 int opencl_check(cl_int status, const char *action, TircError *error);
 
 int opencl_build(void *state, const DeviceCode *code, void **built, TircError *error);
-void opencl_unload(void *state, void *built);
-int opencl_launch(void *state, void *built, const KernelLaunch *launch, TircError *error);
+int opencl_find(void *state, void *built, BuiltKernel *kernel, TircError *error);
+void opencl_unload(void *state, void *built, const BuiltKernel *kernels);
+int opencl_launch(void *state, BuiltKernel *kernel, const KernelLaunch *launch, TircError *error);
 
 #endif

@@ -3,7 +3,6 @@
 #include "runtime/device/plain_esimd.h"
 #include "support/arena.h"
 
-#include <inttypes.h>
 #include <spirv/unified1/spirv.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,18 +19,9 @@ enum {
     GROUPS_PER_UNIT = 8
 };
 
-typedef struct Kernel {
-    struct Kernel *older;
-    cl_kernel handle;
-    size_t most_items; /* in a work-group */
-    cl_ulong shared_bytes;
-    char name[];
-} Kernel;
-
 typedef struct Program {
     cl_program modules[MAX_MODULES];
     unsigned count;
-    Kernel *kernels;
 } Program;
 
 /* A device that does not list its sizes is left to try. */
@@ -102,16 +92,12 @@ static int report_log(const Opencl *cl, cl_program program, TircError *error)
     return -1;
 }
 
-void opencl_unload(void *state, void *built)
+void opencl_unload(void *state, void *built, const BuiltKernel *kernels)
 {
     const Opencl *cl = state;
     Program *program = built;
-    while (program->kernels) {
-        Kernel *kernel = program->kernels;
-        program->kernels = kernel->older;
+    for (const BuiltKernel *kernel = kernels; kernel; kernel = kernel->older)
         cl->api.ReleaseKernel(kernel->handle);
-        free(kernel);
-    }
     for (unsigned i = 0; i < program->count; i++)
         cl->api.ReleaseProgram(program->modules[i]);
     free(program);
@@ -162,7 +148,7 @@ int opencl_build(void *state, const DeviceCode *code, void **built, TircError *e
     if (status == 0)
         *built = program;
     else
-        opencl_unload(cl, program);
+        opencl_unload(cl, program, NULL);
     return status;
 }
 
@@ -170,63 +156,26 @@ int opencl_build(void *state, const DeviceCode *code, void **built, TircError *e
     (cl)->api.GetKernelWorkGroupInfo((kernel)->handle, (cl)->info.handle, (property), \
                                      sizeof(value), &(value), NULL)
 
-static Kernel *find_kernel(Opencl *cl, Program *program, const char *name, TircError *error)
+int opencl_find(void *state, void *built, BuiltKernel *kernel, TircError *error)
 {
-    for (Kernel *kernel = program->kernels; kernel; kernel = kernel->older)
-        if (strcmp(kernel->name, name) == 0)
-            return kernel;
-    Kernel *kernel = calloc(1, sizeof *kernel + strlen(name) + 1);
-    cl_int status = kernel ? CL_INVALID_KERNEL_NAME : CL_OUT_OF_HOST_MEMORY;
+    const Opencl *cl = state;
+    const Program *program = built;
+    cl_int status = CL_INVALID_KERNEL_NAME;
     for (unsigned i = 0; status == CL_INVALID_KERNEL_NAME && i < program->count; i++)
-        kernel->handle = cl->api.CreateKernel(program->modules[i], name, &status);
-    if (!kernel || !kernel->handle) {
-        opencl_check(status, "find the kernel", error);
-        free(kernel);
-        return NULL;
+        kernel->handle = cl->api.CreateKernel(program->modules[i], kernel->name, &status);
+    if (kernel->handle) {
+        ASK_KERNEL(cl, kernel, CL_KERNEL_WORK_GROUP_SIZE, kernel->most_items);
+        ASK_KERNEL(cl, kernel, CL_KERNEL_LOCAL_MEM_SIZE, kernel->shared_bytes);
     }
-    memcpy(kernel->name, name, strlen(name) + 1);
-    ASK_KERNEL(cl, kernel, CL_KERNEL_WORK_GROUP_SIZE, kernel->most_items);
-    ASK_KERNEL(cl, kernel, CL_KERNEL_LOCAL_MEM_SIZE, kernel->shared_bytes);
-    kernel->older = program->kernels;
-    return program->kernels = kernel;
-}
-
-static int check_shared_memory(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch,
-                               TircError *error)
-{
-    uint64_t needed = kernel->shared_bytes;
-    for (unsigned i = 0; i < launch->count; i++)
-        if (!launch->arguments[i].bytes &&
-            __builtin_add_overflow(needed, launch->arguments[i].size, &needed))
-            needed = UINT64_MAX;
-    if (needed <= cl->shared_bytes)
-        return 0;
-    return error_printf(error,
-                        "@%s needs %" PRIu64 " bytes of shared memory, and '%s' has %" PRIu64,
-                        kernel->name, needed, cl->info.name, cl->shared_bytes);
-}
-
-static bool local_fits(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch)
-{
-    size_t room = kernel->most_items;
-    for (unsigned d = 0; d < launch->rank; d++) {
-        if (launch->local[d] < 1 || launch->local[d] > room || launch->local[d] > cl->most_local[d])
-            return false;
-        room /= launch->local[d];
-    }
-    return true;
-}
-
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
+    return opencl_check(status, "find the kernel", error);
 }
 
 /* A CPU pays for each group, and wants them as large as will keep its cores evenly busy. Small ones
  * still fill a vector, unless that leaves cores idle. */
-static size_t choose_group_items(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch)
+static size_t choose_group_items(const Opencl *cl, const BuiltKernel *kernel,
+                                 const KernelLaunch *launch)
 {
-    double share = 1.0 / cl->units;
+    double share = 1.0 / cl->info.units;
     for (unsigned d = 0; d < launch->rank; d++)
         share *= (double)launch->global[d];
     size_t items = least(kernel->most_items, cl->info.is_gpu ? GPU_GROUP : SIZE_MAX);
@@ -236,7 +185,7 @@ static size_t choose_group_items(const Opencl *cl, const Kernel *kernel, const K
 }
 
 /* A runtime's own choice divides the range, so a prime size gets groups of one. */
-static const size_t *choose_local(const Opencl *cl, const Kernel *kernel,
+static const size_t *choose_local(const Opencl *cl, const BuiltKernel *kernel,
                                   const KernelLaunch *launch, size_t *local)
 {
     if (!cl->allows_ragged_groups)
@@ -244,7 +193,7 @@ static const size_t *choose_local(const Opencl *cl, const Kernel *kernel,
     size_t room = choose_group_items(cl, kernel, launch);
     room = launch->grouping == GROUPING_EVEN ? least(room, ESIMD_GROUP) : room;
     for (unsigned d = 0; d < launch->rank; d++) {
-        local[d] = least(launch->global[d], least(room, cl->most_local[d]));
+        local[d] = least(launch->global[d], least(room, cl->info.most_local[d]));
         if (d == 0 && launch->rank > 1 && launch->grouping == GROUPING_TILES) {
             size_t side = cl->info.is_gpu ? VECTOR_ITEMS : CPU_TILE_WIDTH;
             local[0] =
@@ -257,29 +206,9 @@ static const size_t *choose_local(const Opencl *cl, const Kernel *kernel,
     return local;
 }
 
-static int refuse_local(const Opencl *cl, const Kernel *kernel, const KernelLaunch *launch,
-                        TircError *error)
-{
-    error->message[0] = '\0';
-    for (unsigned d = launch->rank; d-- > 0;)
-        error_printf(error, "%s%zu%s", error->message, launch->local[d], d > 0 ? ", " : "");
-    error_printf(error,
-                 "local(%s) is too large: on '%s', a work-group of @%s has at most %zu work-items",
-                 error->message, cl->info.name, kernel->name, kernel->most_items);
-    return DEVICE_LACKS;
-}
-
-int opencl_launch(void *state, void *built, const KernelLaunch *launch, TircError *error)
+int opencl_launch(void *state, BuiltKernel *kernel, const KernelLaunch *launch, TircError *error)
 {
     Opencl *cl = state;
-    const Kernel *kernel = find_kernel(cl, built, launch->name, error);
-    if (!kernel)
-        return -1;
-    if (check_shared_memory(cl, kernel, launch, error) != 0)
-        return DEVICE_LACKS;
-    bool fits = local_fits(cl, kernel, launch);
-    if (!fits && launch->grouping == GROUPING_EXACT)
-        return refuse_local(cl, kernel, launch, error);
     for (unsigned i = 0; i < launch->count; i++) {
         const LaunchArgument *argument = &launch->arguments[i];
         if (opencl_check(cl->api.SetKernelArg(kernel->handle, i, argument->size, argument->bytes),
@@ -287,7 +216,8 @@ int opencl_launch(void *state, void *built, const KernelLaunch *launch, TircErro
             return -1;
     }
     size_t chosen[MAX_LAUNCH_RANK];
-    const size_t *local = fits ? launch->local : choose_local(cl, kernel, launch, chosen);
+    const size_t *local =
+        launch->local[0] ? launch->local : choose_local(cl, kernel, launch, chosen);
     cl->is_busy = true;
     return opencl_check(cl->api.EnqueueNDRangeKernel(cl->queue, kernel->handle, launch->rank,
                                                      launch->offset, launch->global, local, 0, NULL,

@@ -1,6 +1,6 @@
 #include "runtime/device/session.h"
 
-#include "runtime/device/mirror.h"
+#include "runtime/device/program.h"
 #include "runtime/host.h"
 #include "runtime/memory.h"
 #include "support/arena.h"
@@ -11,8 +11,10 @@
 typedef struct Session {
     TircDevice *device;
     const DeviceCode *code;
-    void *program; /* NULL until the first launch */
+    void *stream;
+    DeviceProgram *program; /* NULL until the first launch */
     Mirror *mirrors;
+    Shadows shadows; /* none, unless an argument is on the device */
     int64_t temporaries;
 } Session;
 
@@ -46,18 +48,6 @@ static int refuse(const Request *request)
     return error_printf(request->error, "a call to the device has the wrong arguments");
 }
 
-static Mirror *add_mirror(Request *request, Mirror fresh)
-{
-    Mirror *mirror = malloc(sizeof *mirror);
-    if (!mirror) {
-        error_printf(request->error, "out of memory");
-        return NULL;
-    }
-    *mirror = fresh;
-    mirror->older = request->session->mirrors;
-    return request->session->mirrors = mirror;
-}
-
 /* Describes the next argument as a mirror. */
 static Mirror take_buffer(Request *request)
 {
@@ -74,7 +64,7 @@ static Mirror *take_mirror(Request *request, bool must_be_view)
     Mirror like = take_buffer(request);
     Mirror *mirror = *mirror_find(&request->session->mirrors, &like);
     if (!request->is_malformed && (like.number == 0 || (mirror && !must_be_view)))
-        return mirror ? mirror : add_mirror(request, like);
+        return mirror ? mirror : mirror_add(&request->session->mirrors, like, request->error);
     refuse(request);
     return NULL;
 }
@@ -93,7 +83,7 @@ static int serve_temporary(Request *request)
     Mirror fresh = {.bytes = (size_t)elements * element_bytes,
                     .number = ++request->session->temporaries,
                     .current = CURRENT_ON_BOTH};
-    Mirror *mirror = add_mirror(request, fresh);
+    Mirror *mirror = mirror_add(&request->session->mirrors, fresh, request->error);
     if (!mirror || mirror_to_device(request->session->device, mirror, false, request->error) != 0)
         return error_printf(request->error, "cannot allocate '%s': %s", name,
                             request->error->message);
@@ -173,7 +163,7 @@ static int take_argument(Request *request, char form, LaunchArgument *argument)
         if (!mirror || mirror_to_device(request->session->device, mirror, form == FORM_WRITE,
                                         request->error) != 0)
             return -1;
-        *argument = (LaunchArgument){(const void *)&mirror->block->memory, sizeof(void *)};
+        *argument = (LaunchArgument){(const void *)&mirror->memory, sizeof(void *)};
         return 0;
     }
     const TircValue *value = request->next;
@@ -199,8 +189,8 @@ static int serve_launch(Request *request)
         if (take_argument(request, forms[launch.count], &arguments[launch.count]) != 0)
             return -1;
     Session *session = request->session;
-    return device_launch(session->device, session->code, &session->program, &launch,
-                         request->error);
+    return program_launch(session->device, session->code, &session->program, &launch,
+                          request->error);
 }
 
 typedef struct Service {
@@ -225,9 +215,35 @@ static int serve(void *context, const TircValue *args, int32_t count, TircValue 
 {
     const Offer *offer = context;
     Request request = {offer->session, args, args + count, false, result, error};
-    pthread_mutex_lock(&offer->session->device->lock);
-    int status = offer->service->serve(&request);
-    pthread_mutex_unlock(&offer->session->device->lock);
+    int status = device_enter(offer->session->device, offer->session->stream, error);
+    status = status == 0 ? offer->service->serve(&request) : status;
+    device_leave(offer->session->device);
+    return status;
+}
+
+static Fault run_with_services(Session *session, TircHost host, HostCode run, void *context,
+                               Scalar *slots, const Reach *reaches)
+{
+    Offer offers[COUNT_OF(services)];
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        offers[i] =
+            (Offer){{host.newest, services[i].name, serve, &offers[i]}, session, &services[i]};
+        host.newest = &offers[i].packed;
+    }
+    return run(context, &host, slots, reaches);
+}
+
+static int begin(Session *session, const Invocation *call, bool has_residents, Scalar *slots,
+                 TircError *error)
+{
+    TircDevice *device = session->device;
+    int status = device_enter(device, session->stream, error);
+    session->mirrors = device->kept;
+    device->kept = NULL;
+    if (status == 0 && has_residents)
+        status = resident_adopt(device, call, slots, &session->shadows, &session->mirrors, error);
+    status = status == 0 ? device_start_clock(device, error) : status;
+    device_leave(device);
     return status;
 }
 
@@ -237,35 +253,46 @@ static int bring_back(Session *session, TircError *error)
     TircDevice *device = session->device;
     for (Mirror *mirror = session->mirrors; mirror && !device->keeps_buffers;
          mirror = mirror->older)
-        if (mirror->number == 0 && mirror_to_host(device, mirror, false, error) != 0)
+        if (mirror->number == 0 && (mirror->is_resident ? mirror_to_device : mirror_to_host)(
+                                       device, mirror, false, error) != 0)
             return -1;
-    return device->driver->wait(device->state, error);
+    return 0;
 }
 
+/* The first error is the one that is reported. */
 static int finish(Session *session, int status, TircError *error)
 {
     TircDevice *device = session->device;
-    pthread_mutex_lock(&device->lock);
-    if (status == 0)
-        status = bring_back(session, error);
-    else
-        device->driver->wait(device->state, &(TircError){0});
+    TircError later;
+    status |= device_enter(device, session->stream, status ? &later : error);
+    status = status == 0 ? bring_back(session, error) : status;
+    if (!session->shadows.start)
+        status |= device_wait(device, status ? &later : error);
     while (session->mirrors && (status != 0 || !device->keeps_buffers))
         mirror_remove(device, &session->mirrors);
     device->kept = session->mirrors;
-    pthread_mutex_unlock(&device->lock);
+    resident_return_shadows(device, session->shadows);
+    device_leave(device);
     return status;
 }
 
-static int blame(const Signature *function, TircError *error)
+static Fault blame(const Signature *function, TircError *error)
 {
     error->line = function->line;
     error->column = function->column;
-    return -1;
+    return FAULT_OTHER;
 }
 
-int session_run(const TircHost *host, const DeviceCode *code, const Signature *function,
-                HostCode run, void *context, TircError *error)
+static void *stream_of(const TircHost *host)
+{
+    const Streams *streams = host->device->driver->streams;
+    return streams && host->find_stream
+               ? host->find_stream(streams->tensors, host->device->info.number)
+               : host->stream;
+}
+
+Fault session_run(const TircHost *host, const DeviceCode *code, const Invocation *call,
+                  HostCode run, void *context, TircError *error)
 {
     const Driver *driver = device_driver(code->kind);
     if (!host || !host->device || host->device->driver->kind != code->kind) {
@@ -273,28 +300,28 @@ int session_run(const TircHost *host, const DeviceCode *code, const Signature *f
                      "this module has kernels for %s, and the host has no such device; give it one "
                      "with tirc_host_set_device",
                      driver->title);
-        return blame(function, error);
+        return blame(call->signature, error);
     }
-    Session session = {host->device, .code = code};
-    pthread_mutex_lock(&host->device->lock);
-    session.mirrors = host->device->kept;
-    host->device->kept = NULL;
-    pthread_mutex_unlock(&host->device->lock);
-
-    TircHost inner = *host;
-    Offer offers[COUNT_OF(services)];
-    for (size_t i = 0; i < COUNT_OF(services); i++) {
-        offers[i] =
-            (Offer){{inner.newest, services[i].name, serve, &offers[i]}, &session, &services[i]};
-        inner.newest = &offers[i].packed;
-    }
-    int status = run(context, &inner);
-    return finish(&session, status, error) == status ? status : blame(function, error);
+    Scalar slots[MAX_PARAMETERS];
+    Reach reaches[MAX_PARAMETERS];
+    bool has_residents = resident_first(driver, call) != NULL;
+    Fault fault = has_residents ? resident_bind(host->device, call, slots, reaches, error)
+                                : signature_bind(call->signature, call->args, call->count, slots,
+                                                 reaches, error);
+    if (fault)
+        return fault;
+    Session session = {host->device, code, .stream = stream_of(host)};
+    int status = begin(&session, call, has_residents, slots, error);
+    if (status == 0)
+        fault = run_with_services(&session, *host, run, context, slots, reaches);
+    status = finish(&session, fault ? -1 : status, error);
+    return status == 0 || fault ? fault : blame(call->signature, error);
 }
 
 /* If this copy fails, the next launch tries again, and reports that. */
 void session_resend(TircDevice *device, const void *start)
 {
+    device_enter(device, NULL, &(TircError){0});
     for (Mirror *mirror = device->kept; mirror; mirror = mirror->older) {
         if (mirror->start != start)
             continue;
@@ -303,4 +330,5 @@ void session_resend(TircDevice *device, const void *start)
         if (was_there)
             mirror_to_device(device, mirror, false, &(TircError){0});
     }
+    device_leave(device);
 }

@@ -102,13 +102,9 @@ DeviceKind vm_device_kind(const VmModule *module)
     return module->device_code.kind;
 }
 
-static int write_arguments(const Signature *signature, const TircValue *args, int32_t count,
-                           char *frame, TircError *error)
+static void write_arguments(const Signature *signature, const Scalar *slots, const Reach *reaches,
+                            char *frame)
 {
-    Scalar slots[MAX_PARAMETERS];
-    Reach reaches[MAX_PARAMETERS];
-    if (signature_bind(signature, args, count, slots, reaches, error) != 0)
-        return -1;
     uint32_t top = FIRST_PARAMETER;
     for (uint32_t i = 0; i < signature_slot_count(signature); i++) {
         VmType type = signature_slot_type(signature, i);
@@ -119,7 +115,6 @@ static int write_arguments(const Signature *signature, const TircValue *args, in
             *BUFFER(frame, offset) = (Buffer){scalar_to_address(slots[i]), reaches[i].first,
                                               (uint64_t)(reaches[i].end - reaches[i].first)};
     }
-    return 0;
 }
 
 static int refuse_raw(const VmModule *module, TircError *error)
@@ -132,17 +127,38 @@ static int refuse_raw(const VmModule *module, TircError *error)
 
 typedef struct Entering {
     Machine *machine;
-    const Instruction *start;
+    const Routine *routine;
 } Entering;
 
-static int enter(void *context, const TircHost *host)
+static Fault enter(void *context, const TircHost *host, Scalar *slots, const Reach *reaches)
 {
     const Entering *entering = context;
-    const TircHost *outer = entering->machine->host;
-    entering->machine->host = host;
-    int status = machine_run(entering->machine, entering->start);
-    entering->machine->host = outer;
-    return status;
+    Machine *machine = entering->machine;
+    const Signature *signature = &entering->routine->signature;
+    write_arguments(signature, slots, reaches, machine->stack + FRAME_ALIGNMENT);
+    const Instruction start[] = {{DO_CALL, .d = 0, .a = FRAME_ALIGNMENT,
+                                  .callee = entering->routine, .line = signature->line,
+                                  .column = signature->column},
+                                 {.handler = DO_HALT}};
+    const TircHost *outer = machine->host;
+    machine->host = host;
+    int status = machine_run(machine, start);
+    machine->host = outer;
+    return status == 0 ? FAULT_NONE : FAULT_OTHER;
+}
+
+static Fault bind_and_enter(Entering entering, const TircValue *args, int32_t count)
+{
+    const Machine *machine = entering.machine;
+    const Signature *signature = &entering.routine->signature;
+    const DeviceCode *code = &machine->module->device_code;
+    if (code->kind != DEVICE_CPU)
+        return session_run(machine->host, code, &(Invocation){signature, args, count}, enter,
+                           &entering, machine->error);
+    Scalar slots[MAX_PARAMETERS];
+    Reach reaches[MAX_PARAMETERS];
+    Fault fault = signature_bind(signature, args, count, slots, reaches, machine->error);
+    return fault ? fault : enter(&entering, machine->host, slots, reaches);
 }
 
 static void set_limits(Machine *machine)
@@ -182,18 +198,9 @@ int vm_call(const VmModule *module, uint32_t function, const TircHost *host, con
     const Routine *routine = &module->routines[function];
     const Signature *signature = &routine->signature;
     _Alignas(FRAME_ALIGNMENT) char stack[FIRST_STACK_BYTES];
-    if (write_arguments(signature, args, count, stack + FRAME_ALIGNMENT, error) != 0)
-        return -1;
-
     Machine machine = {module, host, error, stack, .stack_end = stack + sizeof stack};
     set_limits(&machine);
-    const Instruction start[] = {{DO_CALL, .d = 0, .a = FRAME_ALIGNMENT, .callee = routine,
-                                  .line = signature->line, .column = signature->column},
-                                 {.handler = DO_HALT}};
-    int status = module->device_code.kind == DEVICE_CPU
-                     ? machine_run(&machine, start)
-                     : session_run(host, &module->device_code, signature, enter,
-                                   &(Entering){&machine, start}, error);
+    int status = bind_and_enter((Entering){&machine, routine}, args, count) ? -1 : 0;
     if (status == 0 &&
         outside_hand_over(&machine, signature->result_kind, REGISTER(machine.stack, 0)) != 0) {
         error->line = signature->line;

@@ -1,6 +1,6 @@
 /* Tells the device's runtime when the host needs a buffer, and when one's life ends. Only functions
- * that launch are marked. Their marks cover the other functions that they call, and a loop with no
- * launch is marked once, as a whole. */
+ * that launch are marked, and on CUDA those that a host can call. Their marks cover the other
+ * functions that they call, and a loop with no launch is marked once, as a whole. */
 #include "transform/device/host.h"
 
 #include "ir/arith.h"
@@ -76,6 +76,7 @@ typedef struct Marker {
     Map temporaries; /* the number of each */
     NodeList open;   /* the allocs in scope that may be on the device; NULL once freed */
     size_t open_outside_loop;
+    NodeList fetches; /* the read-only buffers that the host uses in this branch */
 } Marker;
 
 static Uses find_uses(const Marker *marker, const Node *code)
@@ -98,12 +99,22 @@ static void emit_mark(Marker *marker, const char *name, const Var *buffer, NodeL
     ir_emit(ir, out, call_device(ir, name, NODES(number ? number : ir_ref(ir, buffer))));
 }
 
+static void note_fetch(Marker *marker, const Node *buffer)
+{
+    VEC_EACH(known, &marker->fetches)
+        if ((*known)->var == buffer->var)
+            return;
+    VEC_PUSH(marker->ir->arena, &marker->fetches, buffer);
+}
+
 static void mark_uses(Marker *marker, const Node *code, NodeList *out)
 {
     Uses uses = find_uses(marker, code);
     VEC_EACH(buffer, &uses.buffers) {
         const Var *var = (*buffer)->var;
         size_t use = may_be_on_device(marker, var) ? map_count(&uses.of, var) : 0;
+        if ((use & USES_ON_HOST) && !var_is_writable(var))
+            note_fetch(marker, *buffer);
         if (use & USE_EXPOSE)
             emit_mark(marker, DEVICE_EXPOSE, var, out);
         else if (use & USE_WRITE)
@@ -155,6 +166,23 @@ static void emit_free(Marker *marker, const Node *statement, NodeList *out)
 
 static const Node *mark_block(Marker *marker, const Node *block, bool is_covered);
 
+/* The optimizer moves loads from a read-only buffer freely, but not out of a branch. So those are
+ * fetched first of all there, and a branch that is not taken fetches nothing. */
+static const Node *mark_branch(Marker *marker, const Node *block, bool is_covered)
+{
+    Module *ir = marker->ir;
+    NodeList outer = marker->fetches, out = {0};
+    Span span = ir->span;
+    marker->fetches = (NodeList){0};
+    block = mark_block(marker, block, is_covered);
+    ir->span = span;
+    VEC_EACH(buffer, &marker->fetches)
+        emit_mark(marker, DEVICE_READ, (*buffer)->var, &out);
+    marker->fetches = outer;
+    ir_emit(ir, &out, block);
+    return ir_block_of(ir, &out);
+}
+
 /* Its condition is read again after each launch, so it moves to where it can be marked. */
 static const Node *test_inside(Module *ir, const Node *loop)
 {
@@ -199,7 +227,7 @@ static void emit_statement(Marker *marker, const Node *statement, bool is_covere
     } else {
         for (size_t i = 1; op == OP_IF && i < statement->count; i++)
             statement =
-                ir_with_arg(ir, statement, i, mark_block(marker, statement->args[i], is_covered));
+                ir_with_arg(ir, statement, i, mark_branch(marker, statement->args[i], is_covered));
         if (op == OP_BREAK || op == OP_CONTINUE || op == OP_RETURN)
             release_from(marker, op == OP_RETURN ? 0 : marker->open_outside_loop, out);
         ir_emit(ir, out, statement);
@@ -219,28 +247,74 @@ static const Node *mark_block(Marker *marker, const Node *block, bool is_covered
     return ir_block_of(marker->ir, &out);
 }
 
-/* The optimizer moves loads from a read-only buffer freely, so those are fetched first of all. */
 static void mark_function(Marker marker, Function *function)
 {
     Module *ir = marker.ir;
     function->body = pass_sequence.run(&(PassRun){.ir = ir}, function);
     marker.shapes = collect_shapes(ir->arena, function);
     marker.whole = find_uses(&marker, function->body);
-    NodeList out = {0};
     ir->span = function->span;
-    VEC_EACH(param, &function->params) {
-        const Var *var = (*param)->var;
-        if (var->role == ROLE_IN && (map_count(&marker.whole.of, var) & USES_ON_HOST))
-            emit_mark(&marker, DEVICE_READ, var, &out);
+    function->body = mark_branch(&marker, function->body, false);
+}
+
+/* Whether a caller could give it tensors that are on the device, though it launches nothing. */
+static bool needs_own_marks(const Map *traits, const Function *function)
+{
+    bool has_buffers = false;
+    VEC_EACH(param, &function->params)
+        has_buffers |= var_is_buffer((*param)->var);
+    return has_buffers && function->kind == FUNCTION_HOST && !function->is_internal &&
+           !(map_count(traits, function) & (TRAIT_LAUNCHES | TRAIT_ASKS));
+}
+
+typedef struct Copier {
+    Module *ir;
+    Map traits, copies;
+    VEC(Function *) pending; /* whose calls are still to be redirected */
+} Copier;
+
+static const Node *call_copy(void *context, const Node *node)
+{
+    Copier *copier = context;
+    Module *ir = copier->ir;
+    if (node->op != OP_CALL || !needs_own_marks(&copier->traits, node->callee))
+        return node;
+    Function *copy = map_get(&copier->copies, node->callee);
+    if (!copy) {
+        copy = ir_clone_function(ir, node->callee, &(Map){0});
+        copy->name = arena_printf(ir->arena, "%s_on_host", copy->name);
+        copy->is_internal = true;
+        module_insert(ir, copy, node->callee);
+        map_put(ir->arena, &copier->copies, node->callee, copy);
+        VEC_PUSH(ir->arena, &copier->pending, copy);
     }
-    ir_emit(ir, &out, mark_block(&marker, function->body, false));
-    function->body = ir_block_of(ir, &out);
+    Node head = *node;
+    head.callee = copy;
+    return ir_with_args(ir, &head, node->count, node->args);
+}
+
+/* The module's own calls of such functions are covered already, and may be in threaded loops, so
+ * they go to copies that get no marks. */
+static void call_unmarked_copies(Module *ir)
+{
+    Copier copier = {ir, .traits = find_traits(ir)};
+    VEC_EACH(function, &ir->functions)
+        if ((*function)->kind == FUNCTION_HOST)
+            VEC_PUSH(ir->arena, &copier.pending, *function);
+    while (copier.pending.count > 0) {
+        Function *function = copier.pending.items[--copier.pending.count];
+        function->body = rewrite_upward(ir, function->body, call_copy, &copier);
+    }
 }
 
 void lower_host_code(Module *host, const DeviceModule *device)
 {
+    bool takes_residents = host->device_code.kind == DEVICE_CUDA;
+    if (takes_residents)
+        call_unmarked_copies(host);
     Map traits = find_traits(host);
     VEC_EACH(function, &host->functions)
-        if (map_count(&traits, *function) & TRAIT_LAUNCHES)
+        if ((map_count(&traits, *function) & TRAIT_LAUNCHES) ||
+            (takes_residents && needs_own_marks(&traits, *function)))
             mark_function((Marker){host, device, .traits = &traits}, *function);
 }

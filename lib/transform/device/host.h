@@ -4,7 +4,8 @@
 
 #include "ir/device_module.h"
 
-/* Replaces each launch, and marks where the host uses a buffer that may be on the device. */
+/* Replaces each launch, and marks where the host uses a buffer that may be on the device.
+ * The module has its `device_code` already. */
 void lower_host_code(Module *host, const DeviceModule *device);
 
 /* The statement that makes one of those calls. */
