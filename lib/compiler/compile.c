@@ -34,7 +34,7 @@ static void emit_bytecode(Compilation *job)
     if (!entry ||
         !stackvm_emit(job->module, entry, job->pipeline->target, &bytes, &job->diagnostics))
         return;
-    if (job->pipeline->for_cpu_device && job->spirv.length > 0)
+    if (job->pipeline->for_cpu_device && job->device_code.length > 0)
         add_code_for_cpu_device(job, &bytes);
     TircError error = {0};
     if (job->emit == EMIT_SVM)
@@ -79,8 +79,8 @@ static void emit_native(Compilation *job)
         if (!build_for_cpu(job, options->other_cpus.items[i - 1], &builds[i]))
             return;
     NativeRequest request = {
-        builds,          count, output, &job->source, job->schedules.count, options->debug_lines,
-        options->threads};
+        builds,           count, output, &job->source, job->schedules.count, options->debug_lines,
+        options->threads, NULL};
     const LlvmPlugin *plugin = open_llvm_plugin(&job->diagnostics);
     if (plugin)
         plugin->emit(&request, &job->artifact, &job->diagnostics);
@@ -93,7 +93,7 @@ static bool add_spirv(Compilation *job, const DeviceModule *device, const Target
     Text spirv = {.arena = diagnostics->arena};
     if (!tools || !spirv_emit(device, gpu, &spirv, diagnostics))
         return false;
-    text_append(&job->spirv, spirv.bytes, spirv.length);
+    text_append(&job->device_code, spirv.bytes, spirv.length);
     Text stand_in = spirv_stand_in(&spirv);
     const void *words = stand_in.bytes;
     const char *fault =
@@ -117,6 +117,27 @@ static bool write_spirv(Compilation *job, const Target *gpu)
     return is_written;
 }
 
+static bool write_ptx(Compilation *job, const Target *gpu)
+{
+    name_entries_for_ptx(job->device);
+    NativeRequest request = {&(NativeBuild){job->device->ir, gpu}, 1, NATIVE_ASSEMBLY,
+                             .device = job->device};
+    const LlvmPlugin *plugin = open_llvm_plugin(&job->diagnostics);
+    return plugin && plugin->emit(&request, &job->device_code, &job->diagnostics);
+}
+
+static bool write_device_code(Compilation *job, const Target *gpu)
+{
+    if (target_is_cuda(gpu))
+        return job->device->kernels.count == 0 || write_ptx(job, gpu);
+    return job->device->ir->functions.count == 0 || write_spirv(job, gpu);
+}
+
+static bool is_for_cuda(const Compilation *job)
+{
+    return target_is_cuda(job->pipeline->whole->target);
+}
+
 /* Leaves the host's module with its launches still in it. */
 static bool compile_for_device(Compilation *job)
 {
@@ -131,8 +152,7 @@ static bool compile_for_device(Compilation *job)
     job->device = separate_device_code(job->module);
     const Target *gpu = pipeline->device->target;
     return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log) &&
-           survey_kernels(job->device, gpu->chip, &job->diagnostics) &&
-           (job->device->ir->functions.count == 0 || write_spirv(job, gpu));
+           survey_kernels(job->device, gpu->chip, &job->diagnostics) && write_device_code(job, gpu);
 }
 
 static bool run_passes(Compilation *job)
@@ -143,8 +163,10 @@ static bool run_passes(Compilation *job)
         return true;
     if (job->device) {
         lower_host_code(job->module, job->device);
-        job->module->device_code =
-            (DeviceCode){DEVICE_OPENCL, text_string(&job->spirv), job->spirv.length};
+        Text *code = &job->device_code;
+        bool has_nul = is_for_cuda(job) && code->length > 0;
+        job->module->device_code = (DeviceCode){is_for_cuda(job) ? DEVICE_CUDA : DEVICE_OPENCL,
+                                                text_string(code), code->length + has_nul};
     }
     return pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log);
 }
@@ -182,19 +204,25 @@ static void present_spirv(Compilation *job, const char *bytes, size_t length)
     Severity obstacles = job->splits ? SEVERITY_ERROR : SEVERITY_WARNING;
     job->split = split_plan(plugin, words, count, obstacles, diagnostics);
     if (job->split)
-        split_manifest(job->split, job->device ? manifest_members(job->module, job->device) : "",
-                       &job->artifact);
+        split_manifest(
+            job->split,
+            job->device ? manifest_members(job->module, job->device, job->pipeline->whole->target)
+                        : "",
+            &job->artifact);
 }
 
 static void emit_for_device(Compilation *job)
 {
-    if (job->spirv.length == 0)
+    if (job->device_code.length == 0)
         diagnose(&job->diagnostics, SEVERITY_ERROR, (Span){0},
                  "there is nothing for a device: no kernel, and no loop that can become one");
-    else if (job->emit == EMIT_SPIRV && !job->splits)
-        job->artifact = job->spirv;
+    else if (job->emit == EMIT_PTX || (job->emit == EMIT_SPIRV && !job->splits))
+        job->artifact = job->device_code;
+    else if (is_for_cuda(job))
+        text_printf(&job->artifact, "{\n  \"kind\": \"ptx\"%s\n}\n",
+                    manifest_members(job->module, job->device, job->pipeline->whole->target));
     else
-        present_spirv(job, job->spirv.bytes, job->spirv.length);
+        present_spirv(job, job->device_code.bytes, job->device_code.length);
 }
 
 /* Returns false if the source is a program, and so is still to be compiled. */
@@ -245,7 +273,7 @@ static void run_stages(void *context)
 bool compile(Arena *arena, Compilation *compilation)
 {
     compilation->diagnostics = (Diagnostics){.arena = arena};
-    compilation->log = compilation->artifact = compilation->spirv = (Text){.arena = arena};
+    compilation->log = compilation->artifact = compilation->device_code = (Text){.arena = arena};
     compilation->source.next = NULL;
     compilation->written.count = 0;
     compilation->module = NULL;

@@ -43,7 +43,7 @@ typedef struct Compilation {
     Module *module;
     VEC(Function *) written; /* the source's functions, whatever the passes add or remove */
     DeviceModule *device;    /* NULL unless the pipeline has a device and lowers */
-    Text spirv;              /* its code; empty if it has no kernel */
+    Text device_code;        /* its SPIR-V or PTX; empty if it has no kernel */
     const Split *split;
     Text artifact;
 } Compilation;

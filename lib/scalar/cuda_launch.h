@@ -26,7 +26,8 @@ enum {
     CUDA_MOST_BLOCKS_YZ = 65535
 };
 
-/* Dimension 0 is x, the language's last. Past the launch's rank, sizes are 1 and the others 0. */
+/* Dimension 0 is x, the language's last. Past the launch's rank, sizes are 1 and the others 0. None
+ * is negative. */
 typedef struct CudaRange {
     int64_t global[CUDA_RANK];      /* work-items in the whole range */
     int64_t first_group[CUDA_RANK]; /* which block of the whole range this grid's block 0 is */

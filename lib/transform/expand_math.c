@@ -406,6 +406,8 @@ static bool expands(const Expander *expander, const Node *node)
     const Target *target = expander->run->target;
     if (target->kind != TARGET_GPU)
         return type_is_vector(node->type);
+    if (target_is_cuda(target)) /* it has no library */
+        return true;
     /* A GPU's library is as fast, but OpenCL lets these two be more than 4 ulp out. That of ESIMD
      * code lacks them, and takes a vector lane by lane; but the rest here would need f64. */
     if (node->op == OP_TANH || node->op == OP_ERF)
@@ -455,7 +457,7 @@ static const Node *expand(void *context, const Node *node)
 static const Node *expand_math(const PassRun *run, const Function *function)
 {
     Expander expander = {run, function->is_esimd && run->target->kind == TARGET_GPU};
-    if (run->target->fp == FP_STRICT && !expander.is_esimd)
+    if (run->target->fp == FP_STRICT && !expander.is_esimd && !target_is_cuda(run->target))
         return function->body;
     return rewrite_upward(run->ir, function->body, expand, &expander);
 }

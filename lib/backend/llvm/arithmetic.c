@@ -105,10 +105,10 @@ static LLVMValueRef float_instruction(Emitter *emitter, Op op, LLVMValueRef a, L
 /* x86's min and max give their second operand if either is NaN, which leaves one operand to test.
  * That is `b`, so the test folds away for a constant and is off the path of an accumulator. A true
  * comparison is all ones, itself a NaN, so it takes only an `or`. */
-static LLVMValueRef x86_extreme(Emitter *emitter, Op op, Type type, LLVMValueRef a, LLVMValueRef b)
+static LLVMValueRef pick_extreme(Emitter *emitter, Op op, Type type, LLVMValueRef a, LLVMValueRef b)
 {
     if (LLVMIsConstant(a) && !LLVMIsConstant(b))
-        return x86_extreme(emitter, op, type, b, a);
+        return pick_extreme(emitter, op, type, b, a);
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef b_wins = compare(emitter, op == OP_MIN ? OP_LT : OP_GT, type.kind, b, a);
     LLVMValueRef winner = LLVMBuildSelect(builder, b_wins, b, a, "");
@@ -141,8 +141,8 @@ static LLVMValueRef float_operation(Emitter *emitter, Op op, Type type, LLVMValu
         return call_libm(emitter, op, type, operands);
     if (op == OP_NEG)
         return LLVMBuildFNeg(emitter->builder, operands[0], "");
-    if ((op == OP_MIN || op == OP_MAX) && emitter->machine->is_x86)
-        return x86_extreme(emitter, op, type, operands[0], operands[1]);
+    if ((op == OP_MIN || op == OP_MAX) && !machine_has_extremes(emitter->machine, type.kind))
+        return pick_extreme(emitter, op, type, operands[0], operands[1]);
     if (op == OP_MULADD && emitter->target->fp == FP_STRICT) {
         LLVMValueRef product = float_instruction(emitter, OP_MUL, operands[0], operands[1]);
         return float_instruction(emitter, OP_ADD, product, operands[2]);

@@ -11,28 +11,34 @@ static LLVMValueRef compare_and_swap(Emitter *emitter, LLVMValueRef address, LLV
                                   false);
 }
 
-/* LLVM's own fmin and fmax drop a NaN. The swap compares bits, since a NaN equals nothing. */
-static LLVMValueRef retry_until_swapped(Emitter *emitter, const Node *node, LLVMValueRef address,
-                                        LLVMValueRef value)
+/* LLVM's own fmin and fmax drop a NaN. The swap compares bits, since a NaN equals nothing. One
+ * that would change nothing is left out, so that threads do not queue for it. */
+LLVMValueRef retry_until_swapped(Emitter *emitter, const Node *node, LLVMValueRef address,
+                                 LLVMValueRef value)
 {
     LLVMBuilderRef builder = emitter->builder;
     LLVMTypeRef bits = LLVMIntTypeInContext(emitter->context, kind_bits(node->type.kind));
     LLVMValueRef first = LLVMBuildLoad2(builder, bits, address, "");
     LLVMSetOrdering(first, RELAXED);
-    LLVMBasicBlockRef blocks[] = {LLVMGetInsertBlock(builder), new_block(emitter, "retry")};
+    LLVMBasicBlockRef blocks[] = {LLVMGetInsertBlock(builder), new_block(emitter, "swap")};
+    LLVMBasicBlockRef retry = new_block(emitter, "retry");
     LLVMBasicBlockRef done = new_block(emitter, "swapped");
-    LLVMBuildBr(builder, blocks[1]);
+    LLVMBuildBr(builder, retry);
 
-    enter_block(emitter, blocks[1]);
+    enter_block(emitter, retry);
     LLVMValueRef expected = LLVMBuildPhi(builder, bits, "");
     LLVMValueRef old = LLVMBuildBitCast(builder, expected, LLVMTypeOf(value), "");
     LLVMValueRef combined = emit_operation(emitter, atomic_combiner(node->choice), node->type,
                                            (LLVMValueRef[]){old, value});
-    LLVMValueRef pair =
-        compare_and_swap(emitter, address, expected, LLVMBuildBitCast(builder, combined, bits, ""));
+    combined = LLVMBuildBitCast(builder, combined, bits, "");
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntEQ, combined, expected, ""), done,
+                    blocks[1]);
+
+    enter_block(emitter, blocks[1]);
+    LLVMValueRef pair = compare_and_swap(emitter, address, expected, combined);
     LLVMAddIncoming(expected, (LLVMValueRef[]){first, LLVMBuildExtractValue(builder, pair, 0, "")},
                     blocks, 2);
-    LLVMBuildCondBr(builder, LLVMBuildExtractValue(builder, pair, 1, ""), done, blocks[1]);
+    LLVMBuildCondBr(builder, LLVMBuildExtractValue(builder, pair, 1, ""), done, retry);
     enter_block(emitter, done);
     return old;
 }

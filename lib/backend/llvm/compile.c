@@ -1,6 +1,6 @@
 #include "backend/llvm/compile.h"
 
-#include "backend/llvm/emitter.h"
+#include "backend/llvm/ptx/ptx.h"
 #include "runtime/export.h"
 
 #include <llvm-c/Analysis.h>
@@ -20,6 +20,8 @@
     ",simplifycfg,loop-mssa(loop-rotate,licm,simple-loop-unswitch),simplifycfg," \
     "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,"            \
     "sroa,gvn,correlated-propagation,dse,adce," COMBINE ",loop-mssa(licm),simplifycfg)"
+/* A GPU's work-item is scalar code, whose calls, loops and arrays only LLVM takes apart. */
+#define GPU_PASSES "function(scalarizer,infer-address-spaces),default<O3>"
 
 enum {
     MAX_COSTLY_BLOCKS =
@@ -131,7 +133,12 @@ static void translate(Compilation *compilation)
     const NativeRequest *request = compilation->request;
     if (request->debug_lines)
         open_lines(emitter, request->source, request->builds->target->optimization > 0);
-    emit_versions(compilation);
+    if (request->device) {
+        enter_version(emitter, compilation->versions);
+        ptx_emit_module(emitter, request->device, compilation->diagnostics);
+    } else {
+        emit_versions(compilation);
+    }
     close_lines(emitter);
 }
 
@@ -150,6 +157,8 @@ static bool run_passes(Compilation *compilation, const char *passes)
 {
     const Emitter *emitter = &compilation->emitter;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMPassBuilderOptionsSetLoopInterleaving(options, false);
+    LLVMPassBuilderOptionsSetLoopVectorization(options, false);
     LLVMErrorRef error = LLVMRunPasses(emitter->module, passes, emitter->machine->llvm, options);
     LLVMDisposePassBuilderOptions(options);
     return llvm_succeeded(error, compilation->diagnostics);
@@ -169,7 +178,8 @@ static bool optimize(Compilation *compilation)
     for (LLVMValueRef function = first; function; function = LLVMGetNextFunction(function))
         if (LLVMCountBasicBlocks(function) > MAX_COSTLY_BLOCKS)
             LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, skip);
-    bool succeeded = run_passes(compilation, COSTLY_PASSES);
+    bool succeeded = run_passes(compilation, emitter->gpu ? GPU_PASSES : COSTLY_PASSES);
+    first = LLVMGetFirstFunction(emitter->module);
     for (LLVMValueRef function = first; function; function = LLVMGetNextFunction(function))
         LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                                        LLVMGetEnumAttributeKind(skip));
@@ -212,8 +222,9 @@ static void run(void *context)
     Compilation *compilation = context;
     if (!open_machines(compilation))
         return;
+    size_t errors = compilation->diagnostics->errors;
     translate(compilation);
-    if (verify(compilation) && optimize(compilation))
+    if (compilation->diagnostics->errors == errors && verify(compilation) && optimize(compilation))
         write_output(compilation);
     if (compilation->complaint)
         report(compilation->diagnostics, compilation->complaint);

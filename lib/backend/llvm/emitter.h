@@ -67,6 +67,7 @@ typedef struct Emitter {
     const Source *source;
     const char *folder;
     Frame frame;
+    struct Gpu *gpu; /* NULL unless it emits PTX: see ptx/ptx.h */
 } Emitter;
 
 /* build.c: types, constants, blocks and calls. */
@@ -123,6 +124,8 @@ void store_to(Emitter *emitter, Type type, LLVMValueRef address, LLVMValueRef va
 LLVMValueRef emit_flat_access(Emitter *emitter, const Node *node);
 
 /* atomic.c */
+LLVMValueRef retry_until_swapped(Emitter *emitter, const Node *node, LLVMValueRef address,
+                                 LLVMValueRef value);
 LLVMValueRef emit_atomic(Emitter *emitter, const Node *node, LLVMValueRef *operands);
 
 /* outside.c: raw memory, packed functions and externs. */
@@ -155,6 +158,7 @@ LLVMValueRef *emit_operands(Emitter *emitter, const Node *node);
 
 /* statement.c. emit_iterations runs a loop's body at least once, until its counter is `final`. */
 void bind_variable(Emitter *emitter, const Var *var, LLVMValueRef value);
+void emit_loop_body(Emitter *emitter, const Loop *loop, const Node *body);
 void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLVMValueRef final,
                      LLVMValueRef step);
 void emit_statement(Emitter *emitter, const Node *node);

@@ -1,5 +1,5 @@
 /* Expressions, with their operands evaluated from left to right. */
-#include "backend/llvm/emitter.h"
+#include "backend/llvm/ptx/ptx.h"
 
 LLVMValueRef *emit_operands(Emitter *emitter, const Node *node)
 {
@@ -112,8 +112,11 @@ static LLVMValueRef emit_by_operator(Emitter *emitter, const Node *node)
 /* Gives NULL for an expression of type void. */
 LLVMValueRef emit_expression(Emitter *emitter, const Node *node)
 {
+    LLVMValueRef value;
+    if (emitter->gpu && ptx_expression(emitter, node, &value))
+        return value;
     LLVMMetadataRef outer = move_to_line(emitter, node->span);
-    LLVMValueRef value = emit_by_operator(emitter, node);
+    value = emit_by_operator(emitter, node);
     LLVMSetCurrentDebugLocation2(emitter->builder, outer);
     return value;
 }

@@ -135,7 +135,7 @@ static LLVMValueRef alternates_of(LLVMValueRef value, unsigned first)
 /* AArch64's long pairwise add, which LLVM does not find, if a + b is one; else NULL. */
 LLVMValueRef add_neighbours(Emitter *emitter, LLVMValueRef a, LLVMValueRef b)
 {
-    LLVMValueRef wide = emitter->machine->is_x86 ? NULL : alternates_of(a, 0);
+    LLVMValueRef wide = emitter->machine->is_x86 || emitter->gpu ? NULL : alternates_of(a, 0);
     if (!wide || wide != alternates_of(b, 1) || !(LLVMIsASExtInst(wide) || LLVMIsAZExtInst(wide)))
         return NULL;
     LLVMValueRef narrow = LLVMGetOperand(wide, 0);

@@ -20,6 +20,7 @@ __attribute__((constructor)) static void register_targets(void)
 {
     REGISTER_TARGET(X86);
     REGISTER_TARGET(AArch64);
+    REGISTER_TARGET(NVPTX);
 }
 
 const char *take_message(Arena *arena, char *message)
@@ -95,7 +96,13 @@ static const char *host_features(Arena *arena, bool only_lacking)
     return text_string(&kept);
 }
 
-bool machine_open(Machine *machine, const Target *target, bool runs_here, Diagnostics *diagnostics)
+bool machine_has_extremes(const Machine *machine, Kind kind)
+{
+    return machine->sm ? machine->sm >= 80 && kind == KIND_F32 : !machine->is_x86;
+}
+
+static bool describe_cpu(Machine *machine, const Target *target, bool runs_here,
+                         Diagnostics *diagnostics)
 {
     machine->is_x86 = target_is_x86(target);
     if (!choose_triple(machine, target, diagnostics) || !choose_cpu(machine, target, diagnostics))
@@ -109,8 +116,21 @@ bool machine_open(Machine *machine, const Target *target, bool runs_here, Diagno
     /* Every x86 with FMA has F16C, unless a hypervisor hides it. */
     machine->converts_f16 =
         !machine->is_x86 || (target->has_fma && !strstr(machine->features, "-f16c"));
+    return true;
+}
 
-    LLVMTargetRef architecture = LLVMGetTargetFromName(machine->is_x86 ? "x86-64" : "aarch64");
+bool machine_open(Machine *machine, const Target *target, bool runs_here, Diagnostics *diagnostics)
+{
+    /* PTX 7.8 is the first that has all the chips. */
+    if (target_is_cuda(target))
+        *machine = (Machine){"nvptx64-nvidia-cuda",
+                             arena_printf(diagnostics->arena, "sm_%u", target->chip->sm), "+ptx78",
+                             .sm = target->chip->sm, .converts_f16 = true};
+    else if (!describe_cpu(machine, target, runs_here, diagnostics))
+        return false;
+    LLVMTargetRef architecture = LLVMGetTargetFromName(machine->sm       ? "nvptx64"
+                                                       : machine->is_x86 ? "x86-64"
+                                                                         : "aarch64");
     /* LLVM's level 0 gives every value a place on the stack, which deep recursion cannot afford. */
     LLVMCodeGenOptLevel level =
         target->optimization > 0 ? (LLVMCodeGenOptLevel)target->optimization : LLVMCodeGenLevelLess;

@@ -3,7 +3,7 @@
 #ifndef TIRC_BACKEND_LLVM_PLUGIN_H
 #define TIRC_BACKEND_LLVM_PLUGIN_H
 
-#include "ir/ir.h"
+#include "ir/device_module.h"
 #include "ir/target.h"
 #include "tirc/runtime.h"
 
@@ -31,7 +31,8 @@ typedef struct NativeRequest {
     const Source *source; /* the chain of files that positions lie in; NULL for the JIT */
     size_t script_files;  /* how many at its end are schedules, which the code does not name */
     bool debug_lines;
-    unsigned threads; /* what a call uses unless it is told otherwise; 0 for all CPUs */
+    unsigned threads;           /* what a call uses unless it is told otherwise; 0 for all CPUs */
+    const DeviceModule *device; /* if the one build is its kernels, whose assembly is PTX */
 } NativeRequest;
 
 /* Each function NAME of a module is exported as `tirc_call_NAME`, which checks its arguments. */

@@ -1,5 +1,5 @@
 /* Statements and control flow. */
-#include "backend/llvm/emitter.h"
+#include "backend/llvm/ptx/ptx.h"
 
 #include "ir/walk.h"
 
@@ -52,7 +52,7 @@ static void emit_if(Emitter *emitter, const Node *node)
     enter_block(emitter, done);
 }
 
-static void emit_loop_body(Emitter *emitter, const Loop *loop, const Node *body)
+void emit_loop_body(Emitter *emitter, const Loop *loop, const Node *body)
 {
     const Loop *outer = emitter->frame.loop;
     emitter->frame.loop = loop;
@@ -193,6 +193,8 @@ static void emit_jump(Emitter *emitter, const Node *node)
 
 void emit_statement(Emitter *emitter, const Node *node)
 {
+    if (emitter->gpu && ptx_statement(emitter, node))
+        return;
     LLVMMetadataRef outer = move_to_line(emitter, node->span);
     switch (node->op) {
     case OP_BLOCK:

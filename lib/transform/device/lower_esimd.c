@@ -119,7 +119,7 @@ static bool check_invoke(void *context, const Node *node)
 
 static const Node *run_lower_esimd(const PassRun *run, const Function *function)
 {
-    if (run->target->kind != TARGET_GPU)
+    if (run->target->kind != TARGET_GPU || target_is_cuda(run->target))
         return function->body;
     Lowerer lowerer = {run, function, collect_shapes(run->ir->arena, function)};
     if (!function->is_esimd) {

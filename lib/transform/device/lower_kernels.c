@@ -143,10 +143,12 @@ static const Node *run_lower_kernels(const PassRun *run, const Function *functio
 {
     Module *ir = run->ir;
     Function lowered = *function;
+    bool is_opencl = !target_is_cuda(run->target);
     if (function->rank > 0) {
         Lowerer lowerer = {ir, place_as_asked(ir, function->rank), NULL,
                            ir_index(ir, kernel_subgroup_size(function)),
-                           device_subgroup_size(function) != kernel_subgroup_size(function)};
+                           is_opencl &&
+                               device_subgroup_size(function) != kernel_subgroup_size(function)};
         const Node **local = place_row(&lowerer.place, OP_LOCAL_SIZE);
         for (unsigned d = 0; d < function->rank && function->local_size[0]; d++)
             local[d] = ir_index(ir, function->local_size[d]);
@@ -154,7 +156,7 @@ static const Node *run_lower_kernels(const PassRun *run, const Function *functio
         lowered.body = rewrite_upward(ir, function->body, answer, &lowerer);
     }
     lowered.body = rewrite_upward(ir, lowered.body, spread_ramps, &(Spreader){.ir = ir});
-    if (run->target->fp == FP_STRICT)
+    if (is_opencl && run->target->fp == FP_STRICT)
         lowered.body = keep_in_order(&(Position){ir, function->rank == 0, false}, lowered.body);
     if (function->is_esimd || !node_find(lowered.body, is_too_wide, NULL))
         return lowered.body;

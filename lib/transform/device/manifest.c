@@ -253,10 +253,13 @@ static void put_function(Manifest *manifest, const Function *written)
     end(manifest, "}");
 }
 
-const char *manifest_members(Module *host, const DeviceModule *device)
+const char *manifest_members(Module *host, const DeviceModule *device, const Target *gpu)
 {
     Manifest manifest = {host, device, .out = {.arena = host->arena}, .depth = 1};
-    put_string(&manifest, "build_options", "-cl-fp32-correctly-rounded-divide-sqrt");
+    if (target_is_cuda(gpu))
+        put_string(&manifest, "architecture", arena_printf(host->arena, "sm_%u", gpu->chip->sm));
+    else
+        put_string(&manifest, "build_options", "-cl-fp32-correctly-rounded-divide-sqrt");
     begin(&manifest, "kernels", "[");
     VEC_EACH(kernel, &device->kernels)
         put_kernel(&manifest, kernel);

@@ -261,6 +261,20 @@ DeviceModule *separate_device_code(Module *host)
     return separator.device;
 }
 
+/* Of tirc's names, ptxas refuses these, and keeps those that begin with two underscores. */
+void name_entries_for_ptx(DeviceModule *device)
+{
+    static const char *const reserved[] = {"_", "A7", "WARP_SZ", "function_name", "inlined_at"};
+    VEC_EACH(kernel, &device->kernels) {
+        const char *name = kernel->function->name;
+        bool is_reserved = strncmp(name, "__", 2) == 0;
+        for (size_t i = 0; i < COUNT_OF(reserved); i++)
+            is_reserved |= strcmp(name, reserved[i]) == 0;
+        if (is_reserved)
+            kernel->function->name = arena_printf(device->ir->arena, "%s$", name);
+    }
+}
+
 DeviceModule device_kernels_of_kind(const DeviceModule *device, bool is_esimd)
 {
     Arena *arena = device->ir->arena;

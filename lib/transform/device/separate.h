@@ -15,6 +15,9 @@ void export_unused_kernels(Module *module);
  * `host` stays as it is. */
 DeviceModule *separate_device_code(Module *host);
 
+/* Adds a `$` to the name of each entry point that PTX does not allow. */
+void name_entries_for_ptx(DeviceModule *device);
+
 /* The part that has only the esimd kernels, or only the others. */
 DeviceModule device_kernels_of_kind(const DeviceModule *device, bool is_esimd);
 
