@@ -100,6 +100,15 @@ $(PEERS)/requirements.txt: bench/requirements.txt | $(AFTER_SETUP)
 bench: all $(PEERS)/requirements.txt
 	$(PEERS)/bin/python bench/run.py $(BUILD) '$(ROWS)'
 
+# The folder also runs on a machine that has a GPU and no tirc: see docs/cuda.md.
+.PHONY: gpu-bench gpu-bench-folder
+gpu-bench-folder: all
+	python3 bench/gpu_prepare.py $(BUILD) $(BUILD)/gpu-bench
+
+GPU_PYTHON ?= python3
+gpu-bench: gpu-bench-folder
+	$(GPU_PYTHON) $(BUILD)/gpu-bench/gpu.py
+
 C_FILES = $(shell find lib cmd include test bench examples -name '*.[ch]')
 
 lint: | $(AFTER_SETUP)
