@@ -23,10 +23,11 @@ COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(LLVM_SOURCES) $(SPIRV_TOOL
                                  $(call sources,lib))
 DRIVER_SOURCES := $(call sources,cmd)
 UNIT_SOURCES := $(call sources,test/unit)
+SIMULATOR_SOURCES := $(call sources,test/cuda)
 LIBRARIES = $(BUILD)/libtirc-compiler.a $(BUILD)/libtirc-runtime.a
 LDLIBS = -lisl -lffi -lz -lm
 
-.PHONY: all setup demo test unit-test lit-test bench lint format clean
+.PHONY: all setup demo test unit-test lit-test cuda-simulator bench lint format clean
 
 all: $(BUILD)/tirc $(BUILD)/libtirc-llvm.so $(BUILD)/libtirc-spirv.so $(BUILD)/libtirc-runtime.a
 all: $(BUILD)/opencl-vendors
@@ -76,6 +77,13 @@ $(BUILD)/opencl-vendors: $(wildcard /etc/OpenCL/vendors $(SYSTEM_ICDS) $(OWN_RUN
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(LIBRARIES)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) $$(pkg-config --libs check) -o $@
 
+# A CUDA driver for tests that interprets PTX. Like the real one, it stays loaded.
+cuda-simulator: $(BUILD)/cuda-simulator/libcuda.so.1
+$(BUILD)/test/cuda/%.o: FILE_CFLAGS = -O2 -fvisibility=hidden
+$(BUILD)/cuda-simulator/libcuda.so.1: $(call objects,$(SIMULATOR_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,nodelete $^ -lm -o $@
+
 test: unit-test lit-test
 
 unit-test: $(BUILD)/unit-tests
@@ -83,7 +91,7 @@ unit-test: $(BUILD)/unit-tests
 
 # `make lit-test LIT=test/lit/frontend` runs some of them.
 LIT ?= test/lit
-lit-test: all
+lit-test: all cuda-simulator
 	$(PYTHON) $$($(LLVM_CONFIG) --prefix)/build/utils/lit/lit.py -sv --no-progress-bar $(LIT) \
 	    -Dbuild=$(abspath $(BUILD)) -Dllvm_bin=$(LLVM_BIN) -Dcc='$(CC) $(CFLAGS) $(LDFLAGS)'
 
@@ -129,4 +137,4 @@ clean:
 
 include packaging/install.mk
 
--include $(patsubst %.c,$(BUILD)/%.d,$(call sources,lib cmd test/unit))
+-include $(patsubst %.c,$(BUILD)/%.d,$(call sources,lib cmd test/cuda test/unit))
