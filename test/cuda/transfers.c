@@ -12,8 +12,7 @@ enum {
 typedef struct {
     uint64_t to, from, size;
     void *to_host;
-    size_t period;
-    uint8_t staged[]; /* period bytes, to be repeated */
+    size_t period; /* how many bytes follow this structure, to be repeated */
 } Transfer;
 
 #define ENTER_CURRENT_STREAM(stream) \
@@ -126,7 +125,7 @@ static Status run_transfer(void *data)
 {
     const Transfer *t = data;
     uint8_t *to = t->to ? bytes_at(t->to, t->size) : t->to_host;
-    const uint8_t *from = t->from ? bytes_at(t->from, t->size) : t->staged;
+    const uint8_t *from = t->from ? bytes_at(t->from, t->size) : (const uint8_t *)(t + 1);
     if (!to || !from)
         return report(CUDA_ERROR_ILLEGAL_ADDRESS, "a copy is not ordered within its memory's life");
     size_t step = t->from ? t->size : t->period;
@@ -147,7 +146,7 @@ static Status add_transfer(Stream *stream, Transfer t, const void *staged, uint6
     Transfer *queued = stream_add(stream, run_transfer, sizeof t + t.period);
     *queued = t;
     if (staged)
-        memcpy(queued->staged, staged, t.period);
+        memcpy(queued + 1, staged, t.period);
     if (total)
         *total += t.size;
     return CUDA_SUCCESS;
