@@ -7,6 +7,7 @@
 #include "frontend/frontend.h"
 #include "ir/print.h"
 #include "runtime/vm/format.h"
+#include "scalar/fingerprint.h"
 #include "transform/device/host.h"
 #include "transform/device/manifest.h"
 #include "transform/device/separate.h"
@@ -162,11 +163,12 @@ static bool run_passes(Compilation *job)
     if (job->pipeline->whole && (!job->device || emit_is_for_device(job->emit)))
         return true;
     if (job->device) {
-        lower_host_code(job->module, job->device);
         Text *code = &job->device_code;
-        bool has_nul = is_for_cuda(job) && code->length > 0;
+        if (is_for_cuda(job) && code->length > 0)
+            text_printf(code, FINGERPRINT_FORMAT, fingerprint_of(code->bytes, code->length));
         job->module->device_code = (DeviceCode){is_for_cuda(job) ? DEVICE_CUDA : DEVICE_OPENCL,
-                                                text_string(code), code->length + has_nul};
+                                                text_string(code), code->length};
+        lower_host_code(job->module, job->device);
     }
     return pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log);
 }
