@@ -184,7 +184,7 @@ EXPORT Status cuDeviceGetAttribute(int *value, unsigned attribute, int device)
         {75, device_chip(device) / 10},
         {76, device_chip(device) % 10},
         {97, most_shared_on_request(device)},
-        {115, true}, /* stream-ordered allocation */
+        {115, !getenv("CUDA_SIM_NO_POOLS")}, /* stream-ordered allocation */
     };
     for (size_t i = 0; i < COUNT(values); i++)
         if (values[i][0] == (int)attribute) {

@@ -2,6 +2,7 @@
 #include "driver.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -57,6 +58,50 @@ EXPORT Status cuMemAllocAsync(uint64_t *address, size_t size, Stream *stream)
         allocation->stream_ordered = allocation->awaited = true;
         *(uint64_t *)stream_add(stream, begin_allocation, sizeof *address) = *address;
     }
+    return status;
+}
+
+typedef struct {
+    int type, handles, place, device;
+    uint64_t rest[9];
+} Pool;
+
+/* A pool counts as an allocation. It can only be of pinned memory on a device. */
+EXPORT Status cuMemPoolCreate(Pool **pool, const Pool *wanted)
+{
+    ENTER(NEEDS_INIT);
+    Pool plain = {1, 0, 1, wanted->device, {0}};
+    if (memcmp(wanted, &plain, sizeof plain) != 0 || (unsigned)plain.device >= DEVICES)
+        return CUDA_ERROR_INVALID_VALUE;
+    *pool = malloc(sizeof plain);
+    **pool = plain;
+    totals.live_allocations++;
+    return CUDA_SUCCESS;
+}
+
+EXPORT Status cuMemPoolSetAttribute(Pool *pool, unsigned attribute, void *value)
+{
+    enum {
+        RELEASE_THRESHOLD = 4
+    };
+    return pool && value && attribute == RELEASE_THRESHOLD ? CUDA_SUCCESS
+                                                           : CUDA_ERROR_INVALID_VALUE;
+}
+
+EXPORT Status cuMemPoolDestroy(Pool *pool)
+{
+    ENTER(NEEDS_INIT);
+    free(pool);
+    totals.live_allocations--;
+    return CUDA_SUCCESS;
+}
+
+EXPORT Status cuMemAllocFromPoolAsync(uint64_t *address, size_t size, Pool *pool, Stream *stream)
+{
+    Status status = cuMemAllocAsync(address, size, stream);
+    ENTER(NEEDS_INIT);
+    if (*address && !status)
+        allocation_holding(*address, size)->device = pool->device;
     return status;
 }
 
@@ -170,6 +215,37 @@ EXPORT Status cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, Stre
 {
     ENTER_CURRENT_STREAM(stream);
     return add_transfer(stream, (Transfer){to, from, .size = size}, NULL, &totals.within_device);
+}
+
+typedef struct {
+    struct {
+        size_t x, y;
+        int type;
+        char *host;
+        uint64_t device;
+        void *array;
+        size_t pitch;
+    } from, to;
+    size_t width, height;
+} Rectangle;
+
+EXPORT Status cuMemcpy2DAsync_v2(const Rectangle *r, Stream *stream)
+{
+    enum {
+        HOST = 1,
+        DEVICE
+    };
+    if (r->from.type != HOST || r->to.type != DEVICE)
+        return report(CUDA_ERROR_INVALID_VALUE, "only 2D copies to the device are simulated");
+    if (r->from.x + r->width > r->from.pitch || r->to.x + r->width > r->to.pitch ||
+        r->from.pitch > INT32_MAX || r->to.pitch > INT32_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    Status status = CUDA_SUCCESS;
+    for (size_t row = 0; row < r->height && !status; row++)
+        status = cuMemcpyHtoDAsync_v2(r->to.device + (r->to.y + row) * r->to.pitch + r->to.x,
+                                      r->from.host + (r->from.y + row) * r->from.pitch + r->from.x,
+                                      r->width, stream);
+    return status;
 }
 
 static Status finish_legacy_stream(void)
