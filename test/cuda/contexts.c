@@ -75,7 +75,8 @@ EXPORT Status cuInit(unsigned flags)
                           {setting("CUDA_SIM_GRID", INT32_MAX), most_in_y, most_in_y},
                           setting("CUDA_SIM_FAIL_LAUNCH", 0),
                           setting("CUDA_SIM_FAULT_LAUNCH", 0),
-                          setting("CUDA_SIM_PROFILE", 0)};
+                          setting("CUDA_SIM_PROFILE", 0),
+                          setting("CUDA_SIM_NO_POOLS", 0)};
     initialized = true;
     return CUDA_SUCCESS;
 }
@@ -184,7 +185,7 @@ EXPORT Status cuDeviceGetAttribute(int *value, unsigned attribute, int device)
         {75, device_chip(device) / 10},
         {76, device_chip(device) % 10},
         {97, most_shared_on_request(device)},
-        {115, !getenv("CUDA_SIM_NO_POOLS")}, /* stream-ordered allocation */
+        {115, !settings.no_pools},
     };
     for (size_t i = 0; i < COUNT(values); i++)
         if (values[i][0] == (int)attribute) {

@@ -35,7 +35,7 @@ struct Stream {
 
 typedef struct {
     uint64_t memory, grid[3], failing_launch, faulting_launch;
-    bool profile;
+    bool profile, no_pools;
 } Settings;
 
 typedef struct {
@@ -63,6 +63,10 @@ typedef enum {
     (stream) = stream_of(stream);                                                 \
     if (!(stream) || (stream)->context->failure)                                  \
     return (stream) ? (stream)->context->failure : CUDA_ERROR_INVALID_HANDLE
+#define ENTER_CURRENT_STREAM(stream) \
+    ENTER_STREAM(stream);            \
+    if (!current_context())          \
+    return CUDA_ERROR_INVALID_CONTEXT
 Status enter(Needs needs);
 void leave(const Status *entry);
 
@@ -76,6 +80,9 @@ Stream *stream_of(Stream *handle);
 void *stream_add(Stream *stream, Status (*run)(void *data), size_t size);
 Status stream_finish(Stream *stream);
 Status context_finish(Context *context);
+
+/* Reports a range that is not all in one allocation. */
+Status not_allocated(uint64_t address, uint64_t size);
 
 void destroy_streams_of(const Context *context);
 void unload_modules_of(const Context *context);

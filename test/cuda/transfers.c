@@ -1,13 +1,7 @@
-/* The driver's calls that allocate, copy, set and describe memory. All host memory is pageable. */
+/* The driver's calls that copy and set memory. All host memory is pageable. */
 #include "driver.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum {
-    ALIGNMENT = 256
-};
 
 /* A copy or a fill. Each side is on the device if its address is not zero. */
 typedef struct {
@@ -15,149 +9,6 @@ typedef struct {
     void *to_host;
     size_t period; /* how many bytes follow this structure, to be repeated */
 } Transfer;
-
-#define ENTER_CURRENT_STREAM(stream) \
-    ENTER_STREAM(stream);            \
-    if (!current_context())          \
-    return CUDA_ERROR_INVALID_CONTEXT
-
-static Status allocate(uint64_t *address, size_t size, int device)
-{
-    Allocation *allocation = size <= settings.memory - allocated_bytes(device)
-                                 ? allocation_new(size, ALIGNMENT, device)
-                                 : NULL;
-    if (!allocation)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *address = allocation->address;
-    totals.allocations++;
-    totals.live_allocations++;
-    return CUDA_SUCCESS;
-}
-
-EXPORT Status cuMemAlloc_v2(uint64_t *address, size_t size)
-{
-    ENTER(NEEDS_CONTEXT);
-    return size ? allocate(address, size, current_context()->device) : CUDA_ERROR_INVALID_VALUE;
-}
-
-static Status begin_allocation(void *data)
-{
-    Allocation *allocation = allocation_holding(*(uint64_t *)data, 1);
-    if (allocation)
-        allocation->awaited = false;
-    return CUDA_SUCCESS;
-}
-
-EXPORT Status cuMemAllocAsync(uint64_t *address, size_t size, Stream *stream)
-{
-    ENTER_CURRENT_STREAM(stream);
-    *address = 0;
-    Status status = size ? allocate(address, size, stream->context->device) : CUDA_SUCCESS;
-    if (*address) {
-        Allocation *allocation = allocation_holding(*address, size);
-        allocation->stream_ordered = allocation->awaited = true;
-        *(uint64_t *)stream_add(stream, begin_allocation, sizeof *address) = *address;
-    }
-    return status;
-}
-
-typedef struct {
-    int type, handles, place, device;
-    uint64_t rest[9];
-} Pool;
-
-/* A pool counts as an allocation. It can only be of pinned memory on a device. */
-EXPORT Status cuMemPoolCreate(Pool **pool, const Pool *wanted)
-{
-    ENTER(NEEDS_INIT);
-    Pool plain = {1, 0, 1, wanted->device, {0}};
-    if (memcmp(wanted, &plain, sizeof plain) != 0 || (unsigned)plain.device >= DEVICES)
-        return CUDA_ERROR_INVALID_VALUE;
-    *pool = malloc(sizeof plain);
-    **pool = plain;
-    totals.live_allocations++;
-    return CUDA_SUCCESS;
-}
-
-EXPORT Status cuMemPoolSetAttribute(Pool *pool, unsigned attribute, void *value)
-{
-    enum {
-        RELEASE_THRESHOLD = 4
-    };
-    return pool && value && attribute == RELEASE_THRESHOLD ? CUDA_SUCCESS
-                                                           : CUDA_ERROR_INVALID_VALUE;
-}
-
-EXPORT Status cuMemPoolDestroy(Pool *pool)
-{
-    ENTER(NEEDS_INIT);
-    free(pool);
-    totals.live_allocations--;
-    return CUDA_SUCCESS;
-}
-
-EXPORT Status cuMemAllocFromPoolAsync(uint64_t *address, size_t size, Pool *pool, Stream *stream)
-{
-    Status status = cuMemAllocAsync(address, size, stream);
-    ENTER(NEEDS_INIT);
-    if (*address && !status)
-        allocation_holding(*address, size)->device = pool->device;
-    return status;
-}
-
-static Allocation *release(uint64_t address)
-{
-    Allocation *allocation = allocation_holding(address, 1);
-    if (!allocation || allocation->address != address || allocation->module || allocation->released)
-        return NULL;
-    allocation->released = true;
-    totals.live_allocations--;
-    return allocation;
-}
-
-static Status not_allocated(uint64_t address, uint64_t size)
-{
-    return report(CUDA_ERROR_INVALID_VALUE, "no allocation has %" PRIu64 " bytes at %#" PRIx64,
-                  size, address);
-}
-
-EXPORT Status cuMemFree_v2(uint64_t address)
-{
-    ENTER(NEEDS_CONTEXT);
-    Allocation *allocation = release(address);
-    if (!allocation)
-        return address ? not_allocated(address, 1) : CUDA_SUCCESS;
-    Status status = allocation->stream_ordered
-                        ? CUDA_SUCCESS
-                        : context_finish(primary_context(allocation->device));
-    allocation_free(allocation);
-    return status;
-}
-
-static Status end_allocation(void *data)
-{
-    Allocation *allocation = allocation_holding(*(uint64_t *)data, 1);
-    if (allocation)
-        allocation_free(allocation);
-    return CUDA_SUCCESS;
-}
-
-EXPORT Status cuMemFreeAsync(uint64_t address, Stream *stream)
-{
-    ENTER_CURRENT_STREAM(stream);
-    if (!release(address))
-        return address ? not_allocated(address, 1) : CUDA_SUCCESS;
-    *(uint64_t *)stream_add(stream, end_allocation, sizeof address) = address;
-    return CUDA_SUCCESS;
-}
-
-EXPORT Status cuMemGetInfo_v2(size_t *available, size_t *total)
-{
-    ENTER(NEEDS_CONTEXT);
-    *total = settings.memory;
-    *available = settings.memory - allocated_bytes(current_context()->device);
-    return CUDA_SUCCESS;
-}
 
 static uint8_t *bytes_at(uint64_t address, uint64_t size)
 {
@@ -217,34 +68,38 @@ EXPORT Status cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, Stre
     return add_transfer(stream, (Transfer){to, from, .size = size}, NULL, &totals.within_device);
 }
 
+/* CUDA_MEMCPY2D. */
 typedef struct {
     struct {
         size_t x, y;
-        int type;
-        char *host;
+        enum {
+            ON_HOST = 1,
+            ON_DEVICE
+        } memory;
+        uint8_t *host;
         uint64_t device;
         void *array;
         size_t pitch;
     } from, to;
     size_t width, height;
-} Rectangle;
+} Rows;
 
-EXPORT Status cuMemcpy2DAsync_v2(const Rectangle *r, Stream *stream)
+EXPORT Status cuMemcpy2DAsync_v2(const Rows *r, Stream *stream)
 {
-    enum {
-        HOST = 1,
-        DEVICE
-    };
-    if (r->from.type != HOST || r->to.type != DEVICE)
-        return report(CUDA_ERROR_INVALID_VALUE, "only 2D copies to the device are simulated");
-    if (r->from.x + r->width > r->from.pitch || r->to.x + r->width > r->to.pitch ||
+    if (r->from.pitch < r->from.x + r->width || r->to.pitch < r->to.x + r->width ||
         r->from.pitch > INT32_MAX || r->to.pitch > INT32_MAX)
-        return CUDA_ERROR_INVALID_VALUE;
+        return report(CUDA_ERROR_INVALID_VALUE, "a pitch is less than its row, or too large");
     Status status = CUDA_SUCCESS;
-    for (size_t row = 0; row < r->height && !status; row++)
-        status = cuMemcpyHtoDAsync_v2(r->to.device + (r->to.y + row) * r->to.pitch + r->to.x,
-                                      r->from.host + (r->from.y + row) * r->from.pitch + r->from.x,
-                                      r->width, stream);
+    for (size_t row = 0; row < r->height && !status; row++) {
+        size_t from = (r->from.y + row) * r->from.pitch + r->from.x;
+        size_t to = (r->to.y + row) * r->to.pitch + r->to.x;
+        if (r->from.memory == ON_HOST && r->to.memory == ON_DEVICE)
+            status = cuMemcpyHtoDAsync_v2(r->to.device + to, r->from.host + from, r->width, stream);
+        else if (r->from.memory == ON_DEVICE && r->to.memory == ON_HOST)
+            status = cuMemcpyDtoHAsync_v2(r->to.host + to, r->from.device + from, r->width, stream);
+        else
+            return report(CUDA_ERROR_NOT_SUPPORTED, "rows are copied only to and from the host");
+    }
     return status;
 }
 
@@ -293,34 +148,3 @@ static Status fill(uint64_t to, const void *value, size_t width, size_t count, S
 MEMSET(8)
 MEMSET(16)
 MEMSET(32)
-
-EXPORT Status cuPointerGetAttribute(void *value, int attribute, uint64_t address)
-{
-    enum {
-        CONTEXT = 1,
-        TYPE,
-        POINTER,
-        IS_MANAGED = 8,
-        ORDINAL,
-        START = 11,
-        SIZE
-    };
-    enum {
-        TYPE_DEVICE = 2
-    };
-    ENTER(NEEDS_INIT);
-    const Allocation *a = allocation_holding(address, 1);
-    if (!a)
-        return CUDA_ERROR_INVALID_VALUE;
-    if (attribute == CONTEXT)
-        *(Context **)value = a->stream_ordered ? NULL : primary_context(a->device);
-    else if (attribute == TYPE || attribute == ORDINAL || attribute == IS_MANAGED)
-        *(int *)value = attribute == TYPE ? TYPE_DEVICE : attribute == ORDINAL ? a->device : false;
-    else if (attribute == POINTER || attribute == START || attribute == SIZE)
-        *(uint64_t *)value = attribute == POINTER ? address
-                             : attribute == START ? a->address
-                                                  : a->size;
-    else
-        return report(CUDA_ERROR_INVALID_VALUE, "unknown pointer attribute %d", attribute);
-    return CUDA_SUCCESS;
-}

@@ -45,6 +45,10 @@ def memory():
     call("cuMemsetD16_v2", address, 0x1234, 3)
     assert download(address, np.zeros(4, "u2")).tolist() == [0x1234] * 3 + [0xFFFF]
     assert status("cuMemcpyDtoH_v2", UNUSED, address + 3999, 2) == "INVALID_VALUE"
+    rows = np.arange(6, dtype="u2").reshape(2, 3)
+    copy = np.array([0, 0, 1, rows.ctypes.data, 0, 0, 6, 2, 0, 2, 0, address, 0, 4, 2, 2], "u8")
+    call("cuMemcpy2DAsync_v2", copy, 0)
+    assert download(address, np.zeros(4, "u2")).tolist() == [0x1234, 0, 0x1234, 3]
     try:
         os.write(os.pipe()[1], (ctypes.c_char * 4).from_address(address))
     except OSError:
@@ -94,7 +98,9 @@ def streams():
         assert read_on(reader, address) == ordered
     assert read_on(apart, upload(ZERO)) == 0xFFFFFFFF
 
-    address = get("cuMemAllocAsync", 4, apart)
+    pool = get("cuMemPoolCreate", np.array([1, 0, 1] + [0] * 19, "i4"))
+    address = get("cuMemAllocFromPoolAsync", 4, pool, apart)
+    call("cuMemPoolDestroy", pool)
     call("cuMemsetD32Async", address, 7, 1, apart)
     launch(kernel, address, stream=apart)
     assert read_on(apart, address) == 8
