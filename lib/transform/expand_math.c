@@ -4,6 +4,7 @@
 #include "transform/chain.h"
 #include "transform/math_tables.h"
 #include "transform/pass.h"
+#include "transform/quotients.h"
 
 #include <float.h>
 #include <math.h>
@@ -140,7 +141,7 @@ static const Node *expand_exp_on_cpu(Chain *chain, const Target *target, const N
 }
 
 /* tanh |x| = q / (q + 2), where q = exp(2 |x|) - 1. It rounds to 1 well before 20. */
-static const Node *expand_tanh(Chain *chain, const Node *x)
+static const Node *expand_tanh(Chain *chain, const Target *target, const Node *x)
 {
     Format format = format_of(x);
     const Node *capped = with_real(chain, OP_MIN, abs_of(chain, x), 20);
@@ -154,19 +155,17 @@ static const Node *expand_tanh(Chain *chain, const Node *x)
         muladd(chain, polynomial(chain, &format.table->expm1, r), mul(chain, r, r), r);
     const Node *q =
         chain_let(chain, "q", muladd(chain, small, scale, with_real(chain, OP_SUB, scale, 1)));
-    const Node *magnitude = ir_binary(chain->ir, OP_DIV, q, with_real(chain, OP_ADD, q, 2));
-    return ir_binary(chain->ir, OP_COPYSIGN, magnitude, x);
+    return ir_binary(chain->ir, OP_COPYSIGN, over_two_more(chain, target, q), x);
 }
 
 /* erf x = u / sqrt(1 + u^2). As u grows its error matters less, so one polynomial serves all x. */
-static const Node *expand_erf(Chain *chain, const Node *x)
+static const Node *expand_erf(Chain *chain, const Target *target, const Node *x)
 {
     const MathTable *table = format_of(x).table;
     x = clamp(chain, x, -table->erf_end, table->erf_end);
     const Node *z = chain_let(chain, "z", mul(chain, x, x));
     const Node *u = chain_let(chain, "u", muladd(chain, polynomial(chain, &table->erf, z), x, x));
-    const Node *norm = ir_unary(chain->ir, OP_SQRT, muladd(chain, u, u, like(chain, u, 1)));
-    return ir_binary(chain->ir, OP_DIV, u, norm);
+    return over_root(chain, target, u, muladd(chain, u, u, like(chain, u, 1)));
 }
 
 /* `phase` is 0 for sin and 1 for cos, in quarter turns. The reduction is in f64 for both types,
@@ -373,9 +372,9 @@ static const Node *expand_operator(Chain *chain, const Target *target, const Nod
     case OP_LOG:
         return expand_log(chain, x);
     case OP_TANH:
-        return expand_tanh(chain, x);
+        return expand_tanh(chain, target, x);
     case OP_ERF:
-        return expand_erf(chain, x);
+        return expand_erf(chain, target, x);
     case OP_POW:
         return expand_pow(chain, x, chain_let(chain, "y", node->args[1]));
     default:

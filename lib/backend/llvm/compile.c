@@ -183,6 +183,8 @@ static bool optimize(Compilation *compilation)
     for (LLVMValueRef function = first; function; function = LLVMGetNextFunction(function))
         LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
                                        LLVMGetEnumAttributeKind(skip));
+    if (emitter->gpu)
+        ptx_hoist_loads(emitter);
     return succeeded;
 }
 

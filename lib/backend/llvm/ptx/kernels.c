@@ -107,6 +107,23 @@ static void take_argument(Emitter *emitter, const KernelArgument *argument, unsi
     bind_variable(emitter, var, value);
 }
 
+/* The host has checked that no dimension is negative. */
+static void note_shape(Emitter *emitter, const Node *param)
+{
+    if (param->choice == SPACE_SHARED) {
+        map_put(emitter->arena, &emitter->gpu->allocs, param->var, param);
+        return;
+    }
+    for (unsigned d = 0; var_is_buffer(param->var) && d < param->var->rank; d++) {
+        if (param->args[d]->op != OP_VAR || param->args[d]->type.kind != KIND_INDEX)
+            continue;
+        LLVMValueRef holds =
+            LLVMBuildICmp(emitter->builder, LLVMIntSGE, emit_expression(emitter, param->args[d]),
+                          constant_i64(emitter, 0), "");
+        call_by_name(emitter, "llvm.assume", emitter->nothing, VALUES(holds));
+    }
+}
+
 static void take_range(Emitter *emitter)
 {
     static const char by_value[] = "byval";
@@ -134,8 +151,7 @@ static void emit_kernel(Emitter *emitter, const DeviceKernel *kernel)
     for (unsigned i = 0; i < kernel->arguments.count; i++)
         take_argument(emitter, &kernel->arguments.items[i], i);
     VEC_EACH(param, &function->params)
-        if ((*param)->choice == SPACE_SHARED)
-            map_put(emitter->arena, &gpu->allocs, (*param)->var, *param);
+        note_shape(emitter, *param);
     if (kernel->sees_groups)
         describe_groups(emitter, function);
     else

@@ -88,6 +88,14 @@ bool ptx_expression(Emitter *emitter, const Node *node, LLVMValueRef *value)
     return true;
 }
 
+/* `end - step`, or the least index if that is under it. The step is positive. */
+static LLVMValueRef last_round_from(Emitter *emitter, LLVMValueRef end, LLVMValueRef step)
+{
+    LLVMValueRef least = LLVMBuildOr(emitter->builder, step, constant_i64(emitter, INT64_MIN), "");
+    return LLVMBuildSub(emitter->builder, call_intrinsic(emitter, "llvm.smax", VALUES(end, least)),
+                        step, "");
+}
+
 /* A CPU divides to count the iterations, which would cost a work-item more than most of its loops.
  * The counter is tested before its step, which might carry it past the greatest index. */
 static void emit_for(Emitter *emitter, const Node *node)
@@ -97,8 +105,7 @@ static void emit_for(Emitter *emitter, const Node *node)
     LLVMValueRef *range = emit_operands(emitter, node->args[0]);
     LLVMValueRef start = range[0], end = range[1], step = range[2];
     bool is_unit = node_is(node->args[0]->args[2], 1);
-    LLVMValueRef limit =
-        is_unit ? end : call_intrinsic(emitter, "llvm.ssub.sat", VALUES(end, step));
+    LLVMValueRef limit = is_unit ? end : last_round_from(emitter, end, step);
     /* Nothing may have checked the step, and a device that hangs is worse than a loop left out. */
     LLVMValueRef runs =
         LLVMBuildAnd(builder, LLVMBuildICmp(builder, LLVMIntSLT, start, end, ""),

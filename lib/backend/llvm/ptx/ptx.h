@@ -54,6 +54,9 @@ LLVMValueRef ptx_is_aligned(Emitter *emitter, const Node *node);
 LLVMValueRef ptx_access(Emitter *emitter, const Node *node);
 LLVMValueRef ptx_atomic(Emitter *emitter, const Node *node);
 
+/* hoist.c: the last step of optimizing. */
+void ptx_hoist_loads(Emitter *emitter);
+
 /* library.c: `%` of floats, and the sin and cos that expand-math leaves. */
 LLVMValueRef ptx_call_library(Emitter *emitter, const Node *node);
 void ptx_link_library(Emitter *emitter);
