@@ -121,11 +121,12 @@ static bool describe_cpu(Machine *machine, const Target *target, bool runs_here,
 
 bool machine_open(Machine *machine, const Target *target, bool runs_here, Diagnostics *diagnostics)
 {
-    /* PTX 7.8 is the first that has all the chips. */
+    /* Older drivers take the older version of PTX, which lacks the later chips. */
     if (target_is_cuda(target))
         *machine = (Machine){"nvptx64-nvidia-cuda",
-                             arena_printf(diagnostics->arena, "sm_%u", target->chip->sm), "+ptx78",
-                             .sm = target->chip->sm, .converts_f16 = true};
+                             arena_printf(diagnostics->arena, "sm_%u", target->chip->sm),
+                             target->chip->sm <= 86 ? "+ptx71" : "+ptx78", .sm = target->chip->sm,
+                             .converts_f16 = true};
     else if (!describe_cpu(machine, target, runs_here, diagnostics))
         return false;
     LLVMTargetRef architecture = LLVMGetTargetFromName(machine->sm       ? "nvptx64"

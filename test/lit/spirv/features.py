@@ -1,7 +1,8 @@
 # REQUIRES: opencl
-# RUN: %opencl %python %s
+# RUN: %opencl %python %s opencl
 """Types, vectors, memory, atomics, sub-groups and ids give exactly the reference's results."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,6 @@ inputs |= {"h": 1.5, "b": -3, "flag": "true", "five": 5}
 wanted = run(SOURCE, "ref", "--fp=strict", **inputs)
 assert len(wanted) == 10
 for level in ("-O0", "-O2"):
-    found = run(SOURCE, "opencl", "--fp=strict", level, **inputs)
+    found = run(SOURCE, sys.argv[1], "--fp=strict", level, **inputs)
     for name, array in wanted.items():
         np.testing.assert_array_equal(comparable(found[name]), comparable(array), f"{name} {level}")

@@ -1,5 +1,5 @@
 # REQUIRES: opencl
-# RUN: %opencl %python %s %t
+# RUN: %opencl %python %s %t opencl
 """Every operation and cast, on edge values, gives the reference's bits on a device."""
 
 import sys
@@ -28,6 +28,6 @@ for lanes in (1, 2):
 expected = run(folder, folder / "1.tir", arguments, ["--on=ref"])
 wrong = 0
 for lanes in (1, 2):
-    got = run(folder, folder / f"{lanes}.tir", arguments, ["--on=opencl"])
+    got = run(folder, folder / f"{lanes}.tir", arguments, [f"--on={sys.argv[2]}"])
     wrong += count_faults(f"x{lanes}", rows, inputs, expected, got, differ)
 sys.exit(wrong != 0)

@@ -2,7 +2,8 @@
 
 RUN: %python %s %t
 
-A second argument is how many random points each range gets, for a denser sweep.
+A second argument is how many random points each range gets, for a denser sweep. A third is
+a device to try instead of the host.
 """
 
 import platform
@@ -22,6 +23,8 @@ np.seterr(all="ignore")
 ENGINES = [["--on=vm"], ["--on=cpu"], ["--on=cpu", "--fp=fast"]]
 if platform.machine() == "x86_64":
     ENGINES.append(["--on=cpu", "--mcpu=x86-64"])
+if len(sys.argv) > 3:
+    ENGINES = [[f"--on={sys.argv[3]}", f"--fp={mode}"] for mode in ("contract", "strict")]
 
 
 def erf(x):
