@@ -79,7 +79,8 @@ static const char *locate(const Step *step, Place *place)
 static bool unordered(const Step *step, const Access *earlier, const Access *now)
 {
     if (earlier->clock < step->machine->synchronized || earlier->thread == now->thread ||
-        (earlier->atomic && now->atomic))
+        (earlier->atomic && now->atomic) ||
+        earlier->clock < step->warp->met[earlier->thread / WARP])
         return false;
     const Thread *threads = step->warp->threads;
     return earlier->thread / WARP != now->thread / WARP ||

@@ -168,6 +168,38 @@ static void run_warp(Machine *m, Warp *warp)
     }
 }
 
+/* An operand of the barrier with a count at which all of the warp waits; else -1. */
+static int64_t counted_operand(Machine *m, Warp *warp, int operand)
+{
+    if (!warp->alive || warp->at_barrier != warp->alive)
+        return -1;
+    unsigned lane = (unsigned)__builtin_ctz(warp->alive);
+    Step step = {m, warp, &m->module->code[warp->threads[lane].pc - 1], 0};
+    return step.in->inputs == 2 ? (int64_t)(uint32_t)value_of(&step, step.in->in[operand], lane)
+                                : -1;
+}
+
+/* Returns whether one such barrier had just its count of threads, in whole warps. */
+static bool pass_counted_barrier(Machine *m)
+{
+    for (unsigned i = 0; i < m->warp_count; i++) {
+        int64_t number = counted_operand(m, &m->warps[i], 0);
+        Lanes waiting = 0;
+        for (unsigned k = 0; number >= 0 && number < BARRIERS && k < m->warp_count; k++)
+            waiting |= (Lanes)(counted_operand(m, &m->warps[k], 0) == number) << k;
+        if (__builtin_popcount(waiting) * WARP != counted_operand(m, &m->warps[i], 1))
+            continue;
+        m->clock++;
+        EACH_LANE(one, waiting) {
+            m->warps[one].at_barrier = 0;
+            EACH_LANE(other, waiting)
+                m->warps[one].met[other] = m->clock;
+        }
+        return true;
+    }
+    return false;
+}
+
 /* Threads that have exited count as having arrived. Returns whether any thread is left. */
 static bool pass_barrier(Machine *m)
 {
@@ -184,7 +216,7 @@ static bool pass_barrier(Machine *m)
                 first = step.in;
                 first_number = number;
             }
-            if (number != first_number ||
+            if (number != first_number || step.in->inputs == 2 ||
                 (step.in != first && (step.in->flags | first->flags) & ALIGNED))
                 fault(&step, lane, CUDA_ERROR_LAUNCH_TIMEOUT,
                       "deadlock: other threads wait at the barrier on line %d", first->line);
@@ -200,5 +232,5 @@ void run_block(Machine *m)
     do {
         for (unsigned i = 0; i < m->warp_count; i++)
             run_warp(m, &m->warps[i]);
-    } while (pass_barrier(m));
+    } while (pass_counted_barrier(m) || pass_barrier(m));
 }

@@ -81,7 +81,7 @@ static const Form forms[] = {
     {"redux.sync", OP_REDUX, true, 2, 2, "bus", "add min max and or xor"},
     {"bar.warp.sync", OP_WARP_BARRIER, false, 1, 1, "", ""},
     {"bar.sync", OP_BARRIER, false, 1, 1, "", ""},
-    {"barrier.sync", OP_BARRIER, false, 1, 1, "", "aligned"},
+    {"barrier.sync", OP_BARRIER, false, 1, 2, "", "aligned"},
     {"bra", OP_BRA, false, 0, 0, "", "uni"},
     {"call", OP_CALL, false, 0, 0, "", "uni"},
     {"ret", OP_RET, false, 0, 0, "", "uni"},

@@ -26,6 +26,7 @@ typedef struct {
     Thread threads[WARP];
     unsigned first_thread;
     Lanes alive, at_barrier, awaiting_lanes;
+    uint64_t met[WARP]; /* for each warp, the clock at their last barrier with a count */
 } Warp;
 
 typedef struct {

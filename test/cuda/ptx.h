@@ -59,6 +59,7 @@ enum { R_ZERO, R_SINK, R_CARRY, R_TID, R_NTID = R_TID + 3, R_CTAID = R_NTID + 3,
  * has a slot to itself. A kernel's local memory lies above LOCAL_BASE, its callees' below. */
 enum {
     WARP = 32,
+    BARRIERS = 16,
     SLOT_BITS = 18,
     DYNAMIC_SLOT = 1,
     LOCAL_BASE = 0x70000000,
