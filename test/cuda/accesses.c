@@ -111,9 +111,10 @@ static void check_races(const Step *step, const Place *place, const uint8_t *wri
 {
     Access now = {step->machine->clock, step->warp->first_thread + place->lane,
                   step->in->op == OP_ATOM, step->in->line};
-    for (unsigned i = 0; i < place->size; i++) {
+    unsigned grain = step->machine->launch->kernel->shared_grain;
+    for (unsigned i = 0; i < place->size; i += grain) {
         History *history = &place->history[i];
-        if (!written || now.atomic || written[i] != place->bytes[i])
+        if (!written || now.atomic || memcmp(written + i, place->bytes + i, grain) != 0)
             check_order(step, &history->write, &now, "wrote");
         if (written) {
             check_order(step, &history->reads[0], &now, "read");
@@ -128,8 +129,10 @@ static void check_races(const Step *step, const Place *place, const uint8_t *wri
 static uint64_t read_element(const uint8_t *bytes, Type type)
 {
     uint64_t value = 0;
-    for (unsigned i = type_bytes(type); i--;)
-        value = value << 8 | bytes[i];
+    if (type_bytes(type) == 4) /* far quicker with a constant size */
+        memcpy(&value, bytes, 4);
+    else
+        memcpy(&value, bytes, type_bytes(type));
     return extend(value, type);
 }
 
@@ -178,7 +181,7 @@ void access_memory(const Step *step)
     uint64_t addresses[WARP];
     Space space = in->space;
     EACH_LANE(lane, step->lanes) {
-        Place place = {lane, type_bytes(in->type) * in->vector, in->space,
+        Place place = {lane, access_bytes(in), in->space,
                        .address = value_of(step, in->in[0], lane)};
         resolve_space(step, &place);
         if (place.address & (place.size - 1))

@@ -133,7 +133,7 @@ static void run_straight(Machine *m, Warp *warp, Lanes lanes, int pc)
         m->launch->instructions++;
         if (m->launch->profiled)
             profile_instruction(&m->profile, in);
-        if (in->op >= OP_LD && in->op <= OP_ATOM)
+        if (accesses_memory(in))
             access_memory(&step);
         else if (in->op < OP_FENCE)
             compute(&step);

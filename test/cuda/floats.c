@@ -26,13 +26,13 @@ static bool is_subnormal(uint64_t bits, Type type)
     return !(bits & infinity_bits(type)) && bits & (sign_bit(type) - 1);
 }
 
-static uint64_t flush(const Instruction *in, uint64_t bits, Type type)
+static inline uint64_t flush(const Instruction *in, uint64_t bits, Type type)
 {
     bool applies = in->flags & FLUSH && (in->op != OP_CVT || type.bits == 32);
     return applies && is_subnormal(bits, type) ? bits & sign_bit(type) : bits;
 }
 
-static double decode(uint64_t bits, Type type)
+static inline double decode(uint64_t bits, Type type)
 {
     if (type.bits == 64)
         return (union {
@@ -53,7 +53,7 @@ static double decode(uint64_t bits, Type type)
     return bits & sign_bit(type) ? -size : size;
 }
 
-static double operand(const Instruction *in, uint64_t bits)
+static inline double operand(const Instruction *in, uint64_t bits)
 {
     return decode(flush(in, bits, in->source), in->source);
 }
@@ -92,7 +92,7 @@ static uint64_t result(const Instruction *in, long double value)
     return flush(in, float_encode(value, in->type, in->rounding & ~TO_INTEGER), in->type);
 }
 
-/* A fused multiply-add of narrow floats, with its last bit made odd if it is inexact: rounding that
+/* A fused multiply-add of 16-bit floats, with its last bit made odd if it is inexact: rounding that
  * again gives what one rounding would. */
 static double fma_rounded_to_odd(double a, double b, double c)
 {
@@ -115,7 +115,7 @@ static double extremum(const Instruction *in, double a, double b)
     return less == (in->op == OP_MIN) ? a : b;
 }
 
-static double exact(const Instruction *in, double a, double b, double c)
+static inline double exact(const Instruction *in, double a, double b, double c)
 {
     switch (in->op) {
     case OP_ADD:
@@ -125,7 +125,9 @@ static double exact(const Instruction *in, double a, double b, double c)
     case OP_MUL:
         return a * b;
     case OP_MAD:
-        return in->type.bits == 64 || in->rounding ? fma(a, b, c) : fma_rounded_to_odd(a, b, c);
+        return in->type.bits == 64   ? fma(a, b, c)
+               : in->type.bits == 32 ? fmaf((float)a, (float)b, (float)c)
+                                     : fma_rounded_to_odd(a, b, c);
     case OP_DIV:
         return in->flags & APPROXIMATE && fabs(b) > 0x1p126 ? a * copysign(0, b) : a / b;
     case OP_SQRT:
@@ -204,14 +206,14 @@ static uint64_t classify(uint64_t bits, Type type)
                                       : IS_NORMAL;
 }
 
-static uint64_t evaluate_element(const Instruction *in, uint64_t x, uint64_t y, uint64_t z)
+uint64_t evaluate_float(const Instruction *in, const uint64_t operands[5])
 {
-    uint64_t sign = sign_bit(in->type);
+    uint64_t x = operands[0], y = operands[1], z = operands[2], sign = sign_bit(in->type);
     switch (in->op) {
     case OP_ABS:
         return flush(in, x, in->type) & (sign - 1);
     case OP_NEG:
-        return low_bits(flush(in, x, in->type) ^ sign, in->type.bits);
+        return flush(in, x, in->type) ^ sign;
     case OP_COPYSIGN:
         return (x & sign) | (y & (sign - 1));
     case OP_TESTP:
@@ -230,13 +232,6 @@ static uint64_t evaluate_element(const Instruction *in, uint64_t x, uint64_t y, 
                }){(float)value}
             .bits;
     return result(in, value);
-}
-
-uint64_t evaluate_float(const Instruction *in, const uint64_t x[5])
-{
-    uint64_t low = evaluate_element(in, x[0], x[1], x[2]);
-    return in->type.pair ? low | evaluate_element(in, x[0] >> 16, x[1] >> 16, x[2] >> 16) << 16
-                         : low;
 }
 
 int compare_floats(const Instruction *in, uint64_t a, uint64_t b)

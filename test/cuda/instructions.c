@@ -144,7 +144,9 @@ static bool apply_suffix(Instruction *in, const Form *form, const char *word)
         if (!in->type.kind)
             in->type = type;
         in->source = type;
-        return strchr(form->kinds, type.kind) && (is_float(type) || !type.pair);
+        bool has_integer_pairs = form->op == OP_ADD || form->op == OP_MIN || form->op == OP_MAX;
+        return strchr(form->kinds, type.kind) &&
+               (!type.pair || is_float(type) || has_integer_pairs);
     }
     for (size_t i = 0; i < COUNT(modifiers); i++)
         if (!strcmp(word, modifiers[i].name))
@@ -255,6 +257,8 @@ static int chip_needed(const Instruction *in)
     bool with_f32 = in->op == OP_CVT && ((in->type.kind == FLOAT && in->type.bits == 32) ||
                                          (in->source.kind == FLOAT && in->source.bits == 32));
     if (brain && !extremum && !with_f32 && in->op != OP_MAD && in->op != OP_ABS && in->op != OP_NEG)
+        return 90;
+    if (in->type.pair && !is_float(in->type))
         return 90;
     bool ampere = brain || in->op == OP_REDUX || in->flags & (KEEP_NAN | RELU) ||
                   (extremum && in->type.kind == FLOAT && in->type.bits == 16) ||

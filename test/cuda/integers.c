@@ -190,6 +190,14 @@ static uint64_t evaluate_integer(const Instruction *in, const uint64_t x[5])
     /* clang-format on */
 }
 
+static uint64_t evaluate_pair(const Instruction *in, const uint64_t x[5])
+{
+    Instruction half = *in;
+    half.type.pair = half.source.pair = false;
+    uint64_t high[5] = {x[0] >> 16, x[1] >> 16, x[2] >> 16};
+    return evaluate(&half, high) << 16 | (uint16_t)evaluate(&half, x);
+}
+
 uint64_t evaluate(const Instruction *in, const uint64_t x[5])
 {
     switch (in->op) {
@@ -204,6 +212,8 @@ uint64_t evaluate(const Instruction *in, const uint64_t x[5])
     case OP_CVT:
         return in->type.pair ? convert(in, x[0]) << 16 | convert(in, x[1]) : convert(in, x[0]);
     default:
+        if (in->type.pair)
+            return evaluate_pair(in, x);
         return is_float(in->type) ? evaluate_float(in, x) : evaluate_integer(in, x);
     }
 }

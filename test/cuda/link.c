@@ -52,6 +52,9 @@ static void link_function(Parser *p, Function *kernel, const Function *f, int de
         if (!kernel->uses_slot[in->shared_slot])
             kernel->shared_bytes += m->slots.items[in->shared_slot].size;
         kernel->uses_slot[in->shared_slot] = true;
+        if (accesses_memory(in) && (in->space == SHARED || in->space == GENERIC) &&
+            access_bytes(in) < kernel->shared_grain)
+            kernel->shared_grain = access_bytes(in);
         if (in->op != OP_CALL)
             continue;
         link_function(p, kernel, in->callee, depth + 1);
@@ -74,6 +77,7 @@ void link_module(Parser *p)
         if (!f->is_kernel)
             continue;
         f->uses_slot = own(p->module, p->module->slots.count);
+        f->shared_grain = UINT_MAX;
         link_function(p, f, f, 0);
         p->line = p->module->code[f->first].line;
         check_limit(p, f, "shared memory", f->shared_bytes, MOST_SHARED);

@@ -36,7 +36,7 @@ typedef struct {
     int line;
 } Access;
 
-/* What has happened to a byte of shared memory. */
+/* What has happened to the grain of shared memory that starts at a byte. */
 typedef struct {
     Access write, reads[2];
 } History;

@@ -210,7 +210,9 @@ EXPORT Status cuLaunchKernel(const Function *f, unsigned grid_x, unsigned grid_y
     Launch launch = {f,      {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
                      shared, stream->number,           .profiled = settings.profile};
     const char *problem = broken_limit(&launch);
-    if (problem || (problem = copy_arguments(&launch, arguments, extra)))
+    if (!problem)
+        problem = copy_arguments(&launch, arguments, extra);
+    if (problem)
         return report(CUDA_ERROR_INVALID_VALUE,
                       "cannot launch %s<<<(%u, %u, %u), (%u, %u, %u)>>>: %s", f->name, grid_x,
                       grid_y, grid_z, block_x, block_y, block_z, problem);

@@ -30,7 +30,7 @@ static Class class_of(const Instruction *in)
 
 void profile_instruction(Profile *profile, const Instruction *in)
 {
-    if (in->op < OP_LD || in->op > OP_ATOM)
+    if (!accesses_memory(in))
         profile->instructions[class_of(in)]++;
 }
 
@@ -38,15 +38,16 @@ void profile_instruction(Profile *profile, const Instruction *in)
 static unsigned count_units(const uint64_t addresses[WARP], Lanes lanes, unsigned unit,
                             unsigned banks[BANKS])
 {
-    uint64_t seen[WARP];
+    uint64_t seen[WARP], greatest = 0;
     unsigned count = 0;
     EACH_LANE(lane, lanes) {
-        uint64_t number = addresses[lane] / unit;
-        unsigned i = 0;
-        while (i < count && seen[i] != number)
-            i++;
-        if (i < count)
+        uint64_t number = addresses[lane] >> __builtin_ctz(unit);
+        unsigned i = number > greatest ? 0 : count;
+        while (i && seen[i - 1] != number)
+            i--;
+        if (i)
             continue;
+        greatest = number > greatest ? number : greatest;
         seen[count++] = number;
         if (banks)
             banks[number % BANKS]++;
@@ -80,7 +81,7 @@ void profile_access(const Step *step, Space space, const uint64_t addresses[WARP
     if (!step->lanes || (class != CLASS_GLOBAL && class != CLASS_SHARED))
         return;
     Traffic *traffic = &profile->traffic[class == CLASS_SHARED][in->op != OP_LD];
-    uint64_t size = (uint64_t)type_bytes(in->type) * in->vector;
+    uint64_t size = access_bytes(in);
     traffic->requests++;
     traffic->bytes_by_width[__builtin_ctz(size)] += size * __builtin_popcount(step->lanes);
     if (class == CLASS_SHARED) {

@@ -110,6 +110,7 @@ struct Function {
     int registers;
     uint64_t parameter_bytes, local_bytes, shared_bytes;
     bool *uses_slot;
+    unsigned shared_grain; /* the size of its narrowest access that may be to shared memory */
     unsigned required_block[3], most_threads;
     int most_dynamic_shared;
 };
@@ -146,6 +147,16 @@ static inline bool is_float(Type type)
 static inline unsigned type_bytes(Type type)
 {
     return (type.bits / 8u) << type.pair;
+}
+
+static inline unsigned access_bytes(const Instruction *in)
+{
+    return type_bytes(in->type) * in->vector;
+}
+
+static inline bool accesses_memory(const Instruction *in)
+{
+    return in->op >= OP_LD && in->op <= OP_ATOM;
 }
 
 static inline uint64_t low_bits(uint64_t value, uint64_t count)

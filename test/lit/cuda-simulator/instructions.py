@@ -28,6 +28,8 @@ rem.s32 r0, -7, 2 -> ffffffff
 div.s64 d0, 0x8000000000000000, -1 -> 8000000000000000
 min.u16 h0, -1, 1 -> 0001
 max.s16 h0, -1, 1 -> 0001
+mov.b32 r1, 0x0001ffff; add.s16x2 r0, r1, r1 -> 0002fffe
+mov.b32 r1, 0x0001ffff; mov.b32 r2, 0; min.s16x2 r0, r1, r2 -> 0000ffff
 abs.s32 r0, -5 -> 00000005
 shl.b32 r0, 1, 32 -> 00000000
 shr.s32 r0, 0x80000000, 99 -> ffffffff
