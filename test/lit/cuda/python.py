@@ -1,0 +1,135 @@
+"""A library takes tensors in the simulated device's memory, through the real TVM-FFI."""
+# RUN: rm -rf %t && mkdir %t && cd %t
+# RUN: tirc %S/Inputs/tensors.tir --device=cuda -o gpu.so
+# RUN: tirc %kernels/saxpy.tir -o cpu.so
+# RUN: %cuda %ffi-python %s
+# RUN: %cuda CUDA_VISIBLE_DEVICES= %ffi-python %s hidden
+
+import ctypes
+import sys
+from ctypes import byref, c_int32, c_size_t, c_void_p
+
+import numpy as np
+import tvm_ffi
+
+CUDA, NON_BLOCKING, NOT_READY = 2, 1, 600
+driver = ctypes.CDLL("libcuda.so.1")
+gpu, cpu = tvm_ffi.load_module("./gpu.so"), tvm_ffi.load_module("./cpu.so")
+x, y = np.arange(70, dtype="i4") ** 2, np.arange(70, dtype="i4")
+
+
+def raises(kind, words, function, *args):
+    try:
+        function(*args)
+    except kind as error:
+        assert words in str(error), repr(error)
+    else:
+        raise SystemExit(f"expected {kind.__name__}: {words}")
+
+
+if sys.argv[1:] == ["hidden"]:
+    raises(RuntimeError, "there is no CUDA device", gpu.add, x, y)
+    sys.exit()
+
+
+def cu(name, *args):
+    assert getattr(driver, "cu" + name)(*args) == 0, name
+
+
+def use_device(number):
+    context = c_void_p()
+    cu("DevicePrimaryCtxRetain", byref(context), number)
+    cu("CtxSetCurrent", context)
+
+
+class Head(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("type", c_int32), ("id", c_int32))
+
+
+get_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class OnDevice:
+    """A copy of an array."""
+
+    def __init__(self, array, number=0):
+        self.array, self.number, self.address = array.copy(), number, c_void_p()
+        use_device(number)
+        cu("MemAlloc_v2", byref(self.address), c_size_t(array.nbytes))
+        cu("MemcpyHtoD_v2", self.address, c_void_p(array.ctypes.data), c_size_t(array.nbytes))
+        cu("CtxSynchronize")
+
+    def tensor(self, view=lambda array: array, number=None):
+        """NumPy's capsule for that view, turned to the device's copy."""
+        capsule = view(self.array).__dlpack__()
+        head = Head.from_address(get_pointer(capsule, b"dltensor"))
+        head.data += self.address.value - self.array.ctypes.data
+        head.type, head.id = CUDA, self.number if number is None else number
+        return tvm_ffi.from_dlpack(capsule)
+
+    def fetch(self):
+        """It does not wait for a non-blocking stream."""
+        use_device(self.number)
+        found = np.empty_like(self.array)
+        cu("MemcpyDtoH_v2", c_void_p(found.ctypes.data), self.address, c_size_t(found.nbytes))
+        return found
+
+
+# Host tensors are copied, and the call waits.
+result = y.copy()
+gpu.add(x, result)
+assert (result == x + y).all()
+
+# A call goes to its tensors' device, whichever is current, and to the stream that is set for it.
+for number in (0, 1):
+    X, Y, stream = OnDevice(x, number), OnDevice(y, number), c_void_p()
+    cu("StreamCreate", byref(stream), NON_BLOCKING)
+    use_device(1 - number)
+    with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", number), stream.value):
+        gpu.flip_twice(X.tensor(), Y.tensor())
+        gpu.add(X.tensor(lambda a: a[1:-2]), Y.tensor(lambda a: a[3:]))
+        assert (Y.fetch() == y).all() and driver.cuStreamQuery(stream) == NOT_READY
+        wanted = x + 2
+        wanted[3:] += x[1:-2]
+        assert (Y.fetch() == wanted).all()
+
+        # What the host needs, it waits for.
+        gpu.flip_twice(X.tensor(), Y.tensor())
+        assert gpu.total(Y.tensor()) == (x + 2).sum()
+
+
+def columns(array):
+    return array.reshape(7, 10)[1::2, ::-3].T
+
+
+# With no stream set, it is the default one.
+X, Y, wanted = OnDevice(x), OnDevice(y), y.copy()
+gpu.axpy(5, X.tensor(columns), Y.tensor(columns))
+gpu.scan(Y.tensor(columns))
+columns(wanted)[...] = (columns(y) + 5 * columns(x)).cumsum(1)
+assert (Y.fetch() == wanted).all()
+
+
+# A Python function gets the host's copy.
+@tvm_ffi.register_global_func("visit")
+def visit(seen, changed):
+    assert (np.from_dlpack(seen) == x).all() and (np.from_dlpack(changed) == x[::-1] + 1).all()
+
+
+gpu.shown(X.tensor(), Y.tensor())
+assert (Y.fetch() == x + x[::-1] + 1).all()
+
+far = OnDevice(y, 1).tensor()
+raises(
+    ValueError,
+    "'Y' of @add: it is on cuda:1, and the call runs on cuda:0",
+    gpu.add,
+    X.tensor(),
+    far,
+)
+raises(RuntimeError, "no CUDA device has the number or the name '7'", gpu.total, X.tensor(number=7))
+raises(AssertionError, "not positive", gpu.positive, OnDevice(-9 - x).tensor(), Y.tensor())
+floats = OnDevice(x.astype("f4")).tensor()
+raises(ValueError, "compile with --device=cuda", cpu.saxpy, 2.0, floats, x.astype("f4"))
