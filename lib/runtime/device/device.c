@@ -210,6 +210,7 @@ int device_copy(TircDevice *device, void *memory, void *host, Rows rows, bool up
 {
     const Driver *driver = device->driver;
     void *state = device->state;
+    bool clock_ran = device->clock_runs;
     if (device_wait(device, error) != 0)
         return -1;
     double start = seconds_now();
@@ -219,5 +220,5 @@ int device_copy(TircDevice *device, void *memory, void *host, Rows rows, bool up
     device->tally.copy_seconds += seconds_now() - start;
     *(uploads ? &device->tally.uploaded_bytes : &device->tally.downloaded_bytes) +=
         rows.bytes * rows.count;
-    return status == 0 ? device_start_clock(device, error) : -1;
+    return status == 0 && clock_ran ? device_start_clock(device, error) : status;
 }

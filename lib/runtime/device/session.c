@@ -265,9 +265,9 @@ static int finish(Session *session, int status, TircError *error)
     TircDevice *device = session->device;
     TircError later;
     status |= device_enter(device, session->stream, status ? &later : error);
-    status = status == 0 ? bring_back(session, error) : status;
     if (!session->shadows.start)
         status |= device_wait(device, status ? &later : error);
+    status = status == 0 ? bring_back(session, error) : status;
     while (session->mirrors && (status != 0 || !device->keeps_buffers))
         mirror_remove(device, &session->mirrors);
     device->kept = session->mirrors;
