@@ -128,11 +128,13 @@ static void check_races(const Step *step, const Place *place, const uint8_t *wri
 
 static uint64_t read_element(const uint8_t *bytes, Type type)
 {
+    if (type_bytes(type) == sizeof(uint32_t)) {
+        uint32_t word; /* the commonest size, and far quicker as a constant */
+        memcpy(&word, bytes, sizeof word);
+        return extend(word, type);
+    }
     uint64_t value = 0;
-    if (type_bytes(type) == 4) /* far quicker with a constant size */
-        memcpy(&value, bytes, 4);
-    else
-        memcpy(&value, bytes, type_bytes(type));
+    memcpy(&value, bytes, type_bytes(type));
     return extend(value, type);
 }
 
