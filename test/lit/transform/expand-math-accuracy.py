@@ -23,8 +23,11 @@ np.seterr(all="ignore")
 ENGINES = [["--on=vm"], ["--on=cpu"], ["--on=cpu", "--fp=fast"]]
 if platform.machine() == "x86_64":
     ENGINES.append(["--on=cpu", "--mcpu=x86-64"])
+# A loop of vectors would stay on the host.
+STEP, AT = "4", "ramp(i, 1, 4)"
 if len(sys.argv) > 3:
-    ENGINES = [[f"--on={sys.argv[3]}", f"--fp={mode}"] for mode in ("contract", "strict")]
+    ENGINES = [[f"--on={sys.argv[3]}", f"--fp={mode}"] for mode in ("contract", "strict", "fast")]
+    STEP, AT = '1 with(bind = "global_id(0)")', "i"
 
 
 def erf(x):
@@ -111,9 +114,9 @@ def write_program(kind, table):
             np.save(folder / f"{name}{k}.npy", np.pad(values, (0, -len(values) % 4)))
             arguments.append(f"{name}{k}={folder}/{name}{k}.npy")
             parameters.append(f"{name}{k}: {kind}[n{k}]")
-            lets += f"let {name} = {name}{k}[ramp(i, 1, 4)]; "
+            lets += f"let {name} = {name}{k}[{AT}]; "
         parameters.append(f"r{k}: out {kind}[n{k}]")
-        loops.append(f"for i in 0..n{k} step 4 {{ {lets} r{k}[ramp(i, 1, 4)] = {text}; }}\n")
+        loops.append(f"for i in 0..n{k} step {STEP} {{ {lets} r{k}[{AT}] = {text}; }}\n")
     (folder / "math.tir").write_text(f"func @f({', '.join(parameters)}) {{\n{''.join(loops)}}}")
     return [folder / "math.tir", *arguments]
 
