@@ -77,7 +77,10 @@ static bool is_at_level(const Node *node, Level level)
 {
     bool is_work_item = node->op == OP_BARRIER || node->op == OP_ALLOC ||
                         (node->op >= OP_GLOBAL_ID && node->op <= OP_SUBGROUP_ALL);
-    return level == LEVEL_HIGH || is_low(node) || (level == LEVEL_DEVICE && is_work_item);
+    bool rounds_to_bf16 =
+        node->op == OP_CAST && node->type.kind == KIND_BF16 && node->args[0]->type.kind == KIND_F32;
+    return level == LEVEL_HIGH || is_low(node) ||
+           (level == LEVEL_DEVICE && (is_work_item || rounds_to_bf16));
 }
 
 static void verify_node(Verifier *verifier, const Node *node)

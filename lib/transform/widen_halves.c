@@ -1,41 +1,15 @@
 /* Does f16 and bf16 arithmetic in f32 and rounds after each operation, as lib/scalar does. What is
- * left only moves halves, or casts between f16 and f32. */
+ * left only moves halves, casts between f16 and f32, or rounds to bf16 on a chip that can. */
 #include "transform/chain.h"
 #include "transform/pass.h"
 
 static const Node *lower(void *context, const Node *node);
 static const Node *widen(Module *ir, const Node *half);
 
-/* The bits of an f32, whose upper half is the nearest bf16. */
-static const Node *bf16_upper_bits(Chain *chain, const Node *value)
-{
-    Module *ir = chain->ir;
-    const Node *x = chain_let(chain, "wide", value);
-    const Node *odd =
-        with_int(chain, OP_BIT_AND, with_int(chain, OP_SHR, bits_of(chain, x), 16), 1);
-    const Node *rounded =
-        ir_binary(ir, OP_ADD, with_int(chain, OP_ADD, bits_of(chain, x), 0x7FFF), odd);
-    const Node *quiet = with_int(chain, OP_BIT_OR, bits_of(chain, x), 0x400000);
-    return pick(chain, ir_binary(ir, OP_NE, x, x), quiet, rounded);
-}
-
-static const Node *narrow(Module *ir, Kind half, const Node *value)
-{
-    if (half == KIND_F16)
-        return ir_cast(ir, half, value);
-    Chain chain = {.ir = ir};
-    const Node *bits = with_int(&chain, OP_SHR, bf16_upper_bits(&chain, value), 16);
-    return chain_end(&chain, ir_reinterpret(ir, half, ir_cast(ir, KIND_U16, bits)));
-}
-
 /* Rounds an f32 to the precision of `half`, but keeps its type for the next operation. */
 static const Node *round_as(Module *ir, Kind half, const Node *value)
 {
-    if (half == KIND_F16)
-        return ir_cast(ir, KIND_F32, ir_cast(ir, half, value));
-    Chain chain = {.ir = ir};
-    const Node *bits = with_int(&chain, OP_BIT_AND, bf16_upper_bits(&chain, value), 0xFFFF0000);
-    return chain_end(&chain, ir_reinterpret(ir, KIND_F32, bits));
+    return ir_cast(ir, KIND_F32, ir_cast(ir, half, value));
 }
 
 /* Rounding to odd keeps the fact that bits were lost, so a second rounding is still right. An
@@ -128,11 +102,7 @@ static const Node *widen(Module *ir, const Node *half)
     const Node *computed = unrounded(ir, half);
     if (computed)
         return round_as(ir, kind, computed);
-    const Node *moved = rewrite_operands(ir, half, lower, ir);
-    if (kind == KIND_F16)
-        return ir_cast(ir, KIND_F32, moved);
-    const Node *bits = ir_cast(ir, KIND_U32, ir_reinterpret(ir, KIND_U16, moved));
-    return ir_reinterpret(ir, KIND_F32, ir_binary(ir, OP_SHL, bits, ir_int(ir, bits->type, 16)));
+    return ir_cast(ir, KIND_F32, rewrite_operands(ir, half, lower, ir));
 }
 
 /* A shape may not hold a `let` expression, so dimensions that gained one are named first. */
@@ -151,20 +121,67 @@ static const Node *lower(void *context, const Node *node)
     if (kind_is_half(node->type.kind)) {
         const Node *computed = unrounded(ir, node);
         if (computed)
-            return narrow(ir, node->type.kind, computed);
+            return ir_cast(ir, node->type.kind, computed);
     } else if (node->count > 0 && kind_is_half(node->args[0]->type.kind)) {
         if (node->op == OP_CAST)
             return ir_cast(ir, node->type.kind, widen(ir, node->args[0]));
         if (op_is_comparison(node->op))
             return apply_in_f32(ir, node);
     }
-    node = rewrite_operands(ir, node, lower, ir);
-    return node->op == OP_ALLOC && node_has(node, EFFECT_NESTS) ? name_dimensions(ir, node) : node;
+    return rewrite_operands(ir, node, lower, ir);
+}
+
+/* The bits of an f32, whose upper half is the nearest bf16. */
+static const Node *bf16_upper_bits(Chain *chain, const Node *value)
+{
+    Module *ir = chain->ir;
+    const Node *x = chain_let(chain, "wide", value);
+    const Node *odd =
+        with_int(chain, OP_BIT_AND, with_int(chain, OP_SHR, bits_of(chain, x), 16), 1);
+    const Node *rounded =
+        ir_binary(ir, OP_ADD, with_int(chain, OP_ADD, bits_of(chain, x), 0x7FFF), odd);
+    const Node *quiet = with_int(chain, OP_BIT_OR, bits_of(chain, x), 0x400000);
+    return pick(chain, ir_binary(ir, OP_NE, x, x), quiet, rounded);
+}
+
+static bool target_rounds_bf16(const Target *target)
+{
+    return target_is_cuda(target) && target->chip->sm >= 80;
+}
+
+static bool casts_to(const Node *node, Kind kind)
+{
+    return node->op == OP_CAST && node->type.kind == kind;
+}
+
+/* Does the casts between bf16 and f32 on their bits, unless the target has an instruction. */
+static const Node *spell_out_bf16(void *context, const Node *node)
+{
+    const PassRun *run = context;
+    Module *ir = run->ir;
+    bool widens = casts_to(node, KIND_F32) && node->args[0]->type.kind == KIND_BF16;
+    const Node *half = widens ? node->args[0] : node;
+    Chain *chain = &(Chain){.ir = ir};
+    if (casts_to(half, KIND_BF16) && !target_rounds_bf16(run->target)) {
+        const Node *value = spell_out_bf16(context, half->args[0]);
+        ir->span = node->span;
+        const Node *bits = bf16_upper_bits(chain, value);
+        bits = widens ? with_int(chain, OP_BIT_AND, bits, 0xFFFF0000)
+                      : ir_cast(ir, KIND_U16, with_int(chain, OP_SHR, bits, 16));
+        return chain_end(chain, ir_reinterpret(ir, node->type.kind, bits));
+    }
+    node = rewrite_operands(ir, node, spell_out_bf16, context);
+    if (!widens)
+        return node->op == OP_ALLOC && node_has(node, EFFECT_NESTS) ? name_dimensions(ir, node)
+                                                                    : node;
+    const Node *bits = ir_cast(ir, KIND_U32, ir_reinterpret(ir, KIND_U16, node->args[0]));
+    return ir_reinterpret(ir, KIND_F32, with_int(chain, OP_SHL, bits, 16));
 }
 
 static const Node *widen_halves(const PassRun *run, const Function *function)
 {
-    return lower(run->ir, function->body);
+    const Node *body = lower(run->ir, function->body);
+    return body == function->body ? body : spell_out_bf16((void *)run, body);
 }
 
 const Pass pass_widen_halves = {

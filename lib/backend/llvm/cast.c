@@ -129,9 +129,18 @@ static LLVMValueRef convert_half(Emitter *emitter, Kind to, unsigned lanes, LLVM
     return LLVMBuildBitCast(builder, LLVMBuildFPTrunc(builder, value, half, ""), result, "");
 }
 
+static LLVMValueRef round_to_bf16(Emitter *emitter, unsigned lanes, LLVMValueRef value)
+{
+    LLVMTypeRef half = with_lanes(LLVMBFloatTypeInContext(emitter->context), lanes);
+    return LLVMBuildBitCast(emitter->builder, LLVMBuildFPTrunc(emitter->builder, value, half, ""),
+                            register_type(emitter, type_of(KIND_BF16, lanes)), "");
+}
+
 static LLVMValueRef cast_from_float(Emitter *emitter, Kind to, Type from, LLVMValueRef value)
 {
     LLVMTypeRef result = register_type(emitter, type_of(to, from.lanes));
+    if (to == KIND_BF16) /* widen-halves leaves this only to a GPU that has the instruction */
+        return round_to_bf16(emitter, from.lanes, value);
     if (to == KIND_F16 || from.kind == KIND_F16)
         return convert_half(emitter, to, from.lanes, value);
     if (kind_is(to, CLASS_FLOAT))
