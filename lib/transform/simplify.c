@@ -13,6 +13,7 @@ typedef struct Simplifier {
     Facts *facts;
     Map assigned;
     Map replacements; /* of variables */
+    Map unproved;     /* the `let`s that rest on a check */
 } Simplifier;
 
 static const Node *smaller(const Node *node, const Node *candidate)
@@ -78,6 +79,32 @@ static bool is_harmless(Facts *facts, const Node *node)
     return prove_nonzero(facts, &divisor);
 }
 
+/* What is known of a quotient, a remainder or a checked value holds only if its check passed. So an
+ * answer that uses it must not let the value go unused, and its error with it. */
+static bool rests_on_check(Simplifier *simplifier, const Node *node)
+{
+    if (node->op == OP_VAR)
+        return map_get(&simplifier->unproved, node->var) != NULL;
+    if (node->op == OP_CHECKED)
+        return true;
+    if (!op_is_scalar(node->op) && node->op != OP_CAST && !op_is_conditional(node->op) &&
+        node->op != OP_RANGE)
+        return false;
+    EACH_OPERAND(operand, node)
+        if (rests_on_check(simplifier, *operand))
+            return true;
+    if (!op_divides(node->op) || !node_has(node, EFFECT_FAILS) || !poly_holds_type(node->type))
+        return false;
+    Poly divisor = facts_poly(simplifier->facts, node->args[1]);
+    return !prove_nonzero(simplifier->facts, &divisor);
+}
+
+static bool would_lose_error(Simplifier *simplifier, const Node *old, const Node *new)
+{
+    return new != old &&node_uses_any(old, &simplifier->unproved) &&
+           rests_on_check(simplifier, old) && !rests_on_check(simplifier, new);
+}
+
 static const Node *simplify_with_facts(Simplifier *simplifier, const Node *node)
 {
     if (op_divides(node->op) && type_is_index(node->type) && can_drop(node->args[0]) &&
@@ -118,11 +145,13 @@ static const Node *simplify_let(Simplifier *simplifier, const Node *let)
         map_put(ir->arena, &simplifier->replacements, var, let->args[0]);
         return ir_nothing(ir);
     }
-    if (var->role == ROLE_VALUE)
-        return let;
-    const Var *constant = ir_var(ir, var->name, var->type, ROLE_VALUE);
-    map_put(ir->arena, &simplifier->replacements, var, ir_ref(ir, constant));
-    return ir_let(ir, constant, let->args[0]);
+    if (var->role != ROLE_VALUE) {
+        let = ir_let(ir, ir_var(ir, var->name, var->type, ROLE_VALUE), let->args[0]);
+        map_put(ir->arena, &simplifier->replacements, var, ir_ref(ir, let->var));
+    }
+    if (poly_holds_type(var->type) && rests_on_check(simplifier, let->args[0]))
+        map_put(ir->arena, &simplifier->unproved, let->var, let);
+    return let;
 }
 
 static const Node *simplify_node(void *context, const Node *node);
@@ -143,7 +172,8 @@ static const Node *simplify_for(Simplifier *simplifier, const Node *loop)
     Module *ir = simplifier->ir;
     const Node *range = simplify_node(simplifier, loop->args[0]);
     if (can_drop(range) && !range_check_step(ir, range) &&
-        prove_comparison(simplifier->facts, OP_GE, range->args[0], range->args[1]))
+        prove_comparison(simplifier->facts, OP_GE, range->args[0], range->args[1]) &&
+        !rests_on_check(simplifier, range))
         return ir_nothing(ir);
     return rewrite_with_facts(simplifier->facts, ir_with_arg(ir, loop, 0, range), simplify_node,
                               simplifier);
@@ -170,7 +200,11 @@ static const Node *simplify_node(void *context, const Node *node)
     /* A statement that is only a check has to stay one. */
     if (node->op == OP_EVALUATE && node->args[0]->op == OP_BROADCAST)
         return ir_with_arg(ir, node, 0, node->args[0]->args[0]);
-    return type_is_void(node->type) ? node : simplify_with_facts(simplifier, fold(ir, node));
+    if (type_is_void(node->type))
+        return node;
+    node = fold(ir, node);
+    const Node *settled = simplify_with_facts(simplifier, node);
+    return would_lose_error(simplifier, node, settled) ? node : settled;
 }
 
 const Node *simplify(Facts *facts, const Node *statement)
