@@ -108,22 +108,55 @@ static double freedom(Op op, Kind kind, const Value *operands, double result, do
     return may_round_otherwise ? ulp(kind, fabs(result) + spread) : 0;
 }
 
+static bool overflows(Kind kind, double magnitude)
+{
+    return !isfinite(scalar_to_double(kind, scalar_from_double(kind, magnitude)));
+}
+
 static Slack slack_of_sum(Kind kind, const Value *operands, double result, FpMode fp)
 {
     Slack sum = {0};
     bool finite_terms = true;
     for (unsigned i = 0; i < 2; i++) {
         const Slack *slack = &operands[i].slack;
+        double term = real(kind, &operands[i]);
+        if (isnan(term))
+            return (Slack){0};
         bool joins = slack->terms > 0 && fp != FP_STRICT;
         sum.inherited += joins ? slack->inherited : slack_radius(kind, *slack);
-        sum.weight += joins ? slack->weight : fabs(real(kind, &operands[i]));
+        sum.weight += joins ? slack->weight : isinf(term) ? 0 : fabs(term);
         sum.terms += joins ? slack->terms : 1;
-        finite_terms &= isfinite(real(kind, &operands[i])) != 0;
+        finite_terms &= !isinf(term);
     }
-    if (!finite_terms || (!isfinite(result) && !slack_exists(sum)))
-        return (Slack){0};
-    bool may_overflow = !isfinite(scalar_to_double(kind, scalar_from_double(kind, sum.weight)));
-    return (may_overflow && slack_exists(sum)) || sum.terms > UINT32_MAX ? SLACK_UNKNOWN : sum;
+    bool may_overflow = overflows(kind, sum.weight) && (slack_exists(sum) || !finite_terms);
+    if (may_overflow || sum.terms > UINT32_MAX)
+        return SLACK_UNKNOWN;
+    /* An infinity is exact, until the finite terms could make one of their own. */
+    return isfinite(result) ? sum : (Slack){.weight = sum.weight, .terms = 1};
+}
+
+/* In another order, some of the factors may overflow before the others shrink them, or underflow
+ * before the others enlarge them. */
+static Slack slack_of_product(Kind kind, const Value *operands, double result, Slack product)
+{
+    bool has_three_factors = false;
+    for (unsigned i = 0; i < 2; i++) {
+        const Slack *slack = &operands[i].slack;
+        double factor = fabs(real(kind, &operands[i]));
+        if (isnan(factor))
+            return product;
+        bool joins = slack->rise + slack->fall > 0;
+        float order = joins || factor == 0 || isinf(factor) ? 0 : (float)log2(factor);
+        product.rise += slack->rise + fmaxf(order, 0);
+        product.fall += slack->fall + fmaxf(-order, 0);
+        has_three_factors |= joins;
+    }
+    double least_normal = scalar_to_double(kind, 1) / slack_epsilon(kind);
+    bool may_overflow = overflows(kind, exp2(product.rise + 1.0));
+    bool may_underflow = exp2(-product.fall - 1.0) < least_normal;
+    bool order_matters = (may_overflow && (product.fall > 0 || !isinf(result))) ||
+                         (may_underflow && (product.rise > 0 || !isfinite(result)));
+    return has_three_factors && order_matters ? SLACK_UNKNOWN : product;
 }
 
 static Slack slack_of_muladd(Kind kind, const Value *operands, double result, FpMode fp)
@@ -152,7 +185,8 @@ Slack slack_of_operation(Op op, Kind kind, const Value *operands, Scalar result,
     if (op == OP_MULADD)
         return slack_of_muladd(kind, operands, value, fp);
     double inherited = radii > 0 ? spread(op, kind, operands, result) : 0;
-    return within(inherited + freedom(op, kind, operands, value, inherited, fp));
+    Slack slack = within(inherited + freedom(op, kind, operands, value, inherited, fp));
+    return op == OP_MUL && fp != FP_STRICT ? slack_of_product(kind, operands, value, slack) : slack;
 }
 
 /* The bounds of OpenCL's full profile or of docs/math.md, in ulps; 0 for an operation that must be

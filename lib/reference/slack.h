@@ -8,11 +8,13 @@
 
 #include <math.h>
 
-/* A zeroed one is exact. A sum keeps enough to bound its error in any order. */
+/* A zeroed one is exact. A sum keeps enough to bound its error in any order, and a product enough
+ * to tell whether some order leaves the range of floats. */
 typedef struct Slack {
     double inherited; /* for a sum, the slack of its terms */
     double weight;    /* for a sum, the magnitudes of its terms, added */
     uint64_t terms;   /* 0 if it is no sum */
+    float rise, fall; /* for a product, the binary orders of its factors above 1, and below */
 } Slack;
 
 typedef struct Value {
