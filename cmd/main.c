@@ -68,6 +68,7 @@ static const char help[] =
     "  --runs=N, --json       bench: how many calls to time; print a JSON object\n"
     "  --budget=SECONDS       tune: how long to search (default: 60)\n"
     "  --trials=N             tune: try at most this many other scripts\n"
+    "  --cases=N              check: try N small cases, drawn by --seed, not the usual ones\n"
     "  --source=FILE.tir      check: the program that a .svm file must agree with\n"
     "  --test=PROGRAM         reduce: keep each file for which this gives status 0\n"
     "\n"

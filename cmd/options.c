@@ -42,6 +42,7 @@ enum {
     X(BUDGET, "budget", required, TUNE)                      \
     X(TRIALS, "trials", required, TUNE)                      \
     X(SOURCE, "source", required, CHECK)                     \
+    X(CASES, "cases", required, CHECK | REDUCE)              \
     X(TEST, "test", required, REDUCE)                        \
     X(CHECK, "check", no, FORMAT)                            \
     X(PASSES, "passes", required, ALL & ~TUNE)               \
@@ -164,6 +165,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_SEED: options->seed = number(arena, name, value, 0, UINT64_MAX); break;
     case OPTION_BUDGET: options->budget = (double)number(arena, name, value, 1, 1000000); break;
     case OPTION_TRIALS: options->trials = number(arena, name, value, 1, 10000000); break;
+    case OPTION_CASES: options->cases = number(arena, name, value, 1, 10000); break;
     case OPTION_RUNS: options->runs = number(arena, name, value, 1, 10000000); break;
     // clang-format on
     case OPTION_COLOR: {

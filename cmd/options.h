@@ -58,6 +58,7 @@ typedef struct Options {
     const char *source; /* what a .svm file is checked against */
     const char *test;   /* the program that tells reduce whether a file still fails */
     uint64_t seed;
+    size_t cases;  /* for check to draw; 0 for its usual ones */
     size_t runs;   /* 0 lets bench choose */
     double budget; /* tune's, in seconds */
     size_t trials; /* the most scripts that tune tries; 0 for no limit */

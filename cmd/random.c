@@ -11,6 +11,26 @@ static uint64_t next(Random *random)
     return bits ^ bits >> 31;
 }
 
+uint64_t random_below(Random *random, uint64_t bound)
+{
+    return next(random) % bound;
+}
+
+/* At or beside the ends of the integer types, the last exact integers of the float types, and the
+ * ends of their normal and subnormal ranges. */
+static Scalar extreme_real(Random *random, Kind kind)
+{
+    static const int exponents[] = {-1074, -1022, -149, -133, -126, -24, -14, -1,  -1,  0,
+                                    0,     1,     2,    7,    8,    11,  15,  16,  23,  24,
+                                    31,    32,    52,   53,   63,   64,  127, 128, 1023};
+    static const double factors[] = {1, 1, 1, 1.25, 1.5, 0};
+    double magnitude = factors[random_below(random, sizeof factors / sizeof *factors)];
+    int exponent = exponents[random_below(random, sizeof exponents / sizeof *exponents)];
+    double sign = random_below(random, 2) ? 1 : -1;
+    Scalar bits = scalar_from_double(kind, sign * ldexp(magnitude, exponent));
+    return scalar_from_bits(kind, bits + random_below(random, 3) - 1);
+}
+
 static double random_real(Random *random)
 {
     static const double specials[] = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 1, -1, 0.5};
@@ -38,6 +58,11 @@ static uint64_t random_integer(Random *random, Kind kind)
     /* An index that overflows would void the case. */
     if (kind == KIND_INDEX)
         return bits % 2001 - 1000;
+    if (random->style == STYLE_EXTREME) {
+        uint64_t near =
+            ((uint64_t)1 << bits % (8 * kind_bytes(kind))) + random_below(random, 3) - 1;
+        return random_below(random, 2) ? near : -near;
+    }
     const uint64_t edges[] = {1, UINT64_MAX, scalar_least(kind), scalar_greatest(kind)};
     return next(random) % 8 == 0 ? edges[bits % 4] : bits;
 }
@@ -45,7 +70,8 @@ static uint64_t random_integer(Random *random, Kind kind)
 Scalar random_scalar(Random *random, Kind kind)
 {
     if (kind_is(kind, CLASS_FLOAT))
-        return scalar_from_double(kind, random_real(random));
+        return random->style == STYLE_EXTREME ? extreme_real(random, kind)
+                                              : scalar_from_double(kind, random_real(random));
     if (kind_is(kind, CLASS_INTEGER))
         return scalar_from_bits(kind, random_integer(random, kind));
     return kind == KIND_BOOL && next(random) >> 63;
