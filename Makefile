@@ -27,7 +27,7 @@ SIMULATOR_SOURCES := $(call sources,test/cuda)
 LIBRARIES = $(BUILD)/libtirc-compiler.a $(BUILD)/libtirc-runtime.a
 LDLIBS = -lisl -lffi -lz -lm
 
-.PHONY: all setup demo test unit-test lit-test cuda-simulator bench lint format clean
+.PHONY: all setup demo test unit-test lit-test cuda-simulator fuzz bench lint format clean
 
 all: $(BUILD)/tirc $(BUILD)/libtirc-llvm.so $(BUILD)/libtirc-spirv.so $(BUILD)/libtirc-runtime.a
 all: $(BUILD)/opencl-vendors
@@ -84,6 +84,17 @@ $(BUILD)/cuda-simulator/libcuda.so.1: $(call objects,$(SIMULATOR_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,nodelete $^ -lm -o $@
 
+# tirc's commands, one after another in one process.
+$(BUILD)/fuzz-worker: $(call objects,test/fuzz/worker.c $(filter-out cmd/main.c,$(DRIVER_SOURCES))) \
+                      $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+# `make fuzz COUNT=100000 SEED=5000000` draws so many programs, from that seed on.
+COUNT ?= 20000
+SEED ?= 0
+fuzz: all cuda-simulator $(BUILD)/fuzz-worker
+	$(PYTHON) test/fuzz/fuzz.py $(BUILD) --count=$(COUNT) --seed=$(SEED) --jobs=$(JOBS)
+
 test: unit-test lit-test
 
 unit-test: $(BUILD)/unit-tests
@@ -91,7 +102,7 @@ unit-test: $(BUILD)/unit-tests
 
 # `make lit-test LIT=test/lit/frontend` runs some of them.
 LIT ?= test/lit
-lit-test: all cuda-simulator
+lit-test: all cuda-simulator $(BUILD)/fuzz-worker
 	$(PYTHON) $$($(LLVM_CONFIG) --prefix)/build/utils/lit/lit.py -sv --no-progress-bar $(LIT) \
 	    -Dbuild=$(abspath $(BUILD)) -Dllvm_bin=$(LLVM_BIN) -Dcc='$(CC) $(CFLAGS) $(LDFLAGS)'
 
@@ -137,4 +148,4 @@ clean:
 
 include packaging/install.mk
 
--include $(patsubst %.c,$(BUILD)/%.d,$(call sources,lib cmd test/cuda test/unit))
+-include $(patsubst %.c,$(BUILD)/%.d,$(call sources,lib cmd test/cuda test/fuzz test/unit))

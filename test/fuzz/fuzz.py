@@ -1,0 +1,109 @@
+"""The differential fuzzer: compares tirc's engines with its reference on random programs.
+
+docs/testing.md describes it. A seed decides everything that is done with its program.
+"""
+
+import argparse
+import functools
+import multiprocessing
+import shlex
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from trial import ENGINES, Trial
+from worker import Fault, Worker
+
+SEEDS_IN_A_BATCH = 250
+
+
+def engines_of(seed, arguments):
+    if arguments.only:
+        return arguments.only
+    names = [
+        name
+        for name, engine in ENGINES.items()
+        if seed % engine.period == engine.turn and name not in arguments.without
+    ]
+    return [name for name in names if name != "vm" or "gpu-on-vm" not in names]
+
+
+def describe(seed, fault, folder):
+    """Keeps the program, with a command that shows the fault again."""
+    path = folder / f"{seed}.tir"
+    command = shlex.join(
+        ["tirc", *(word.replace("FILE", str(path)) for word in fault.answer.words)]
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text(fault.answer.program)
+    errors = fault.answer.errors.replace("FILE", str(path))[-1500:]
+    return f"seed {seed}: {fault.kind}\n  {command}\n{errors}"
+
+
+def run_batch(seeds, arguments):
+    """Gives the counts of the facts, and a report for each fault."""
+    tally, reports = Counter(), []
+    with tempfile.TemporaryDirectory() as folder:
+        worker = Worker(arguments.build, Path(folder))
+        signatures = dict(line.split() for line in worker.ask("steps").output.splitlines())
+        tally.update({("changed by", name): 0 for name in worker.ask("passes").output.split()})
+        tally.update({("steps", name): 0 for name in signatures})
+        for seed in seeds:
+            trial = Trial(seed, worker, signatures)
+            try:
+                trial.run(engines_of(seed, arguments))
+            except Fault as fault:
+                reports.append(describe(seed, fault, arguments.faults))
+            tally.update(trial.facts)
+            if reports and arguments.stop:
+                break
+        if worker.stop():
+            reports.append(f"seeds {seeds}: the worker failed at its end\n{worker.log.read_text()}")
+    return tally, reports
+
+
+def print_tally(tally):
+    for heading in sorted({heading for heading, _ in tally}):
+        counts = sorted((word, count) for (its, word), count in tally.items() if its == heading)
+        print(f"{heading}:", ", ".join(f"{word} {count}" for word, count in counts))
+
+
+def read_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder that has fuzz-worker")
+    parser.add_argument("--seed", type=int, default=0, help="of the first program")
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--jobs", type=int, default=1)
+    choices = {"choices": ENGINES, "nargs": "+", "default": [], "metavar": "ENGINE"}
+    parser.add_argument("--only", **choices, help=f"of {', '.join(ENGINES)}; for every seed")
+    parser.add_argument("--without", **choices)
+    parser.add_argument("--faults", type=Path, help="where to keep them; default: BUILD/faults")
+    parser.add_argument("--stop", action="store_true", help="at the first fault")
+    arguments = parser.parse_args()
+    arguments.faults = arguments.faults or arguments.build / "faults"
+    return arguments
+
+
+def main():
+    arguments = read_arguments()
+    seeds = range(arguments.seed, arguments.seed + arguments.count)
+    batches = [seeds[at : at + SEEDS_IN_A_BATCH] for at in range(0, len(seeds), SEEDS_IN_A_BATCH)]
+    tally, faults = Counter(), 0
+    with multiprocessing.Pool(arguments.jobs) as pool:
+        for counts, reports in pool.imap(
+            functools.partial(run_batch, arguments=arguments), batches
+        ):
+            tally.update(counts)
+            faults += len(reports)
+            print(*reports, sep="\n", end="", flush=True)
+            if faults and arguments.stop:
+                break
+    print_tally(tally)
+    programs = sum(count for (heading, _), count in tally.items() if heading == "drawn")
+    print(f"{programs} programs from seed {arguments.seed}: {faults} faults")
+    return faults > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
