@@ -127,11 +127,34 @@ const char *space_name(Space space)
     return names[space];
 }
 
+typedef struct Directory {
+    size_t count;
+    Map functions;
+    Map numbered; /* for a wanted name, how many numbers it has been through */
+} Directory;
+
+/* It is made anew if functions have come or gone other than through module_insert. */
+static Directory *directory_of(const Module *module)
+{
+    if (module->directory && module->directory->count == module->functions.count)
+        return module->directory;
+    Directory *directory = ARENA_NEW(module->arena, Directory, 1);
+    directory->count = module->functions.count;
+    for (size_t i = directory->count; i-- > 0;)
+        map_put_name(module->arena, &directory->functions, module->functions.items[i]->name,
+                     module->functions.items[i]);
+    return ((Module *)module)->directory = directory;
+}
+
 void module_insert(Module *module, Function *function, const Function *next)
 {
+    Directory *directory = directory_of(module);
     const char *wanted = function->name;
-    for (size_t number = 2; module_find(module, function->name); number++)
-        function->name = arena_printf(module->arena, "%s_%zu", wanted, number);
+    size_t *number = map_name_counter(module->arena, &directory->numbered, wanted);
+    while (module_find(module, function->name))
+        function->name = arena_printf(module->arena, "%s_%zu", wanted, ++*number + 1);
+    map_put_name(module->arena, &directory->functions, function->name, function);
+    directory->count++;
     VEC_PUSH(module->arena, &module->functions, function);
     Function **all = module->functions.items;
     for (size_t at = module->functions.count - 1; at > 0; at--) {
@@ -144,10 +167,7 @@ void module_insert(Module *module, Function *function, const Function *next)
 
 Function *module_find(const Module *module, const char *name)
 {
-    VEC_EACH(function, &module->functions)
-        if (strcmp((*function)->name, name) == 0)
-            return *function;
-    return NULL;
+    return map_get_name(&directory_of(module)->functions, name);
 }
 
 const Function *module_entry(const Module *module, const char *name, Diagnostics *diagnostics)

@@ -128,9 +128,10 @@ typedef struct Module {
     const char *source_name;
     VEC(Function *) functions;
     uint32_t var_count;
-    Span span;              /* the position that new nodes get */
-    DeviceCode device_code; /* what a host module's calls to its device run */
-    const Source *included; /* the chain of the files after the first, or NULL */
+    Span span;                   /* the position that new nodes get */
+    DeviceCode device_code;      /* what a host module's calls to its device run */
+    const Source *included;      /* the chain of the files after the first, or NULL */
+    struct Directory *directory; /* of the functions' names, once one has been asked for */
 } Module;
 
 #define EACH_OPERAND(operand, node)                                          \

@@ -41,6 +41,7 @@ static char *add_chunk(Arena *arena, size_t bytes)
         arena_fail(arena, "out of memory");
     chunk->older = arena->chunks;
     arena->chunks = chunk;
+    arena->taken += bytes;
     return chunk->bytes;
 }
 
@@ -82,5 +83,5 @@ void arena_release(Arena *arena)
         arena->chunks = older;
     }
     arena->next = NULL;
-    arena->left = 0;
+    arena->left = arena->taken = 0;
 }

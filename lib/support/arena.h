@@ -13,6 +13,7 @@ typedef struct Arena {
     ArenaChunk *chunks;
     char *next;
     size_t left;
+    size_t taken; /* the bytes of all chunks */
     jmp_buf *unwind;
     const char *failure; /* why the last arena_protect returned false */
 } Arena;

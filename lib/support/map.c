@@ -92,6 +92,13 @@ size_t *map_counter(Arena *arena, Map *map, const void *key)
     return counter;
 }
 
+size_t *map_name_counter(Arena *arena, Map *map, const char *name)
+{
+    if (!map_get_name(map, name))
+        map_put_name(arena, map, name, ARENA_NEW(arena, size_t, 1));
+    return map_get_name(map, name);
+}
+
 size_t map_count(const Map *map, const void *key)
 {
     const size_t *counter = map_get(map, key);

@@ -31,6 +31,7 @@ void map_put_hashed(Arena *arena, Map *map, const void *key, uint32_t hash, MapS
 
 /* A counter for `key`, which starts at 0. */
 size_t *map_counter(Arena *arena, Map *map, const void *key);
+size_t *map_name_counter(Arena *arena, Map *map, const char *name);
 size_t map_count(const Map *map, const void *key);
 
 uint32_t hash_mix(uint32_t hash, uint64_t value);
