@@ -39,18 +39,43 @@ int64_t tvm_constant(Importer *im, TvmValue value)
     return tvm_expect(im, value, TVM_INT).integer;
 }
 
+/* It branches on the bits of a name's hash. Scopes outlive one another, as macros keep theirs, so
+ * each has a tree of its own, which shares all but one path with the tree before it. */
+typedef struct NameTree {
+    const TvmName *name;
+    const struct NameTree *branches[2];
+} NameTree;
+
 const TvmName *tvm_find(const Importer *im, const char *text)
 {
-    const TvmName *name = im->names;
-    while (name && !py_same(name->text, text))
-        name = name->next;
-    return name;
+    const NameTree *tree = im->names && text ? im->names->tree : NULL;
+    for (uint32_t bits = tree ? hash_string(text) : 0; tree && !py_same(tree->name->text, text);
+         bits >>= 1)
+        tree = tree->branches[bits & 1];
+    return tree ? tree->name : NULL;
+}
+
+static const NameTree *tree_with(Arena *arena, const NameTree *tree, const TvmName *name)
+{
+    const NameTree *root = tree;
+    const NameTree **link = &root;
+    for (uint32_t bits = hash_string(name->text);; bits >>= 1) {
+        NameTree *copy = arena_copy(arena, *link ? *link : &(NameTree){0}, 1, sizeof *copy);
+        *link = copy;
+        if (!copy->name || py_same(copy->name->text, name->text)) {
+            copy->name = name;
+            return root;
+        }
+        link = &copy->branches[bits & 1];
+    }
 }
 
 TvmName *tvm_bind(Importer *im, const char *text, TvmValue value)
 {
     TvmName *name = ARENA_NEW(im->ir->arena, TvmName, 1);
     *name = (TvmName){.text = text, .value = value, .next = im->names, .depth = im->depth};
+    const NameTree *tree = im->names ? im->names->tree : NULL;
+    name->tree = text ? tree_with(im->ir->arena, tree, name) : tree;
     im->names = name;
     return name;
 }

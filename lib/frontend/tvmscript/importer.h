@@ -78,8 +78,9 @@ struct TvmName {
     const char *text;
     TvmValue value;
     const TvmName *next;
-    const Py *target;       /* of a variable that can be assigned again: where it first was */
-    unsigned depth;         /* the suites around that */
+    const struct NameTree *tree; /* of this and all after it */
+    const Py *target;            /* of a variable that can be assigned again: where it first was */
+    unsigned depth;              /* the suites around that */
     bool is_outside;        /* Python binds it, outside the function; it is evaluated at each use */
     const PyToken *written; /* then its value, or NULL if only running the file would tell */
     size_t item;            /* and its place in that, from 1, if it is one of several targets */
