@@ -16,15 +16,27 @@ static Binding *declare(Facts *facts, const Var *var)
     return binding;
 }
 
+static const Binding *binding_of(const Facts *facts, const Var *var)
+{
+    const Binding *binding = map_get(&facts->bindings, var);
+    return binding || !facts->outer ? binding : map_get(&facts->outer->bindings, var);
+}
+
+static const Node *truth_of(const Facts *facts, const Node *condition)
+{
+    const Node *truth = node_map_get(&facts->truths, condition);
+    return truth || !facts->outer ? truth : node_map_get(&facts->outer->truths, condition);
+}
+
 static const Poly *defined_poly(const void *context, const Var *var)
 {
-    const Binding *binding = map_get(&((const Facts *)context)->bindings, var);
+    const Binding *binding = binding_of(context, var);
     return binding ? binding->poly : NULL;
 }
 
 const Node *facts_definition(const Facts *facts, const Var *var)
 {
-    const Binding *binding = map_get(&facts->bindings, var);
+    const Binding *binding = binding_of(facts, var);
     return binding ? binding->value : NULL;
 }
 
@@ -63,7 +75,7 @@ Poly facts_difference(const Facts *facts, const Node *a, const Node *b)
 
 static size_t age_of(const Facts *facts, const Node *node)
 {
-    const Binding *binding = node->op == OP_VAR ? map_get(&facts->bindings, node->var) : NULL;
+    const Binding *binding = node->op == OP_VAR ? binding_of(facts, node->var) : NULL;
     size_t age = binding ? binding->age : 0;
     EACH_OPERAND(operand, node) {
         size_t inner = age_of(facts, *operand);
@@ -91,19 +103,25 @@ const Node *facts_lead(const Facts *facts, const Poly *poly)
     return lead;
 }
 
-/* A proof only ever moves on to older atoms, and the facts are a stack. */
+/* A proof only ever moves on to older atoms, and the facts are a stack. So any fact above the last
+ * one that matters will do too, though it changes more often. */
 size_t facts_version(const Facts *facts, const Node *atom)
 {
+    enum {
+        MOST_SKIPPED = 256
+    };
     size_t age = age_of(facts, atom);
     size_t newest = facts->known.count;
-    while (newest > 0 && facts->known.items[newest - 1]->age > age)
+    size_t floor = newest > MOST_SKIPPED ? newest - MOST_SKIPPED : 0;
+    while (newest > floor && facts->known.items[newest - 1]->age > age)
         newest--;
     return newest ? facts->known.items[newest - 1]->serial : 0;
 }
 
 const Fact *facts_about(const Facts *facts, const Node *atom)
 {
-    return node_map_get(&facts->by_lead, atom);
+    const Fact *fact = node_map_get(&facts->by_lead, atom);
+    return fact || !facts->outer ? fact : node_map_get(&facts->outer->by_lead, atom);
 }
 
 static void add_fact(Facts *facts, const Poly *poly, int64_t modulus)
@@ -119,8 +137,9 @@ static void add_fact(Facts *facts, const Poly *poly, int64_t modulus)
     }
     Fact *fact = facts->known.items[facts->known.count - 1];
     const Node *lead = facts_lead(facts, poly);
-    *fact = (Fact){*poly,           modulus, lead, facts_about(facts, lead), age_of(facts, lead),
-                   ++facts->serials};
+    const Fact *older = facts_about(facts, lead);
+    const Fact *congruence = modulus ? fact : older ? older->congruence : NULL;
+    *fact = (Fact){*poly, modulus, lead, older, congruence, age_of(facts, lead), ++facts->serials};
     node_map_put(arena, &facts->by_lead, lead, fact);
 }
 
@@ -156,7 +175,7 @@ void facts_forget(Facts *facts, FactsMark mark)
 
 bool facts_recall(const Facts *facts, const Node *condition, bool holds)
 {
-    const Node *truth = node_map_get(&facts->truths, condition);
+    const Node *truth = truth_of(facts, condition);
     return truth && truth->value == holds;
 }
 
@@ -196,7 +215,7 @@ static void assume_comparison(Facts *facts, Op op, const Node *a, const Node *b)
 /* Gives false if it was recorded already. */
 static bool record_truth(Facts *facts, const Node *key, bool holds)
 {
-    if (node_map_get(&facts->truths, key))
+    if (truth_of(facts, key))
         return false;
     node_map_put(facts->ir->arena, &facts->truths, key, ir_bool(facts->ir, holds));
     VEC_PUSH(facts->ir->arena, &facts->conditions, key);
@@ -332,6 +351,13 @@ Facts *facts_new(Module *ir, const Function *function)
         declare(facts, (*param)->var);
     VEC_EACH(param, &function->params)
         learn_shape(facts, *param);
+    return facts;
+}
+
+Facts *facts_within(const Facts *outer)
+{
+    Facts *facts = ARENA_NEW(outer->ir->arena, Facts, 1);
+    *facts = (Facts){outer->ir, outer, .declared = outer->declared};
     return facts;
 }
 

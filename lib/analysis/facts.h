@@ -12,10 +12,11 @@ typedef struct Fact Fact;
 struct Fact {
     Poly poly;
     int64_t modulus;
-    const Node *lead;  /* its newest atom, which the fact is filed under */
-    const Fact *older; /* about the same atom */
-    size_t age;        /* of `lead` */
-    size_t serial;     /* never used again */
+    const Node *lead;       /* its newest atom, which the fact is filed under */
+    const Fact *older;      /* about the same atom */
+    const Fact *congruence; /* the newest of this and those that has a modulus */
+    size_t age;             /* of `lead` */
+    size_t serial;          /* never used again */
 };
 
 typedef struct Equation {
@@ -25,7 +26,8 @@ typedef struct Equation {
 
 typedef struct Facts {
     Module *ir;
-    Map bindings; /* of variables */
+    const struct Facts *outer; /* NULL, or more that hold: see facts_within */
+    Map bindings;              /* of variables */
     Map by_lead;
     Map truths;          /* conditions known to hold or not to */
     VEC(Fact *) known;   /* a stack; entries past `count` are kept for reuse */
@@ -44,6 +46,10 @@ typedef struct FactsMark {
 
 /* What holds on entry to the function. */
 Facts *facts_new(Module *ir, const Function *function);
+
+/* Goes on from `outer` without copying it. That must have no equations and no outer facts of its
+ * own, and must not change while these are in use. */
+Facts *facts_within(const Facts *outer);
 
 FactsMark facts_mark(const Facts *facts);
 void facts_forget(Facts *facts, FactsMark mark);

@@ -209,11 +209,14 @@ static bool is_multiple(Prover *prover, const Poly *poly, int64_t modulus)
     Poly coefficient;
     Poly others;
     poly_split(&rest, atom, &coefficient, &others);
-    for (const Fact *fact = facts_about(prover->facts, atom); fact; fact = fact->older) {
+    int tried = 0;
+    for (const Fact *fact = facts_about(prover->facts, atom);
+         fact && fact->congruence && tried++ < FACTS_TRIED; fact = fact->older) {
+        fact = fact->congruence;
         Poly weight;
         int64_t unit;
         poly_split(&fact->poly, atom, &weight, &ignored);
-        if (fact->modulus == 0 || !poly_is_constant(&weight, &unit) || (unit != 1 && unit != -1))
+        if (!poly_is_constant(&weight, &unit) || (unit != 1 && unit != -1))
             continue;
         Poly dropped = poly_scale(&coefficient, fact->modulus);
         Poly used = poly_mul(&coefficient, &fact->poly);

@@ -113,9 +113,10 @@ static void gather(System *system, const PolyList *zeros)
 {
     VEC_EACH(zero, zeros)
         add_row(system, zero, true);
-    const Facts *facts = system->facts;
-    for (size_t i = facts->known.count, read = 0; i-- > 0 && read++ < FACTS_READ;)
-        add_fact(system, facts->known.items[i]);
+    size_t read = 0;
+    for (const Facts *facts = system->facts; facts; facts = facts->outer)
+        for (size_t i = facts->known.count; i-- > 0 && read++ < FACTS_READ;)
+            add_fact(system, facts->known.items[i]);
     for (unsigned i = 0; i < system->unknown_count; i++)
         if (system->unknowns[i].count == 1 && system->unknowns[i].terms[0].degree == 1)
             add_atom_bounds(system, system->unknowns[i].terms[0].atoms[0], zeros);

@@ -25,7 +25,12 @@ typedef struct PassRun {
     Diagnostics *diagnostics;
     bool remarks;
     const int64_t *options; /* in the order of Pass.options */
+    struct Overview *overview;
 } PassRun;
+
+/* These survey the module once in a pass, when first asked, and know of no newer function. */
+const Map *module_traits(const PassRun *run);                      /* see find_traits */
+bool is_device_code(const PassRun *run, const Function *function); /* work-items may run it */
 
 typedef struct Pass {
     const char *name;

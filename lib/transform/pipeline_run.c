@@ -1,6 +1,7 @@
 /* Runs a pipeline's passes over a module. */
 #include "transform/pipeline.h"
 
+#include "ir/device.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 
@@ -40,6 +41,30 @@ static void add_after_callees(CallOrder *order, const Function *function, unsign
     VEC_PUSH(order->arena, &order->functions, (Function *)function);
 }
 
+typedef struct Overview {
+    bool has_traits, has_device_code;
+    Map traits, device_code;
+} Overview;
+
+const Map *module_traits(const PassRun *run)
+{
+    Overview *overview = run->overview;
+    if (!overview->has_traits)
+        overview->traits = find_traits(run->ir);
+    overview->has_traits = true;
+    return &overview->traits;
+}
+
+bool is_device_code(const PassRun *run, const Function *function)
+{
+    Overview *overview = run->overview;
+    for (size_t i = 0; !overview->has_device_code && i < run->ir->functions.count; i++)
+        if (run->ir->functions.items[i]->kind == FUNCTION_KERNEL)
+            collect_reachable(run->ir->arena, run->ir->functions.items[i], &overview->device_code);
+    overview->has_device_code = true;
+    return function->is_esimd || map_get(&overview->device_code, function);
+}
+
 static double milliseconds_now(void)
 {
     struct timespec now;
@@ -56,6 +81,7 @@ static bool run_step(const PipelineStep *step, PassRun run)
         add_after_callees(&order, run.ir->functions.items[i], 0);
     bool changed = false;
     run.options = step->options;
+    run.overview = &(Overview){0};
     VEC_EACH(function, &order.functions) {
         run.ir->span = (*function)->span;
         const Node *body = step->pass->run(&run, *function);
@@ -70,7 +96,7 @@ static bool run_step(const PipelineStep *step, PassRun run)
 bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnostics, Text *log)
 {
     size_t errors = diagnostics->errors;
-    PassRun run = {module, pipeline->target, diagnostics, pipeline->options.remarks, NULL};
+    PassRun run = {module, pipeline->target, diagnostics, .remarks = pipeline->options.remarks};
     const PassObserver *observer = &pipeline->options.observer;
     Text times = {.arena = module->arena};
     double began = milliseconds_now();

@@ -14,7 +14,6 @@ typedef struct Fuser {
     const Function *host;
     Facts *facts;
     Map shapes;
-    Map traits;
     Map uses; /* how many launches or other operations use each buffer */
 } Fuser;
 
@@ -83,7 +82,7 @@ static Obstacle make_piece(Fuser *fuser, const Node *launch, Piece *piece, NodeL
     add_setup(fuser, before, &setup);
     *piece = (Piece){launch, grid, ir_clone(ir, body, &values),
                      ir_clone(ir, remove_jumps(ir, inlined, OP_RETURN, NULL), &values),
-                     (unsigned)map_count(&fuser->traits, launch->callee)};
+                     (unsigned)map_count(module_traits(fuser->run), launch->callee)};
     return (Obstacle){0};
 }
 
@@ -319,12 +318,8 @@ static const Node *run_fuse(const PassRun *run, const Function *function)
     if (!node_find_op(function->body, OP_LAUNCH))
         return function->body;
     Module *ir = run->ir;
-    Fuser fuser = {run,
-                   function,
-                   facts_new(ir, function),
-                   collect_shapes(ir->arena, function),
-                   find_traits(ir),
-                   {0}};
+    Fuser fuser = {
+        run, function, facts_new(ir, function), collect_shapes(ir->arena, function), {0}};
     const Node *body = pass_sequence.run(run, function);
     walk(body, count_use, &fuser);
     return visit(&fuser, body);

@@ -160,12 +160,10 @@ static bool unflatten_loops(void *context, const Node *node)
     return node_has(node, EFFECT_LOOPS);
 }
 
-static const Node *run_fuse_loops(const PassRun *run, const Function *function)
+static void plan_piece(Scheduler *scheduler)
 {
-    if (!is_left_to_optimizer(run, function))
-        return function->body;
-    Scheduler *scheduler = scheduler_open(run, function);
-    Planner planner = {run, run->ir, scheduler, .facts = facts_new(run->ir, function)};
+    const PassRun *run = scheduler->run;
+    Planner planner = {run, run->ir, scheduler, .facts = facts_new(run->ir, scheduler->function)};
     walk(scheduler->body, unflatten_loops, &planner);
     Census census = {.arena = run->ir->arena};
     take_census(&census, scheduler->body, false);
@@ -188,7 +186,13 @@ static const Node *run_fuse_loops(const PassRun *run, const Function *function)
         if (alloc && typical_bytes(&planner, alloc) > CACHED_BYTES)
             try_inline(&planner, usages[i], WORTH_OF_WHOLE);
     }
-    return scheduler->body;
+}
+
+static const Node *run_fuse_loops(const PassRun *run, const Function *function)
+{
+    if (!is_left_to_optimizer(run, function))
+        return function->body;
+    return schedule_in_pieces(scheduler_open(run, function), NESTS_TO_FUSE, plan_piece);
 }
 
 const Pass pass_fuse_loops = {

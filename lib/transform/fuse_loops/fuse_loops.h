@@ -21,8 +21,8 @@ typedef struct Planner {
 
 enum {
     SCALAR_PRICE = 8, /* what a scalar operation costs beside a vector lane */
-    /* Each step walks the function, so only its last temporaries, and a block's last nests, get
-     * any. */
+    /* Each step walks a whole nest, so within one only the last temporaries, and a block's last
+     * nests, get any. */
     MOST_STAGES = 100
 };
 

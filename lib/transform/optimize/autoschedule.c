@@ -134,16 +134,19 @@ static bool choose_lanes(void *context, const Node *node)
     return node_has(node, EFFECT_LOOPS);
 }
 
+static void optimize_piece(Scheduler *scheduler)
+{
+    Optimizer optimizer = {scheduler, {0}, MOST_NESTS};
+    restructure_nests(&optimizer);
+    walk(scheduler->body, choose_lanes, &optimizer);
+    choose_threads(scheduler);
+}
+
 static const Node *run_autoschedule(const PassRun *run, const Function *function)
 {
     if (!is_left_to_optimizer(run, function))
         return function->body;
-    Optimizer optimizer = {scheduler_open(run, function), {0}, MOST_NESTS};
-    Scheduler *scheduler = optimizer.scheduler;
-    restructure_nests(&optimizer);
-    walk(scheduler->body, choose_lanes, &optimizer);
-    choose_threads(scheduler);
-    return scheduler->body;
+    return schedule_in_pieces(scheduler_open(run, function), FEW_NESTS, optimize_piece);
 }
 
 const Pass pass_autoschedule = {

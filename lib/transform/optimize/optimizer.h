@@ -6,7 +6,7 @@
 #include "transform/schedule/scheduler.h"
 
 enum {
-    /* Each step walks the function, so there is a limit to the nests that get any. */
+    /* Each step walks an outermost nest, so there is a limit to those in it that get any. */
     MOST_NESTS = 200,
     OPTION_THREADS = 0
 };

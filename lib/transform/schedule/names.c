@@ -16,14 +16,28 @@ char signature_letter(const char *signature, size_t position)
     return 0;
 }
 
+static Mention mention_by(char letter)
+{
+    return letter == 'r' ? MENTION_LOAD : letter == 'b' ? MENTION_ALLOC : MENTION_LOOP;
+}
+
 /* The nodes that a name may stand for, in the order of the text. */
 typedef struct Candidates {
     Arena *arena;
     Op op; /* OP_FOR, OP_ALLOC or OP_LOAD */
     bool suggests;
     Suggestion suggestion;
-    VEC(const Var *) vars;
+    VEC(const Var *) vars; /* those of the parameters, and then those in the focus */
+    size_t params;
+    Mentions outside;
 } Candidates;
+
+/* The number after the # for one of `vars`. */
+static int64_t number_of(const Candidates *candidates, size_t position)
+{
+    return (int64_t)(position + 1 +
+                     (position < candidates->params ? 0 : candidates->outside.before));
+}
 
 static void consider(Candidates *candidates, const Var *var)
 {
@@ -52,6 +66,8 @@ static Candidates find_candidates(const Scheduler *scheduler, char letter, const
     VEC_EACH(param, &scheduler->function->params)
         if (op == OP_ALLOC && var_is_buffer((*param)->var))
             consider(&candidates, (*param)->var);
+    candidates.params = candidates.vars.count;
+    candidates.outside = count_outside(scheduler, mention_by(letter), name);
     walk(code, add_candidate, &candidates);
     return candidates;
 }
@@ -101,20 +117,22 @@ static bool look_up_name(Scheduler *scheduler, char letter, const Word *word, Op
     const char *function = scheduler->function->name;
     Candidates found = find_candidates(scheduler, letter, word->text, scheduler->body);
     size_t count = found.vars.count;
+    size_t number = (size_t)word->number;
+    number -= number > found.params ? found.outside.before : 0;
     if (count == 0)
         return reject(scheduler, word, "@%s has no %s '%s'%s", function, what, word->text,
                       suggestion_text(found.arena, &found.suggestion));
-    if ((uint64_t)word->number > count)
+    if (number > count)
         return reject(scheduler, word, "@%s has no %s '%s#%lld': the last is '%s#%zu'", function,
                       what, word->text, (long long)word->number, word->text, count);
-    operand->var = found.vars.items[word->number ? word->number - 1 : 0];
+    operand->var = found.vars.items[number ? number - 1 : 0];
     for (size_t i = 0; i < count; i++) {
         bool is_same = found.vars.items[i] == operand->var;
         if (!is_same && !word->number)
             return reject(scheduler, word,
                           "@%s has more than one %s '%s': choose from '%s#1' to '%s#%zu'", function,
                           what, word->text, word->text, word->text, count);
-        operand->number += letter == 'r' && is_same && (int64_t)i < word->number;
+        operand->number += letter == 'r' && is_same && i < number;
     }
     return true;
 }
@@ -139,6 +157,26 @@ bool look_up_word(Scheduler *scheduler, char letter, const Word *word, Operand *
                        : look_up_name(scheduler, letter, word, operand);
 }
 
+void widen_to_word(Scheduler *scheduler, char letter, const Word *word, Stretch *stretch)
+{
+    if (word->kind != WORD_NAME)
+        return;
+    if (word->block) {
+        widen_to(scheduler, MENTION_BLOCK, word->block, 1, stretch);
+        return;
+    }
+    Candidates buffers = find_candidates(scheduler, 'b', word->text, scheduler->body);
+    size_t params = letter == 'b' ? buffers.params : 0;
+    size_t number = params ? 0 : (size_t)word->number;
+    /* The loads of a buffer, all together, are looked for only in the step's loop. */
+    if (letter == 'r' && !number &&
+        buffers.params + buffers.outside.before + buffers.outside.after == 1)
+        return;
+    widen_to(scheduler, mention_by(letter), word->text, number, stretch);
+    if (letter == 'b' && !params)
+        widen_to(scheduler, MENTION_USE, word->text, 0, stretch);
+}
+
 Word word_for(const Scheduler *scheduler, char letter, Operand operand)
 {
     if (!operand.var)
@@ -148,8 +186,9 @@ Word word_for(const Scheduler *scheduler, char letter, Operand operand)
     Candidates found = find_candidates(scheduler, letter, word.text, scheduler->body);
     int64_t skipped = operand.number ? operand.number - 1 : 0;
     bool names_all = letter == 'r' && !operand.number;
-    for (size_t i = 0; i < found.vars.count && found.vars.count > 1 && !names_all; i++)
+    bool is_shared = found.vars.count + found.outside.before + found.outside.after > 1;
+    for (size_t i = 0; i < found.vars.count && is_shared && !names_all; i++)
         if (found.vars.items[i] == operand.var && skipped-- == 0)
-            word.number = (int64_t)i + 1;
+            word.number = number_of(&found, i);
     return word;
 }

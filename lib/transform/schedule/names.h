@@ -2,7 +2,7 @@
 #ifndef TIRC_TRANSFORM_SCHEDULE_NAMES_H
 #define TIRC_TRANSFORM_SCHEDULE_NAMES_H
 
-#include "transform/schedule/scheduler.h"
+#include "transform/schedule/focus.h"
 
 /* The letter for an operand of a signature, or 0 if it takes no more. */
 char signature_letter(const char *signature, size_t position);
@@ -11,5 +11,8 @@ char signature_letter(const char *signature, size_t position);
 bool look_up_word(Scheduler *scheduler, char letter, const Word *word, Operand *operand);
 
 Word word_for(const Scheduler *scheduler, char letter, Operand operand);
+
+/* Takes in the statements that look_up_word, and then the step, will need. */
+void widen_to_word(Scheduler *scheduler, char letter, const Word *word, Stretch *stretch);
 
 #endif

@@ -138,9 +138,7 @@ static bool apply_prefetch(Scheduler *scheduler, Request *request)
     Site site = site_of(scheduler, request->operands[1].var);
     const Node *loop = site.node;
     const char *name = loop_var(loop)->name;
-    Function scheduled = *scheduler->function;
-    scheduled.body = scheduler->body;
-    Map shapes = collect_shapes(ir->arena, &scheduled);
+    Map shapes = scheduler_shapes(scheduler);
     Map inside = {0};
     collect_declarations(ir->arena, loop, &inside);
     if (map_get(&inside, buffer))

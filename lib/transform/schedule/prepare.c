@@ -3,6 +3,7 @@
 #include "ir/arith.h"
 #include "transform/inline.h"
 #include "transform/jumps.h"
+#include "transform/schedule/focus.h"
 
 static const Node *straighten(void *context, const Node *node);
 
@@ -54,5 +55,6 @@ const Node *prepare_body(const PassRun *run, Function function)
     function.body = inline_formulas(run, &function);
     function.body = rewrite_upward(run->ir, function.body, straighten, run->ir);
     function.body = pass_simplify.run(run, &function);
-    return pass_bounds.run(run, &function);
+    function.body = pass_bounds.run(run, &function);
+    return gather_temporaries(run->ir, &function);
 }

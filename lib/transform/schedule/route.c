@@ -90,9 +90,7 @@ bool route_open(Route *route, Scheduler *scheduler, const Site *access, const Va
 static bool needs_no_guards(const Route *route, const Node *value)
 {
     Module *ir = route->ir;
-    Function function = *route->scheduler->function;
-    function.body = route->scheduler->body;
-    Map shapes = collect_shapes(ir->arena, &function);
+    Map shapes = scheduler_shapes(route->scheduler);
     return prove_safe(route->top.facts, &shapes,
                       wrap_in_steps(ir, &route->kept, ir_evaluate(ir, value)));
 }
@@ -192,7 +190,7 @@ void route_cut(Route *route, const Node *value)
     /* What one work-item skips, another may be writing. */
     const Scheduler *scheduler = route->scheduler;
     bool may_race =
-        node_has(value, EFFECT_READS_MEMORY) && is_device_code(route->ir, scheduler->function);
+        node_has(value, EFFECT_READS_MEMORY) && is_device_code(scheduler->run, scheduler->function);
     route->keeps_guards = route->has_guards && (may_race || !needs_no_guards(route, value));
     if (route->keeps_guards)
         keep_steps(route, value, runs);

@@ -32,16 +32,8 @@ static bool has_its_words(const Primitive *primitive, const Step *step)
            step->results.count <= primitive->results;
 }
 
-static bool run_step(Scheduler *scheduler, const Step *step)
+static bool run_on_body(Scheduler *scheduler, const Primitive *primitive, const Step *step)
 {
-    const Primitive *primitive = find_primitive(scheduler, step);
-    if (!primitive)
-        return false;
-    if (!has_its_words(primitive, step)) {
-        diagnose(scheduler->diagnostics, SEVERITY_ERROR, step->span, "this step is written `%s`",
-                 primitive->usage);
-        return false;
-    }
     Operand *operands = ARENA_NEW(scheduler->ir->arena, Operand, step->operands.count);
     for (size_t i = 0; i < step->operands.count; i++)
         if (!look_up_word(scheduler, signature_letter(primitive->signature, i),
@@ -52,6 +44,38 @@ static bool run_step(Scheduler *scheduler, const Step *step)
                      &(Request){.count = step->operands.count, .operands = operands});
 }
 
+/* Works on just the nests that the step names. If it fails, it says nothing. */
+static bool run_in_focus(Scheduler *scheduler, const Primitive *primitive, const Step *step)
+{
+    Stretch stretch = focus_leave(scheduler);
+    for (size_t i = 0; i < step->operands.count; i++)
+        widen_to_word(scheduler, signature_letter(primitive->signature, i),
+                      &step->operands.items[i], &stretch);
+    focus_on(scheduler, stretch);
+    Diagnostics before = *scheduler->diagnostics;
+    bool is_done = run_on_body(scheduler, primitive, step);
+    if (!is_done)
+        *scheduler->diagnostics = before;
+    return is_done;
+}
+
+static bool run_step(Scheduler *scheduler, const Step *step)
+{
+    const Primitive *primitive = find_primitive(scheduler, step);
+    if (!primitive)
+        return false;
+    if (!has_its_words(primitive, step)) {
+        diagnose(scheduler->diagnostics, SEVERITY_ERROR, step->span, "this step is written `%s`",
+                 primitive->usage);
+        return false;
+    }
+    if (scheduler->focus && run_in_focus(scheduler, primitive, step))
+        return true;
+    /* A refusal speaks of the whole function. */
+    scheduler->body = focus_close(scheduler);
+    return run_on_body(scheduler, primitive, step);
+}
+
 /* Gives NULL after an error. */
 static const Node *run_script(const PassRun *run, const Function *function)
 {
@@ -60,10 +84,11 @@ static const Node *run_script(const PassRun *run, const Function *function)
     Diagnostics dropped = {.arena = run->ir->arena};
     if (run->target->order_wins)
         scheduler->diagnostics = &dropped;
+    focus_open(scheduler, FEW_NESTS);
     VEC_EACH(step, &function->script->steps)
         if (!run_step(scheduler, step))
             return NULL;
-    return scheduler->body;
+    return focus_close(scheduler);
 }
 
 static const Node *run_schedule(const PassRun *run, const Function *function)

@@ -2,13 +2,14 @@
 
 #include "transform/inline.h"
 #include "transform/jumps.h"
+#include "transform/schedule/focus.h"
 #include "transform/schedule/names.h"
 #include "transform/schedule/prepare.h"
 
 #include <string.h>
 
 enum {
-    LARGEST_OPTIMIZED = 60000 /* nodes */
+    LARGEST_OPTIMIZED = 60000 /* nodes of one nest */
 };
 
 static void take_name(Scheduler *scheduler, const char *name)
@@ -41,7 +42,7 @@ Scheduler *scheduler_open(const PassRun *run, const Function *function)
         ((Function *)function)->script = ARENA_NEW(arena, Script, 1);
     Script *script = function->script;
     Scheduler *scheduler = ARENA_NEW(arena, Scheduler, 1);
-    *scheduler = (Scheduler){run, run->ir, function, function->body, script, .step = NULL};
+    *scheduler = (Scheduler){run, run->ir, function, function->body, .script = script};
     scheduler->diagnostics = script->is_given ? run->diagnostics
                                               : arena_copy(arena, &(Diagnostics){.arena = arena}, 1,
                                                            sizeof(Diagnostics));
@@ -51,22 +52,32 @@ Scheduler *scheduler_open(const PassRun *run, const Function *function)
     return scheduler;
 }
 
-bool is_device_code(const Module *module, const Function *function)
+const Node *schedule_in_pieces(Scheduler *scheduler, size_t nests, void (*work)(Scheduler *))
 {
-    Map reached = {0};
-    VEC_EACH(kernel, &module->functions)
-        if ((*kernel)->kind == FUNCTION_KERNEL)
-            collect_reachable(module->arena, *kernel, &reached);
-    return function->is_esimd || map_get(&reached, function);
+    focus_open(scheduler, nests);
+    do {
+        if (scheduler->body->size <= LARGEST_OPTIMIZED)
+            work(scheduler);
+    } while (focus_advance(scheduler, nests));
+    return focus_close(scheduler);
+}
+
+Map scheduler_shapes(const Scheduler *scheduler)
+{
+    Function function = *scheduler->function;
+    function.body = scheduler->body;
+    Map shapes = collect_shapes(scheduler->ir->arena, &function);
+    focus_add_shapes(scheduler, &shapes);
+    return shapes;
 }
 
 /* A formula is left as it is, so that it is the same whenever a caller inlines it. */
 bool is_left_to_optimizer(const PassRun *run, const Function *function)
 {
     const Node *body = function->body;
-    return node_has(body, EFFECT_LOOPS | EFFECT_NESTS) && body->size <= LARGEST_OPTIMIZED &&
+    return node_has(body, EFFECT_LOOPS | EFFECT_NESTS) &&
            !(function->script && function->script->is_given) && !is_formula(body) &&
-           !is_device_code(run->ir, function);
+           !is_device_code(run, function);
 }
 
 Checkpoint scheduler_checkpoint(const Scheduler *scheduler)
@@ -130,9 +141,12 @@ static const char *unused_name(Scheduler *scheduler, const char *stem)
 {
     if (scheduler->unlisted)
         take_names(scheduler);
-    const char *name = stem;
-    for (unsigned n = 2; map_get_name(&scheduler->names, name); n++)
-        name = arena_printf(scheduler->ir->arena, "%s%u", stem, n);
+    const char *name;
+    for (size_t n = focus_first_free(scheduler, stem);; n++) {
+        name = numbered_name(scheduler->ir->arena, stem, n);
+        if (!map_get_name(&scheduler->names, name) && !is_taken_outside(scheduler, name))
+            break;
+    }
     take_name(scheduler, name);
     return name;
 }

@@ -10,7 +10,8 @@ typedef struct Scheduler {
     const PassRun *run;
     Module *ir;
     const Function *function;
-    const Node *body;
+    const Node *body;    /* with a focus, only the statements in it */
+    struct Focus *focus; /* NULL, or the rest of a long function */
     Script *script;
     const Step *step;         /* the one being run */
     Diagnostics *diagnostics; /* for refusals, which are errors only in a given script */
@@ -25,11 +26,16 @@ typedef struct Scheduler {
  * A function with no script gets an empty one, which records the steps that are taken. */
 Scheduler *scheduler_open(const PassRun *run, const Function *function);
 
-/* Whether work-items may run it. */
-bool is_device_code(const Module *module, const Function *function);
+enum {
+    FEW_NESTS = 8,     /* a piece for steps that keep to one nest */
+    NESTS_TO_FUSE = 48 /* and for those that join them */
+};
 
-/* Whether the optimizer may take steps: the function has loops and no script, is not device code,
- * and is not so large that a walk for each step would take long. */
+/* Calls `work` while the body is each run of up to `nests` nests in turn, and gives the whole. */
+const Node *schedule_in_pieces(Scheduler *scheduler, size_t nests, void (*work)(Scheduler *));
+
+/* Whether the optimizer may take steps: the function has loops and no script, and is not device
+ * code. */
 bool is_left_to_optimizer(const PassRun *run, const Function *function);
 
 typedef struct Operand {
@@ -116,6 +122,9 @@ void scheduler_restore(Scheduler *scheduler, Checkpoint checkpoint);
 
 /* The rest is for primitives. They keep the variable of each loop and buffer that goes on existing,
  * since later steps know it by that. */
+
+/* As collect_shapes, for each buffer that the body uses. */
+Map scheduler_shapes(const Scheduler *scheduler);
 
 /* A node of the body, and the way to it. */
 typedef struct Site {

@@ -1,5 +1,5 @@
 /* Finds places in the body that is being scheduled, and replaces what stands there. */
-#include "transform/schedule/scheduler.h"
+#include "transform/schedule/focus.h"
 
 typedef bool (*Matches)(const void *context, const Node *node);
 
@@ -38,7 +38,7 @@ static bool descend(Arena *arena, Site *site, const Node *node, size_t depth, Ma
 
 static void learn_the_way(const Scheduler *scheduler, Site *site)
 {
-    site->facts = facts_new(scheduler->ir, scheduler->function);
+    site->facts = focus_facts(scheduler);
     for (size_t i = 0; i < site->around.count; i++)
         facts_enter(site->facts, site->around.items[i], site->positions.items[i]);
 }

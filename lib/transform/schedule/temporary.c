@@ -3,6 +3,7 @@
 #include "analysis/prove.h"
 #include "ir/arith.h"
 #include "transform/check_subscripts.h"
+#include "transform/schedule/focus.h"
 #include "transform/schedule/nest.h"
 #include "transform/simplify.h"
 
@@ -123,6 +124,8 @@ bool open_temporary(Scheduler *scheduler, const Var *buffer, Temporary *temporar
 {
     Site site = site_of(scheduler, buffer);
     *temporary = (Temporary){buffer, site.node, .home = site};
+    if (site.around.count <= 1 && is_used_outside(scheduler, buffer))
+        return refuse_step(scheduler, "'%s' is also used in nests that are far away", buffer->name);
     if (!site.node)
         return refuse_step(scheduler, "'%s' is a parameter, and not from `alloc`", buffer->name);
     if (site.node->choice == SPACE_SHARED)

@@ -1,0 +1,343 @@
+#include "transform/schedule/focus.h"
+
+#include "transform/schedule/nest.h"
+
+#include <string.h>
+
+enum {
+    NODES_A_NEST = 400 /* larger nests, and other code, count as several */
+};
+
+typedef enum Side {
+    SIDE_BEFORE,
+    SIDE_AFTER
+} Side;
+
+typedef struct Tally {
+    size_t counts[MENTION_COUNT][2];
+    size_t *run;   /* the stem's run of taken names that this is in, or NULL */
+    size_t number; /* in that run */
+} Tally;
+
+/* A unit is a block of a nest and what leads up to it. Units that have shared the focus stay one,
+ * since a step may rely on what an earlier step has put beside its loops. */
+typedef struct Focus {
+    Module *ir;
+    NodeList units[2];    /* for each side, a stack with the nearest on top */
+    VEC(FactsMark) marks; /* before each unit before */
+    Facts *facts;         /* after those */
+    Map shapes;           /* of the buffers that those declare */
+    Map tallies;          /* by name */
+    Map runs;             /* by stem: how many of its names, from the first, are known taken */
+} Focus;
+
+typedef struct Counter {
+    Focus *focus;
+    Side side;
+    int change;
+} Counter;
+
+static void count_name(const Counter *counter, Mention mention, const char *name)
+{
+    Focus *focus = counter->focus;
+    Tally *tally = map_get_name(&focus->tallies, name);
+    if (!tally) {
+        tally = ARENA_NEW(focus->ir->arena, Tally, 1);
+        map_put_name(focus->ir->arena, &focus->tallies, name, tally);
+    }
+    tally->counts[mention][counter->side] += (size_t)counter->change;
+    if (counter->change < 0 && tally->run && *tally->run >= tally->number)
+        *tally->run = tally->number - 1;
+}
+
+static bool count_mentions(void *context, const Node *node)
+{
+    const Counter *counter = context;
+    if (node->op == OP_FOR || node->op == OP_LOAD)
+        count_name(counter, node->op == OP_FOR ? MENTION_LOOP : MENTION_LOAD,
+                   node->args[0]->var->name);
+    else if (node->op == OP_ALLOC || node->op == OP_BUFFER)
+        count_name(counter, node->op == OP_ALLOC ? MENTION_ALLOC : MENTION_USE, node->var->name);
+    const Node *blocks = node->op == OP_FOR ? loop_attribute(node, "block") : NULL;
+    for (const char *at = blocks && blocks->op == OP_STRING ? blocks->text : ""; *at;
+         at += strcspn(at, " "), at += *at == ' ')
+        count_name(counter, MENTION_BLOCK,
+                   arena_string(counter->focus->ir->arena, at, strcspn(at, " ")));
+    return true;
+}
+
+static void push(Focus *focus, Side side, const Node *unit)
+{
+    Arena *arena = focus->ir->arena;
+    walk(unit, count_mentions, &(Counter){focus, side, 1});
+    VEC_PUSH(arena, &focus->units[side], unit);
+    if (side == SIDE_AFTER)
+        return;
+    VEC_PUSH(arena, &focus->marks, facts_mark(focus->facts));
+    facts_learn(focus->facts, unit);
+    EACH_OPERAND(statement, unit)
+        if ((*statement)->op == OP_ALLOC)
+            map_put(arena, &focus->shapes, (*statement)->var, *statement);
+}
+
+static const Node *pop(Focus *focus, Side side)
+{
+    const Node *unit = focus->units[side].items[--focus->units[side].count];
+    walk(unit, count_mentions, &(Counter){focus, side, -1});
+    if (side == SIDE_BEFORE)
+        facts_forget(focus->facts, focus->marks.items[--focus->marks.count]);
+    return unit;
+}
+
+/* Moves the gap between the sides by one unit. */
+static void move_toward(Focus *focus, Side side)
+{
+    push(focus, side == SIDE_BEFORE ? SIDE_AFTER : SIDE_BEFORE, pop(focus, side));
+}
+
+static size_t weight_of(const Node *unit)
+{
+    return 1 + unit->size / NODES_A_NEST;
+}
+
+static NodeList cut_into_units(Module *ir, const Node *body)
+{
+    NodeList units = {0};
+    size_t first = 0;
+    size_t nodes = 0;
+    bool is_full = false;
+    for (size_t i = 0; i <= body->count; i++) {
+        if (i == body->count || (is_full && body->args[i]->op != OP_FREE)) {
+            VEC_PUSH(ir->arena, &units, ir_block(ir, i - first, body->args + first));
+            first = i;
+            nodes = 0;
+            is_full = false;
+        }
+        if (i == body->count)
+            break;
+        nodes += body->args[i]->size;
+        is_full |=
+            node_has(body->args[i], EFFECT_LOOPS) || nodes > (size_t)FEW_NESTS * NODES_A_NEST;
+    }
+    return units;
+}
+
+static bool is_longer_than(const Node *body, size_t nests)
+{
+    size_t count = 0;
+    EACH_OPERAND(statement, body)
+        count += node_has(*statement, EFFECT_LOOPS);
+    return count > nests || (body->count > 1 && body->size > nests * NODES_A_NEST);
+}
+
+void focus_open(Scheduler *scheduler, size_t nests)
+{
+    Module *ir = scheduler->ir;
+    if (!is_longer_than(scheduler->body, nests))
+        return;
+    Focus *focus = scheduler->focus = ARENA_NEW(ir->arena, Focus, 1);
+    *focus = (Focus){ir, .facts = facts_new(ir, scheduler->function)};
+    NodeList units = cut_into_units(ir, scheduler->body);
+    while (units.count > 0)
+        push(focus, SIDE_AFTER, units.items[--units.count]);
+    scheduler->body = ir_nothing(ir);
+    if (!scheduler->script->is_given)
+        focus_advance(scheduler, nests);
+}
+
+Stretch focus_leave(Scheduler *scheduler)
+{
+    if (scheduler->body->count > 0)
+        push(scheduler->focus, SIDE_AFTER, scheduler->body);
+    scheduler->body = ir_nothing(scheduler->ir);
+    return (Stretch){SIZE_MAX, 0};
+}
+
+bool focus_advance(Scheduler *scheduler, size_t nests)
+{
+    Focus *focus = scheduler->focus;
+    if (!focus || focus->units[SIDE_AFTER].count == 0)
+        return false;
+    push(focus, SIDE_BEFORE, scheduler->body);
+    const NodeList *after = &focus->units[SIDE_AFTER];
+    NodeList taken = {0};
+    for (size_t weight = 0; after->count > 0;) {
+        weight += weight_of(after->items[after->count - 1]);
+        if (taken.count > 0 && weight > nests)
+            break;
+        VEC_PUSH(focus->ir->arena, &taken, pop(focus, SIDE_AFTER));
+    }
+    scheduler->body = ir_block_of(focus->ir, &taken);
+    return true;
+}
+
+const Node *focus_close(Scheduler *scheduler)
+{
+    Focus *focus = scheduler->focus;
+    if (!focus)
+        return scheduler->body;
+    scheduler->focus = NULL;
+    NodeList *all = &focus->units[SIDE_BEFORE];
+    VEC_PUSH(focus->ir->arena, all, scheduler->body);
+    for (size_t i = focus->units[SIDE_AFTER].count; i-- > 0;)
+        VEC_PUSH(focus->ir->arena, all, focus->units[SIDE_AFTER].items[i]);
+    focus->ir->span = scheduler->function->span;
+    return ir_block_of(focus->ir, all);
+}
+
+Mentions count_outside(const Scheduler *scheduler, Mention mention, const char *name)
+{
+    const Tally *tally = scheduler->focus ? map_get_name(&scheduler->focus->tallies, name) : NULL;
+    return tally
+               ? (Mentions){tally->counts[mention][SIDE_BEFORE], tally->counts[mention][SIDE_AFTER]}
+               : (Mentions){0};
+}
+
+void widen_to(Scheduler *scheduler, Mention mention, const char *name, size_t number,
+              Stretch *stretch)
+{
+    Focus *focus = scheduler->focus;
+    Mentions outside = count_outside(scheduler, mention, name);
+    size_t total = outside.before + outside.after;
+    if (total == 0 || number > total)
+        return;
+    if (number == 0) {
+        widen_to(scheduler, mention, name, 1, stretch);
+        number = total;
+    }
+    while (count_outside(scheduler, mention, name).before >= number)
+        move_toward(focus, SIDE_BEFORE);
+    while (count_outside(scheduler, mention, name).before < number)
+        move_toward(focus, SIDE_AFTER);
+    size_t end = focus->units[SIDE_BEFORE].count;
+    stretch->first = end - 1 < stretch->first ? end - 1 : stretch->first;
+    stretch->end = end > stretch->end ? end : stretch->end;
+}
+
+void focus_on(Scheduler *scheduler, Stretch stretch)
+{
+    Focus *focus = scheduler->focus;
+    if (stretch.end == 0)
+        return;
+    while (focus->units[SIDE_BEFORE].count != stretch.first)
+        move_toward(focus,
+                    focus->units[SIDE_BEFORE].count > stretch.first ? SIDE_BEFORE : SIDE_AFTER);
+    NodeList taken = {0};
+    while (taken.count < stretch.end - stretch.first)
+        VEC_PUSH(focus->ir->arena, &taken, pop(focus, SIDE_AFTER));
+    scheduler->body = ir_block_of(focus->ir, &taken);
+}
+
+bool is_used_outside(const Scheduler *scheduler, const Var *buffer)
+{
+    if (!scheduler->focus || buffer->role != ROLE_LOCAL)
+        return false;
+    return !site_of(scheduler, buffer).node ||
+           count_outside(scheduler, MENTION_USE, buffer->name).after > 0;
+}
+
+bool is_taken_outside(const Scheduler *scheduler, const char *name)
+{
+    Mentions loops = count_outside(scheduler, MENTION_LOOP, name);
+    Mentions buffers = count_outside(scheduler, MENTION_ALLOC, name);
+    return loops.before + loops.after + buffers.before + buffers.after > 0;
+}
+
+const char *numbered_name(Arena *arena, const char *stem, size_t number)
+{
+    return number == 1 ? stem : arena_printf(arena, "%s%zu", stem, number);
+}
+
+size_t focus_first_free(const Scheduler *scheduler, const char *stem)
+{
+    Focus *focus = scheduler->focus;
+    if (!focus)
+        return 1;
+    size_t *run = map_name_counter(focus->ir->arena, &focus->runs, stem);
+    for (;; ++*run) {
+        const char *name = numbered_name(focus->ir->arena, stem, *run + 1);
+        Tally *tally = map_get_name(&focus->tallies, name);
+        if (!is_taken_outside(scheduler, name) || (tally->run && tally->run != run))
+            return *run + 1;
+        tally->run = run;
+        tally->number = *run + 1;
+    }
+}
+
+Facts *focus_facts(const Scheduler *scheduler)
+{
+    return scheduler->focus ? facts_within(scheduler->focus->facts)
+                            : facts_new(scheduler->ir, scheduler->function);
+}
+
+void focus_add_shapes(const Scheduler *scheduler, Map *shapes)
+{
+    if (!scheduler->focus)
+        return;
+    NodeList used = collect_free_variables(scheduler->ir, scheduler->body);
+    VEC_EACH(use, &used)
+        if (!map_get(shapes, (*use)->var))
+            map_put(scheduler->ir->arena, shapes, (*use)->var,
+                    map_get(&scheduler->focus->shapes, (*use)->var));
+}
+
+typedef struct Gatherer {
+    Module *ir;
+    Map held;     /* an `alloc` or a `free` for each buffer, until a statement uses that */
+    NodeList out; /* in the order of the walk */
+} Gatherer;
+
+static bool let_go(void *context, const Node *node)
+{
+    Gatherer *gatherer = context;
+    const Node *held = node->op == OP_BUFFER ? map_get(&gatherer->held, node->var) : NULL;
+    if (held) {
+        VEC_PUSH(gatherer->ir->arena, &gatherer->out, held);
+        map_put(gatherer->ir->arena, &gatherer->held, node->var, NULL);
+    }
+    return true;
+}
+
+static NodeList delay_allocs(Module *ir, const Function *function)
+{
+    Gatherer gatherer = {.ir = ir};
+    Facts *facts = facts_new(ir, function);
+    EACH_OPERAND(at, function->body) {
+        const Node *statement = *at;
+        if (statement->op == OP_ALLOC && statement->choice <= SPACE_STACK) {
+            map_put(ir->arena, &gatherer.held, statement->var, statement);
+            ir_emit(ir, &gatherer.out, checks_of_alloc(facts, statement));
+        } else {
+            walk(statement, let_go, &gatherer);
+            VEC_PUSH(ir->arena, &gatherer.out, statement);
+        }
+        facts_learn(facts, statement);
+    }
+    return gatherer.out;
+}
+
+const Node *gather_temporaries(Module *ir, const Function *function)
+{
+    if (!is_longer_than(function->body, NESTS_TO_FUSE))
+        return function->body;
+    NodeList statements = delay_allocs(ir, function);
+    /* A handle may outlive the last use of its buffer's name. */
+    if (find_unknown_effect(ir->arena, function->body))
+        return ir_block_of(ir, &statements);
+    Gatherer backward = {.ir = ir};
+    while (statements.count > 0) {
+        const Node *statement = statements.items[--statements.count];
+        if (statement->op == OP_FREE) {
+            map_put(ir->arena, &backward.held, statement->args[0]->var, statement);
+            continue;
+        }
+        /* A buffer that is only freed needs no memory. */
+        if (statement->op == OP_ALLOC && map_get(&backward.held, statement->var))
+            continue;
+        walk(statement, let_go, &backward);
+        VEC_PUSH(ir->arena, &backward.out, statement);
+    }
+    while (backward.out.count > 0)
+        VEC_PUSH(ir->arena, &statements, backward.out.items[--backward.out.count]);
+    return ir_block_of(ir, &statements);
+}
