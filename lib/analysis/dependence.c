@@ -13,6 +13,10 @@ enum {
     MAX_HARD_PAIRS = 512
 };
 
+enum {
+    FEW_USES = 3 /* of a buffer, which are as quickly compared in pairs */
+};
+
 /* Two copies of the loop, whose variables stand for an earlier and a later iteration. */
 typedef struct Query {
     Facts *facts;
@@ -190,17 +194,61 @@ static bool may_reorder(const Query *query, size_t earlier, size_t later)
            (all[earlier].loop && all[earlier].loop == all[later].loop);
 }
 
+static bool always_differ(Facts *facts, const Node *first, const Node *second)
+{
+    if (first->op == OP_CONST && second->op == OP_CONST)
+        return first->value != second->value;
+    return !node_has(first, EFFECTS_VARY) && !node_has(second, EFFECTS_VARY) &&
+           prove_comparison(facts, OP_NE, first, second);
+}
+
 /* Most pairs are apart whatever leads to them. */
 static bool plainly_apart(Facts *facts, const Access *earlier, const Access *later)
 {
     unsigned rank = earlier->subscripts && later->subscripts ? earlier->buffer->rank : 0;
-    for (unsigned d = 0; d < rank; d++) {
-        const Node *first = earlier->subscripts[d];
-        const Node *second = later->subscripts[d];
-        if (!node_has(first, EFFECTS_VARY) && !node_has(second, EFFECTS_VARY) &&
-            prove_comparison(facts, OP_NE, first, second))
+    for (unsigned d = 0; d < rank; d++)
+        if (always_differ(facts, earlier->subscripts[d], later->subscripts[d]))
             return true;
+    return false;
+}
+
+typedef VEC(size_t) Positions;
+
+/* The accesses to one buffer. */
+typedef struct Uses {
+    Positions all, writes;
+    unsigned varied; /* a bit for each dimension where their subscripts are not all one */
+} Uses;
+
+static Map sort_by_buffer(Arena *arena, const AccessList *accesses)
+{
+    Map buffers = {0};
+    for (size_t i = 0; i < accesses->count; i++) {
+        const Access *access = &accesses->items[i];
+        Uses *uses = map_get(&buffers, access->buffer);
+        if (!uses)
+            map_put(arena, &buffers, access->buffer, uses = ARENA_NEW(arena, Uses, 1));
+        VEC_PUSH(arena, &uses->all, i);
+        if (access->writes)
+            VEC_PUSH(arena, &uses->writes, i);
+        const Access *first = &accesses->items[uses->all.items[0]];
+        for (unsigned d = 0; d < access->buffer->rank; d++)
+            if (!access->subscripts || !first->subscripts ||
+                !node_equal(access->subscripts[d], first->subscripts[d]))
+                uses->varied |= 1U << d;
     }
+    return buffers;
+}
+
+/* If all the accesses have one subscript, and that is apart, one pair speaks for them all. */
+static bool are_all_apart(const Query *query, const Uses *uses)
+{
+    const Access *earlier = &query->accesses[0].items[uses->all.items[0]];
+    const Access *later = &query->accesses[1].items[uses->all.items[0]];
+    for (unsigned d = 0; d < earlier->buffer->rank; d++)
+        if (!(uses->varied & 1U << d) &&
+            always_differ(query->facts, earlier->subscripts[d], later->subscripts[d]))
+            return true;
     return false;
 }
 
@@ -228,12 +276,16 @@ static void compare_all(Query *query)
     size_t count = query->accesses[0].count;
     size_t pairs = 0;
     size_t hard_pairs = 0;
+    Map buffers = sort_by_buffer(query->facts->ir->arena, &query->accesses[0]);
     for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; k < count; k++) {
-            const Access *earlier = &query->accesses[0].items[i];
-            const Access *later = &query->accesses[1].items[k];
-            if (earlier->buffer != later->buffer || !(earlier->writes || later->writes) ||
-                !may_reorder(query, i, k))
+        const Access *earlier = &query->accesses[0].items[i];
+        Uses *uses = map_get(&buffers, earlier->buffer);
+        if (i == uses->all.items[0] && uses->all.count > FEW_USES && are_all_apart(query, uses))
+            uses->all.count = uses->writes.count = 0;
+        const Positions *others = earlier->writes ? &uses->all : &uses->writes;
+        VEC_EACH(k, others) {
+            const Access *later = &query->accesses[1].items[*k];
+            if (!may_reorder(query, i, *k))
                 continue;
             if (++pairs <= MAX_PAIRS && plainly_apart(query->facts, earlier, later))
                 continue;
