@@ -417,16 +417,19 @@ static void expand_macro(Call *call, const TvmDef *macro)
 {
     Importer *im = call->im;
     const Py *def = py_parse_def(macro->at, im->diagnostics);
+    const TvmName *own = im->names;
     const TvmName *names = macro->names;
     for (size_t i = 0; i < py_part(def, 0)->parts.count; i++) {
         const Py *param = py_part(py_part(def, 0), i);
         const Py *given = py_part(param, 1) && !py_argument(call->py, i, param->text)
                               ? py_part(param, 1)
                               : tvm_required(im, call->py, i, param->text);
-        TvmName name = {.text = param->text, .value = tvm_evaluate(im, given), .next = names};
-        names = arena_copy(im->ir->arena, &name, 1, sizeof name);
+        TvmValue value = tvm_evaluate(im, given);
+        own = im->names;
+        im->names = names;
+        names = tvm_bind(im, param->text, value);
+        im->names = own;
     }
-    const TvmName *own = im->names;
     im->names = names;
     tvm_emit(im, tvm_suite(im, py_part(def, 2), 0, NULL));
     im->names = own;
