@@ -155,6 +155,14 @@ void tirc_native_release(void *memory)
     buffer_release(memory);
 }
 
+void tirc_native_release_all(void **memories, int64_t count)
+{
+    while (count-- > 0) {
+        buffer_release(memories[count]);
+        memories[count] = NULL;
+    }
+}
+
 void tirc_native_pack_scalar(TircValue *value, Kind kind, Scalar scalar)
 {
     *value = value_from_scalar(kind, scalar);

@@ -60,6 +60,7 @@ void tirc_native_fail_depth(NativeCall *call, int64_t depth);
 void *tirc_native_allocate(NativeCall *call, const char *name, size_t element_bytes,
                            const int64_t *dimensions, size_t rank);
 void tirc_native_release(void *memory);
+void tirc_native_release_all(void **memories, int64_t count); /* and leaves them null */
 
 /* These fill one argument of a packed call. `extents` holds the dimensions, then the strides. */
 void tirc_native_pack_scalar(TircValue *value, Kind kind, Scalar scalar);
@@ -79,7 +80,8 @@ int tirc_native_device_free(NativeCall *call, int32_t type, int32_t id, void *me
 // clang-format off
 #define NATIVE_FUNCTIONS(X)                                                                       \
     X(export) X(fail_assertion) X(fail_subscript) X(fail_division) X(fail_depth) X(allocate)        \
-    X(release) X(pack_scalar) X(pack_string) X(pack_view) X(packed) X(packed_raw) X(device_alloc) \
+    X(release) X(release_all) \
+    X(pack_scalar) X(pack_string) X(pack_view) X(packed) X(packed_raw) X(device_alloc) \
     X(device_free) X(spread) X(run_on_device)
 // clang-format on
 

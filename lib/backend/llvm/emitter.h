@@ -23,7 +23,8 @@
 
 /* The heap buffers that are live, newest first. */
 typedef struct Allocation {
-    const Var *buffer;
+    const Var *buffer; /* or NULL for `count` addresses, some null, at `offset` in the record */
+    uint64_t offset, count;
     struct Allocation *older;
     LLVMBasicBlockRef unwind; /* releases this and the older ones, then fails; made on demand */
 } Allocation;
@@ -47,7 +48,11 @@ typedef struct Frame {
     LLVMBasicBlockRef failed;   /* returns -1; made on demand */
     Allocation *live;
     const Loop *loop;
-    bool streams; /* inside a loop whose stores may bypass the caches */
+    bool streams;               /* inside a loop whose stores may bypass the caches */
+    struct PieceRecord *record; /* NULL unless it is a piece, or has pieces */
+    LLVMValueRef record_address;
+    Map at_hand; /* the values in the record that this function need not load */
+    bool is_piece;
 } Frame;
 
 typedef struct Emitter {
@@ -147,6 +152,7 @@ void emit_assert(Emitter *emitter, const Node *node);
 void emit_alloc(Emitter *emitter, const Node *node);
 void emit_free(Emitter *emitter, const Var *buffer);
 LLVMValueRef emit_stack_records(Emitter *emitter, const Node *node);
+void clear_on_entry(Emitter *emitter, LLVMValueRef memory, uint64_t bytes, unsigned alignment);
 void release_newer_than(Emitter *emitter, const Allocation *kept);
 LLVMBasicBlockRef unwind_block(Emitter *emitter);
 
@@ -161,7 +167,21 @@ void bind_variable(Emitter *emitter, const Var *var, LLVMValueRef value);
 void emit_loop_body(Emitter *emitter, const Loop *loop, const Node *body);
 void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLVMValueRef final,
                      LLVMValueRef step);
+void jump_out(Emitter *emitter, Op jump, LLVMValueRef result);
 void emit_statement(Emitter *emitter, const Node *node);
+
+/* pieces.c. open_record and close_record stand around all of a function's code, if it may be cut.
+ */
+void open_record(Emitter *emitter, const Node *code);
+void close_record(Emitter *emitter);
+bool emit_in_pieces(Emitter *emitter, const Node *block); /* false if it is short */
+void leave_piece(Emitter *emitter, Op jump, LLVMValueRef result);
+LLVMValueRef record_at(Emitter *emitter, uint64_t offset);
+LLVMValueRef reserve_in_record(Emitter *emitter, uint64_t bytes, unsigned alignment);
+bool bind_in_record(Emitter *emitter, const Var *var, LLVMValueRef value); /* if it belongs there */
+LLVMValueRef value_of(Emitter *emitter, const Var *var); /* for a `var`, its address */
+bool outlives_piece(const Emitter *emitter, const Var *buffer);
+void forget_buffer(Emitter *emitter, const Var *buffer); /* such a one, once it is released */
 
 /* threads.c. `count` is unsigned, and not 0. */
 bool runs_on_threads(Emitter *emitter, const Node *loop);

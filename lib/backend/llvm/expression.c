@@ -11,7 +11,7 @@ LLVMValueRef *emit_operands(Emitter *emitter, const Node *node)
 
 static LLVMValueRef read_variable(Emitter *emitter, const Var *var)
 {
-    LLVMValueRef value = map_get(&emitter->values, var);
+    LLVMValueRef value = value_of(emitter, var);
     if (var->role != ROLE_MUTABLE)
         return value;
     return LLVMBuildLoad2(emitter->builder, register_type(emitter, var->type), value, var->name);

@@ -139,12 +139,14 @@ static void define_function(Emitter *emitter, const Function *function)
     begin_lines(emitter, function->span);
     emitter->frame.facts = map_get(&emitter->calls.facts, function);
     emitter->frame.depth = LLVMGetParam(defined, 1);
+    open_record(emitter, function->body);
     for (unsigned slot = 0; slot < slot_count(function); slot++) {
         const Var *var = slot_var(function, slot);
         bind_variable(emitter, var,
                       take_parameter(emitter, HIDDEN_PARAMETERS + slot, var, function->body));
     }
     emit_statement(emitter, function->body);
+    close_record(emitter);
     if (type_is_void(function->result))
         emit_return(emitter, 0, NULL);
     else

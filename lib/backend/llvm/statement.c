@@ -8,14 +8,17 @@
 static void emit_block(Emitter *emitter, const Node *block)
 {
     Allocation *outside = emitter->frame.live;
-    EACH_OPERAND(statement, block)
-        emit_statement(emitter, *statement);
+    if (!emit_in_pieces(emitter, block))
+        EACH_OPERAND(statement, block)
+            emit_statement(emitter, *statement);
     release_newer_than(emitter, outside);
     emitter->frame.live = outside;
 }
 
 void bind_variable(Emitter *emitter, const Var *var, LLVMValueRef value)
 {
+    if (bind_in_record(emitter, var, value))
+        return;
     if (var->role == ROLE_MUTABLE) {
         LLVMValueRef address = reserve_stack(emitter, LLVMTypeOf(value), var->name);
         LLVMBuildStore(emitter->builder, value, address);
@@ -176,18 +179,22 @@ static void emit_for(Emitter *emitter, const Node *node)
     enter_block(emitter, done);
 }
 
+void jump_out(Emitter *emitter, Op jump, LLVMValueRef result)
+{
+    const Loop *loop = jump == OP_RETURN ? NULL : emitter->frame.loop;
+    release_newer_than(emitter, loop ? loop->outside : NULL);
+    if (loop)
+        LLVMBuildBr(emitter->builder, jump == OP_BREAK ? loop->done : loop->next);
+    else if (emitter->frame.is_piece)
+        leave_piece(emitter, jump, result);
+    else
+        emit_return(emitter, 0, result);
+}
+
 /* Whatever follows a jump goes in a block that nothing reaches. */
 static void emit_jump(Emitter *emitter, const Node *node)
 {
-    if (node->op == OP_RETURN) {
-        LLVMValueRef value = node->count > 0 ? emit_expression(emitter, node->args[0]) : NULL;
-        release_newer_than(emitter, NULL);
-        emit_return(emitter, 0, value);
-    } else {
-        const Loop *loop = emitter->frame.loop;
-        release_newer_than(emitter, loop->outside);
-        LLVMBuildBr(emitter->builder, node->op == OP_BREAK ? loop->done : loop->next);
-    }
+    jump_out(emitter, node->op, node->count > 0 ? emit_expression(emitter, node->args[0]) : NULL);
     enter_block(emitter, new_block(emitter, "unreached"));
 }
 
@@ -203,10 +210,11 @@ void emit_statement(Emitter *emitter, const Node *node)
     case OP_LET:
         emit_let(emitter, node->var, node->args[0]);
         break;
-    case OP_ASSIGN:
-        LLVMBuildStore(emitter->builder, emit_expression(emitter, node->args[0]),
-                       map_get(&emitter->values, node->var));
+    case OP_ASSIGN: {
+        LLVMValueRef value = emit_expression(emitter, node->args[0]);
+        LLVMBuildStore(emitter->builder, value, value_of(emitter, node->var));
         break;
+    }
     case OP_ALLOC:
         emit_alloc(emitter, node);
         break;

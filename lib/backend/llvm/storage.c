@@ -13,34 +13,43 @@ static LLVMValueRef reserve_bytes(Emitter *emitter, uint64_t bytes, const char *
     return memory;
 }
 
-static void clear(Emitter *emitter, LLVMValueRef memory, uint64_t bytes)
+static void clear(Emitter *emitter, LLVMValueRef memory, uint64_t bytes, unsigned alignment)
 {
     LLVMBuildMemSet(emitter->builder, memory, constant(emitter, type_scalar(KIND_U8), 0),
-                    constant_i64(emitter, (int64_t)bytes), BUFFER_ALIGNMENT);
+                    constant_i64(emitter, (int64_t)bytes), alignment);
+}
+
+void clear_on_entry(Emitter *emitter, LLVMValueRef memory, uint64_t bytes, unsigned alignment)
+{
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(emitter->builder);
+    LLVMPositionBuilderBefore(emitter->builder, LLVMGetLastInstruction(emitter->frame.prologue));
+    clear(emitter, memory, bytes, alignment);
+    LLVMPositionBuilderAtEnd(emitter->builder, here);
 }
 
 LLVMValueRef emit_stack_records(Emitter *emitter, const Node *node)
 {
-    LLVMValueRef memory = reserve_bytes(emitter, stack_bytes_of(node), "records");
-    clear(emitter, memory, stack_bytes_of(node));
+    LLVMValueRef memory = emitter->frame.is_piece
+                              ? reserve_in_record(emitter, stack_bytes_of(node), BUFFER_ALIGNMENT)
+                              : reserve_bytes(emitter, stack_bytes_of(node), "records");
+    clear(emitter, memory, stack_bytes_of(node), BUFFER_ALIGNMENT);
     return memory;
 }
 
 /* Cleared once a call: LLVM would take fresh stack memory for undef, which passes any check. */
 static LLVMValueRef allocate_on_stack(Emitter *emitter, const Node *node)
 {
+    if (outlives_piece(emitter, node->var))
+        return reserve_in_record(emitter, stack_bytes_of(node), BUFFER_ALIGNMENT);
     LLVMValueRef memory = reserve_bytes(emitter, stack_bytes_of(node), node->var->name);
-    LLVMBasicBlockRef here = LLVMGetInsertBlock(emitter->builder);
-    LLVMPositionBuilderBefore(emitter->builder, LLVMGetLastInstruction(emitter->frame.prologue));
-    clear(emitter, memory, stack_bytes_of(node));
-    LLVMPositionBuilderAtEnd(emitter->builder, here);
+    clear_on_entry(emitter, memory, stack_bytes_of(node), BUFFER_ALIGNMENT);
     return memory;
 }
 
 static Allocation *push(Emitter *emitter, const Var *buffer, Allocation *older)
 {
     Allocation *allocation = ARENA_NEW(emitter->arena, Allocation, 1);
-    *allocation = (Allocation){buffer, older, NULL};
+    *allocation = (Allocation){buffer, .older = older};
     return allocation;
 }
 
@@ -56,21 +65,32 @@ static LLVMValueRef allocate_on_heap(Emitter *emitter, const Node *node)
     LLVMAddCallSiteAttribute(memory, LLVMAttributeReturnIndex, attribute(emitter, "noalias", 0));
     LLVMValueRef fails = LLVMBuildIsNull(emitter->builder, memory, "");
     end_failure(emitter, node->span, begin_failure(emitter, fails));
-    emitter->frame.live = push(emitter, buffer, emitter->frame.live);
+    if (!outlives_piece(emitter, buffer))
+        emitter->frame.live = push(emitter, buffer, emitter->frame.live);
     return memory;
 }
 
 void emit_alloc(Emitter *emitter, const Node *node)
 {
     bool on_stack = map_get(&emitter->calls.stack_buffers, node->var);
-    map_put(emitter->arena, &emitter->values, node->var,
-            on_stack ? allocate_on_stack(emitter, node) : allocate_on_heap(emitter, node));
+    bind_variable(emitter, node->var,
+                  on_stack ? allocate_on_stack(emitter, node) : allocate_on_heap(emitter, node));
 }
 
 static void release(Emitter *emitter, const Var *buffer)
 {
     call_by_name(emitter, RUNTIME_PREFIX "release", emitter->nothing,
-                 VALUES(map_get(&emitter->values, buffer)));
+                 VALUES(value_of(emitter, buffer)));
+}
+
+static void release_live(Emitter *emitter, const Allocation *live)
+{
+    if (live->buffer)
+        release(emitter, live->buffer);
+    else
+        call_by_name(
+            emitter, RUNTIME_PREFIX "release_all", emitter->nothing,
+            VALUES(record_at(emitter, live->offset), constant_i64(emitter, (int64_t)live->count)));
 }
 
 /* The buffers that are newer than this one get a new way to unwind, which skips it. */
@@ -79,6 +99,10 @@ void emit_free(Emitter *emitter, const Var *buffer)
     if (map_get(&emitter->calls.stack_buffers, buffer))
         return;
     release(emitter, buffer);
+    if (outlives_piece(emitter, buffer)) {
+        forget_buffer(emitter, buffer);
+        return;
+    }
     Allocation **link = &emitter->frame.live;
     for (; (*link)->buffer != buffer; link = &(*link)->older)
         (*link)->unwind = NULL;
@@ -88,7 +112,7 @@ void emit_free(Emitter *emitter, const Var *buffer)
 void release_newer_than(Emitter *emitter, const Allocation *kept)
 {
     for (const Allocation *live = emitter->frame.live; live != kept; live = live->older)
-        release(emitter, live->buffer);
+        release_live(emitter, live);
 }
 
 static LLVMBasicBlockRef *unwind_of(Emitter *emitter, Allocation *live)
@@ -110,7 +134,7 @@ LLVMBasicBlockRef unwind_block(Emitter *emitter)
             emit_return(emitter, -1, NULL);
             break;
         }
-        release(emitter, live->buffer);
+        release_live(emitter, live);
         LLVMBasicBlockRef *next = unwind_of(emitter, live->older);
         bool joins_chain = *next != NULL;
         if (!joins_chain)

@@ -122,6 +122,7 @@ static LLVMValueRef define_span(Outline *outline)
     LLVMValueRef span = begin_helper(emitter, "span", outline->arguments.count, outline->types);
     emitter->frame.name = arena_printf(emitter->arena, "%s.span", name);
     begin_lines(emitter, outline->loop->span);
+    open_record(emitter, outline->loop->args[1]);
     unsigned position = HIDDEN_PARAMETERS;
     VEC_EACH(item, &outline->captures) {
         if (!LLVMIsConstant(item->value))
@@ -136,6 +137,7 @@ static LLVMValueRef define_span(Outline *outline)
     LLVMValueRef final = counter_at(outline, LLVMGetParam(span, 2));
     emit_iterations(emitter, outline->loop, first, final,
                     outline->captures.items[CAPTURE_STEP].value);
+    close_record(emitter);
     emit_return(emitter, 0, NULL);
     VEC_EACH(item, &outline->captures)
         if (item->var)

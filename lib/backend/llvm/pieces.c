@@ -1,0 +1,321 @@
+/* LLVM takes time in the square of a function's length, so a long block is cut into pieces, each a
+ * function of its own. What must outlive a piece, or reach into one, is in a record on the stack of
+ * the function that they were cut from. A piece's status says how it ended. */
+#include "backend/llvm/emitter.h"
+
+#include "ir/walk.h"
+
+#include <llvm-c/Target.h>
+
+enum {
+    /* A block is long past any of these. No kernel that the optimizer writes comes near them. */
+    MOST_STATEMENTS = 400,
+    MOST_NESTS = 40,
+    MOST_NODES = 30000, /* besides its largest statement */
+    PIECE_NODES = 1000
+};
+
+enum {
+    HIDDEN_PARAMETERS = 3 /* the NativeCall, the depth of calls and the record; then buffers */
+};
+
+static const Op jumps[] = {OP_RETURN, OP_BREAK, OP_CONTINUE}; /* their statuses, from 1 */
+
+typedef struct Slot {
+    LLVMTypeRef type; /* NULL until the variable is bound */
+    uint64_t offset;
+} Slot;
+
+typedef struct PieceRecord {
+    Map slots;   /* of the variables that are used outside the piece that declares them */
+    Map lasting; /* the buffers that a long block itself allocates */
+    Slot result;
+    uint64_t bytes;
+    unsigned alignment;
+    size_t pieces;
+} PieceRecord;
+
+static bool is_long(const void *context, const Node *block)
+{
+    (void)context;
+    if (block->op != OP_BLOCK || block->size <= PIECE_NODES)
+        return false;
+    size_t nests = 0;
+    size_t largest = 0;
+    EACH_OPERAND(statement, block) {
+        nests += node_has(*statement, EFFECT_LOOPS);
+        largest = (*statement)->size > largest ? (*statement)->size : largest;
+    }
+    return block->count > MOST_STATEMENTS || nests > MOST_NESTS ||
+           block->size - largest > MOST_NODES + block->count;
+}
+
+static size_t end_of_piece(const Node *block, size_t at)
+{
+    for (size_t nodes = 0; at < block->count && nodes < PIECE_NODES; at++)
+        nodes += block->args[at]->size;
+    return at;
+}
+
+typedef struct Planner {
+    Emitter *emitter;
+    PieceRecord *record;
+    Map homes; /* the number of the piece that declares each variable */
+    size_t count;
+} Planner;
+
+static void give_slot(Planner *planner, const Var *var)
+{
+    Arena *arena = planner->emitter->arena;
+    if (!map_get(&planner->record->slots, var))
+        map_put(arena, &planner->record->slots, var, ARENA_NEW(arena, Slot, 1));
+}
+
+/* The body of a loop on threads becomes a function with a record of its own. */
+static void plan(Planner *planner, const Node *node, size_t piece, bool may_cut)
+{
+    Arena *arena = planner->emitter->arena;
+    if (node_declares(node))
+        *map_counter(arena, &planner->homes, node->var) = piece;
+    if (node_refers(node) && map_count(&planner->homes, node->var) != piece)
+        give_slot(planner, node->var);
+    may_cut = may_cut && !(node->op == OP_FOR && runs_on_threads(planner->emitter, node));
+    bool is_cut = may_cut && is_long(NULL, node);
+    for (size_t i = 0, end = 0; i < node->count; i++) {
+        const Node *operand = node->args[i];
+        if (is_cut && i == end) {
+            end = end_of_piece(node, i);
+            piece = ++planner->count;
+        }
+        if (is_cut && operand->op == OP_ALLOC)
+            map_put(arena, &planner->record->lasting, operand->var, operand);
+        plan(planner, operand, piece, may_cut);
+    }
+}
+
+void open_record(Emitter *emitter, const Node *code)
+{
+    if (code->size <= PIECE_NODES || !node_find(code, is_long, NULL))
+        return;
+    Frame *frame = &emitter->frame;
+    frame->record = ARENA_NEW(emitter->arena, PieceRecord, 1);
+    frame->record->alignment = sizeof(void *);
+    frame->record_address =
+        reserve_stack(emitter, LLVMInt8TypeInContext(emitter->context), "record");
+    plan(&(Planner){emitter, .record = frame->record}, code, 0, true);
+}
+
+void close_record(Emitter *emitter)
+{
+    const Frame *frame = &emitter->frame;
+    if (!frame->record)
+        return;
+    LLVMSetOperand(frame->record_address, 0,
+                   constant_i64(emitter, (int64_t)frame->record->bytes + 1));
+    LLVMSetAlignment(frame->record_address, frame->record->alignment);
+    clear_on_entry(emitter, frame->record_address, frame->record->bytes, frame->record->alignment);
+}
+
+static uint64_t take_bytes(PieceRecord *record, uint64_t bytes, unsigned alignment)
+{
+    uint64_t offset = (record->bytes + alignment - 1) / alignment * alignment;
+    record->bytes = offset + bytes;
+    record->alignment = alignment > record->alignment ? alignment : record->alignment;
+    return offset;
+}
+
+LLVMValueRef record_at(Emitter *emitter, uint64_t offset)
+{
+    return byte_address(emitter, emitter->frame.record_address, offset);
+}
+
+LLVMValueRef reserve_in_record(Emitter *emitter, uint64_t bytes, unsigned alignment)
+{
+    return record_at(emitter, take_bytes(emitter->frame.record, bytes, alignment));
+}
+
+bool outlives_piece(const Emitter *emitter, const Var *buffer)
+{
+    return emitter->frame.record && map_get(&emitter->frame.record->lasting, buffer);
+}
+
+static void place_slot(Emitter *emitter, Slot *slot, LLVMTypeRef type)
+{
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(emitter->module);
+    if (!slot->type)
+        *slot = (Slot){type, take_bytes(emitter->frame.record, LLVMABISizeOfType(layout, type),
+                                        LLVMABIAlignmentOfType(layout, type))};
+}
+
+static Slot *slot_of(const Emitter *emitter, const Var *var)
+{
+    return emitter->frame.record ? map_get(&emitter->frame.record->slots, var) : NULL;
+}
+
+static LLVMValueRef load_slot(Emitter *emitter, const Slot *slot)
+{
+    return LLVMBuildLoad2(emitter->builder, slot->type, record_at(emitter, slot->offset), "");
+}
+
+static void store_slot(Emitter *emitter, Slot *slot, LLVMValueRef value)
+{
+    place_slot(emitter, slot, LLVMTypeOf(value));
+    LLVMBuildStore(emitter->builder, value, record_at(emitter, slot->offset));
+}
+
+bool bind_in_record(Emitter *emitter, const Var *var, LLVMValueRef value)
+{
+    Slot *slot = slot_of(emitter, var);
+    if (!slot)
+        return false;
+    store_slot(emitter, slot, value);
+    map_put(emitter->arena, &emitter->frame.at_hand, var, value);
+    return true;
+}
+
+LLVMValueRef value_of(Emitter *emitter, const Var *var)
+{
+    const Slot *slot = slot_of(emitter, var);
+    if (!slot)
+        return map_get(&emitter->values, var);
+    if (var->role == ROLE_MUTABLE)
+        return record_at(emitter, slot->offset);
+    LLVMValueRef value = map_get(&emitter->frame.at_hand, var);
+    return value ? value : load_slot(emitter, slot);
+}
+
+void forget_buffer(Emitter *emitter, const Var *buffer)
+{
+    store_slot(emitter, slot_of(emitter, buffer), LLVMConstNull(emitter->pointer));
+}
+
+void leave_piece(Emitter *emitter, Op jump, LLVMValueRef result)
+{
+    if (result)
+        store_slot(emitter, &emitter->frame.record->result, result);
+    int status = 1;
+    while (jumps[status - 1] != jump)
+        status++;
+    emit_return(emitter, status, NULL);
+}
+
+/* The heap buffers that the block allocates get adjacent slots, which are null unless live. */
+static void list_allocations(Emitter *emitter, const Node *block)
+{
+    PieceRecord *record = emitter->frame.record;
+    Allocation table = {.older = emitter->frame.live};
+    table.offset = take_bytes(record, 0, sizeof(void *));
+    EACH_OPERAND(statement, block) {
+        if ((*statement)->op != OP_ALLOC ||
+            map_get(&emitter->calls.stack_buffers, (*statement)->var))
+            continue;
+        Slot *slot = ARENA_NEW(emitter->arena, Slot, 1);
+        place_slot(emitter, slot, emitter->pointer);
+        map_put(emitter->arena, &record->slots, (*statement)->var, slot);
+        table.count++;
+    }
+    if (table.count > 0)
+        emitter->frame.live = arena_copy(emitter->arena, &table, 1, sizeof table);
+}
+
+/* Buffers are parameters, because only those can be `noalias`. */
+static void define_piece(Emitter *emitter, LLVMValueRef function, const Node *piece,
+                         const NodeList *buffers)
+{
+    Frame outer = emitter->frame;
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(emitter->builder);
+    LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(emitter->builder);
+    begin_function(emitter, function);
+    Frame *frame = &emitter->frame;
+    frame->name = outer.name;
+    frame->facts = outer.facts;
+    frame->streams = outer.streams;
+    frame->record = outer.record;
+    frame->depth = LLVMGetParam(function, 1);
+    frame->record_address = LLVMGetParam(function, 2);
+    frame->is_piece = true;
+    if (!(frame->facts->contact & CONTACT_OUTSIDE))
+        LLVMAddAttributeAtIndex(function, HIDDEN_PARAMETERS, attribute(emitter, "noalias", 0));
+    begin_lines(emitter, piece->span);
+    for (unsigned i = 0; i < buffers->count; i++) {
+        const Var *buffer = buffers->items[i]->var;
+        map_put(emitter->arena, &frame->at_hand, buffer,
+                take_parameter(emitter, HIDDEN_PARAMETERS + i, buffer, piece));
+    }
+    EACH_OPERAND(statement, piece)
+        emit_statement(emitter, *statement);
+    emit_return(emitter, 0, NULL);
+    emitter->frame = outer;
+    LLVMPositionBuilderAtEnd(emitter->builder, here);
+    LLVMSetCurrentDebugLocation2(emitter->builder, location);
+}
+
+static LLVMValueRef call_piece(Emitter *emitter, const Node *piece)
+{
+    Arena *arena = emitter->arena;
+    const Frame *frame = &emitter->frame;
+    NodeList used = collect_free_variables(&(Module){.arena = arena}, piece);
+    NodeList buffers = {0};
+    VEC_EACH(use, &used)
+        if (var_is_buffer((*use)->var) && buffers.count < MAX_PARAMETERS)
+            VEC_PUSH(arena, &buffers, *use);
+    unsigned count = HIDDEN_PARAMETERS + buffers.count;
+    LLVMValueRef args[HIDDEN_PARAMETERS + MAX_PARAMETERS] = {frame->call, frame->depth,
+                                                             frame->record_address};
+    LLVMTypeRef types[HIDDEN_PARAMETERS + MAX_PARAMETERS];
+    for (unsigned i = 0; i < count; i++) {
+        if (i >= HIDDEN_PARAMETERS)
+            args[i] = value_of(emitter, buffers.items[i - HIDDEN_PARAMETERS]->var);
+        types[i] = LLVMTypeOf(args[i]);
+    }
+    const char *name =
+        arena_printf(arena, "%s.piece%zu", LLVMGetValueName2(frame->function, &(size_t){0}),
+                     ++frame->record->pieces);
+    LLVMTypeRef type = LLVMFunctionType(emitter->i32, types, count, false);
+    LLVMValueRef function = new_function(emitter, name, type);
+    LLVMSetLinkage(function, LLVMInternalLinkage);
+    define_piece(emitter, function, piece, &buffers);
+    return LLVMBuildCall2(emitter->builder, type, function, args, count, "");
+}
+
+/* Where the pieces of a block go on after each kind of jump, or NULL if none makes it. */
+static void take_jumps(Emitter *emitter, LLVMBasicBlockRef *landings)
+{
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(emitter->builder);
+    const Slot *result = &emitter->frame.record->result;
+    for (size_t i = 0; i < COUNT_OF(jumps); i++) {
+        if (!landings[i])
+            continue;
+        LLVMPositionBuilderAtEnd(emitter->builder, landings[i]);
+        bool has_result = jumps[i] == OP_RETURN && result->type;
+        jump_out(emitter, jumps[i], has_result ? load_slot(emitter, result) : NULL);
+    }
+    LLVMPositionBuilderAtEnd(emitter->builder, here);
+}
+
+bool emit_in_pieces(Emitter *emitter, const Node *block)
+{
+    if (!emitter->frame.record || !is_long(NULL, block))
+        return false;
+    list_allocations(emitter, block);
+    LLVMBasicBlockRef landings[COUNT_OF(jumps)] = {0};
+    for (size_t first = 0, end; first < block->count; first = end) {
+        end = end_of_piece(block, first);
+        Module ir = {.arena = emitter->arena, .span = block->args[first]->span};
+        const Node *piece = ir_block(&ir, end - first, block->args + first);
+        LLVMValueRef status = call_piece(emitter, piece);
+        LLVMBasicBlockRef failed = unwind_block(emitter);
+        LLVMBasicBlockRef next = new_block(emitter, "passed");
+        LLVMValueRef choice = LLVMBuildSwitch(emitter->builder, status, failed, 1);
+        LLVMAddCase(choice, constant_i32(emitter, 0), next);
+        for (size_t i = 0; i < COUNT_OF(jumps); i++) {
+            if (!find_jump(piece, jumps[i]))
+                continue;
+            landings[i] = landings[i] ? landings[i] : new_block(emitter, "jumped");
+            LLVMAddCase(choice, constant_i32(emitter, (int64_t)i + 1), landings[i]);
+        }
+        enter_block(emitter, next);
+    }
+    take_jumps(emitter, landings);
+    return true;
+}
