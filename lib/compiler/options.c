@@ -237,6 +237,8 @@ const char *options_build_pipeline(const TircOptions *options, TargetKind kind, 
         return pipeline_build(options->arena, &wishes, target, pipeline);
     if (options->chip && device_of(options->chip) != options->device)
         return refuse_chip(options, options->chip->name);
+    if (options->cpu && strncmp(options->cpu, "sm_", 3) == 0)
+        return refuse_chip(options, options->cpu);
     return pipeline_build_for_device(options->arena, &wishes, target,
                                      make_target(options, TARGET_GPU), pipeline);
 }

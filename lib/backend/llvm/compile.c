@@ -20,8 +20,16 @@
     ",simplifycfg,loop-mssa(loop-rotate,licm,simple-loop-unswitch),simplifycfg," \
     "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,"            \
     "sroa,gvn,correlated-propagation,dse,adce," COMBINE ",loop-mssa(licm),simplifycfg)"
-/* A GPU's work-item is scalar code, whose calls, loops and arrays only LLVM takes apart. */
-#define GPU_PASSES "function(scalarizer,infer-address-spaces),default<O3>"
+/* A GPU's work-item is scalar code, whose calls, loops and arrays LLVM does take apart. Its usual
+ * list would split a vector load, and merge the pieces with another branch's unaligned ones. */
+#define GPU_PASSES                                                                                \
+    "function(nvvm-intr-range),cgscc(inline),globaldce,"                                          \
+    "function(sroa,early-cse<memssa>,correlated-propagation,simplifycfg," COMBINE ",reassociate," \
+    "loop-mssa(loop-rotate,licm,simple-loop-unswitch),simplifycfg," COMBINE ","                   \
+    "loop(indvars,loop-deletion,loop-unroll-full),sroa,infer-address-spaces,gvn,sccp,"            \
+    "bdce," COMBINE ","                                                                           \
+    "jump-threading,correlated-propagation,adce,dse,loop-mssa(licm),simplifycfg,loop-unroll<O3>," \
+    "sroa,early-cse,infer-alignment," COMBINE ",loop-mssa(licm),div-rem-pairs,simplifycfg)"
 
 enum {
     MAX_COSTLY_BLOCKS =
@@ -157,8 +165,6 @@ static bool run_passes(Compilation *compilation, const char *passes)
 {
     const Emitter *emitter = &compilation->emitter;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMPassBuilderOptionsSetLoopInterleaving(options, false);
-    LLVMPassBuilderOptionsSetLoopVectorization(options, false);
     LLVMErrorRef error = LLVMRunPasses(emitter->module, passes, emitter->machine->llvm, options);
     LLVMDisposePassBuilderOptions(options);
     return llvm_succeeded(error, compilation->diagnostics);
@@ -167,6 +173,8 @@ static bool run_passes(Compilation *compilation, const char *passes)
 static bool optimize(Compilation *compilation)
 {
     Emitter *emitter = &compilation->emitter;
+    if (emitter->gpu && !run_passes(compilation, "function(sroa,scalarizer)"))
+        return false;
     if (emitter->target->optimization == 0)
         return run_passes(compilation, PASSES_AT_O0);
     if (!run_passes(compilation, LINEAR_PASSES))

@@ -160,6 +160,28 @@ static void emit_kernel(Emitter *emitter, const DeviceKernel *kernel)
     LLVMBuildRetVoid(emitter->builder);
 }
 
+/* LLVM 19 passes some vectors of narrow lanes wrongly, so every vector goes as plain bits. */
+static LLVMTypeRef passed_type(Emitter *emitter, Type type)
+{
+    if (!type_is_vector(type))
+        return memory_type(emitter, type);
+    unsigned bytes = kind_bytes(type.kind) * type.lanes;
+    return bytes < sizeof(int32_t) ? LLVMInt16TypeInContext(emitter->context)
+                                   : with_lanes(emitter->i32, bytes / sizeof(int32_t));
+}
+
+LLVMValueRef ptx_to_passed(Emitter *emitter, Type type, LLVMValueRef value)
+{
+    return LLVMBuildBitCast(emitter->builder, to_memory(emitter, type, value),
+                            passed_type(emitter, type), "");
+}
+
+static LLVMValueRef from_passed(Emitter *emitter, Type type, LLVMValueRef value)
+{
+    return from_memory(emitter, type,
+                       LLVMBuildBitCast(emitter->builder, value, memory_type(emitter, type), ""));
+}
+
 /* The first call declares the function. */
 LLVMValueRef ptx_call(Emitter *emitter, const Node *call)
 {
@@ -167,18 +189,18 @@ LLVMValueRef ptx_call(Emitter *emitter, const Node *call)
     LLVMValueRef *args = emit_operands(emitter, call);
     LLVMTypeRef *types = ARENA_NEW(emitter->arena, LLVMTypeRef, call->count);
     for (size_t i = 0; i < call->count; i++) {
-        args[i] = to_memory(emitter, slot_type(callee, i), args[i]);
+        args[i] = ptx_to_passed(emitter, slot_type(callee, i), args[i]);
         types[i] = LLVMTypeOf(args[i]);
     }
     LLVMTypeRef type =
-        LLVMFunctionType(memory_type(emitter, call->type), types, call->count, false);
+        LLVMFunctionType(passed_type(emitter, call->type), types, call->count, false);
     LLVMValueRef function = map_get(&emitter->values, callee);
     if (!function) {
         function = new_function(emitter, OWN_PREFIX "function", type);
         LLVMSetLinkage(function, LLVMInternalLinkage);
         map_put(emitter->arena, &emitter->values, callee, function);
     }
-    return from_memory(emitter, call->type,
+    return from_passed(emitter, call->type,
                        LLVMBuildCall2(emitter->builder, type, function, args, call->count, ""));
 }
 
@@ -188,7 +210,7 @@ static void emit_callee(Emitter *emitter, const Function *callee, LLVMValueRef f
     begin_function(emitter, function);
     for (unsigned slot = 0; slot < slot_count(callee); slot++)
         bind_variable(emitter, slot_var(callee, slot),
-                      from_memory(emitter, slot_type(callee, slot), LLVMGetParam(function, slot)));
+                      from_passed(emitter, slot_type(callee, slot), LLVMGetParam(function, slot)));
     emit_statement(emitter, callee->body);
     if (type_is_void(callee->result))
         LLVMBuildRetVoid(emitter->builder);

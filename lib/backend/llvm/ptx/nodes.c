@@ -137,7 +137,7 @@ static void emit_plain_return(Emitter *emitter, const Node *node)
     const Node *result = node->count > 0 ? node->args[0] : NULL;
     if (result)
         LLVMBuildRet(emitter->builder,
-                     to_memory(emitter, result->type, emit_expression(emitter, result)));
+                     ptx_to_passed(emitter, result->type, emit_expression(emitter, result)));
     else
         LLVMBuildRetVoid(emitter->builder);
     enter_block(emitter, new_block(emitter, "unreached"));

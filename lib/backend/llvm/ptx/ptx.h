@@ -30,6 +30,7 @@ typedef struct Gpu {
 /* kernels.c */
 void ptx_emit_module(Emitter *emitter, const DeviceModule *device, Diagnostics *diagnostics);
 LLVMValueRef ptx_call(Emitter *emitter, const Node *call);
+LLVMValueRef ptx_to_passed(Emitter *emitter, Type type, LLVMValueRef value);
 
 /* nodes.c. Each returns false for a node that a CPU takes in the same way. */
 bool ptx_expression(Emitter *emitter, const Node *node, LLVMValueRef *value);
