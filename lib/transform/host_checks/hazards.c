@@ -2,6 +2,7 @@
 
 #include "analysis/prove.h"
 #include "analysis/solver.h"
+#include "analysis/witness.h"
 #include "ir/arith.h"
 #include "ir/device.h"
 #include "ir/grid.h"
@@ -335,4 +336,10 @@ HazardList find_hazards(Facts *facts, const Function *kernel, const Node *body, 
     inspect(&inspector, body);
     facts_forget(facts, mark);
     return inspector.hazards;
+}
+
+const Node *test_hazard(Facts *facts, const Hazard *hazard)
+{
+    facts->ir->span = hazard->action->span;
+    return hazard->is_known ? at_first_point(facts, &hazard->path, hazard->action) : NULL;
 }

@@ -18,4 +18,7 @@ typedef VEC(Hazard) HazardList;
  * NULL. */
 HazardList find_hazards(Facts *facts, const Function *kernel, const Node *body, const Node *grid);
 
+/* The host's test for it, or NULL if there can be none. */
+const Node *test_hazard(Facts *facts, const Hazard *hazard);
+
 #endif

@@ -2,7 +2,6 @@
  * the launch, or dropped with a warning. */
 #include "transform/pass.h"
 
-#include "analysis/witness.h"
 #include "ir/arith.h"
 #include "ir/device.h"
 #include "ir/grid.h"
@@ -28,9 +27,7 @@ static const Node *test_hazards(const PassRun *run, Facts *facts, const HazardLi
     Module *ir = run->ir;
     NodeList tests = {0};
     VEC_EACH(hazard, hazards) {
-        ir->span = hazard->action->span;
-        const Node *test =
-            hazard->is_known ? at_first_point(facts, &hazard->path, hazard->action) : NULL;
+        const Node *test = test_hazard(facts, hazard);
         ir_emit(ir, &tests, test);
         if (!test)
             warn_once(run->diagnostics, hazard->action->span,

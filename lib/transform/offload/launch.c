@@ -1,5 +1,5 @@
 /* Turns a band into launches: by distributing it, or by the first strategy that suits it. */
-#include "transform/offload/offload.h"
+#include "transform/offload/tiles.h"
 
 #include "transform/outline.h"
 
@@ -46,6 +46,15 @@ static void report_launch(const Offloader *offloader, const Band *band, const Ke
              text_string(&names), launch->callee->name, kernel->summary);
 }
 
+static const Node *launch_band(Offloader *offloader, const Band *band, const Kernel *kernel)
+{
+    Span span = band->depth ? band->loops[band->depth - 1]->span : band->body->args[0]->span;
+    const Node *code = emit_launch(offloader, kernel, span);
+    if (code && offloader->run->remarks)
+        report_launch(offloader, band, kernel, node_last(code));
+    return code;
+}
+
 static const Node *map_band(Offloader *offloader, const Band *band)
 {
     Kernel kernel = {0};
@@ -54,11 +63,33 @@ static const Node *map_band(Offloader *offloader, const Band *band)
         kernel = (Kernel){0};
         is_mapped = strategies[i](offloader, band, &kernel);
     }
-    Span span = band->depth ? band->loops[band->depth - 1]->span : band->body->args[0]->span;
-    const Node *code = is_mapped ? emit_launch(offloader, &kernel, span) : NULL;
-    if (code && offloader->run->remarks)
-        report_launch(offloader, band, &kernel, node_last(code));
-    return code;
+    return is_mapped ? launch_band(offloader, band, &kernel) : NULL;
+}
+
+/* The launch of a variant, or of a later one whose test holds too. */
+static const Node *launch_variants(Offloader *offloader, const Band *band, const Variant *variant,
+                                   const Variant *end)
+{
+    const Node *own = launch_band(offloader, band, &variant->kernel);
+    const Node *later =
+        own && variant + 1 < end ? launch_variants(offloader, band, variant + 1, end) : NULL;
+    return later ? ir_if(offloader->ir, variant[1].test, later, own) : own;
+}
+
+static const Node *map_tiles(Offloader *offloader, const Band *band)
+{
+    Module *ir = offloader->ir;
+    Tiling tiling = plan_tiles(offloader, band);
+    const Variant *first = tiling.variants;
+    const Node *tiled =
+        tiling.count ? launch_variants(offloader, band, first, first + tiling.count) : NULL;
+    if (!tiled)
+        return map_band(offloader, band);
+    tiled = ir_block(ir, NODES(tiling.checks, tiled));
+    if (node_is(first->test, true))
+        return tiled;
+    const Node *plain = map_band(offloader, band);
+    return plain ? ir_if(ir, first->test, tiled, plain) : NULL;
 }
 
 static const Node *offload_grown(Offloader *offloader, const Band *band)
@@ -69,7 +100,7 @@ static const Node *offload_grown(Offloader *offloader, const Band *band)
     bool has_team = wants_team(offloader, band);
     NodeList large =
         find_large_allocs(offloader->ir, band->body, has_team ? SHARED_BYTES : PRIVATE_BYTES);
-    return large.count ? offload_with_buffers(offloader, band, &large) : map_band(offloader, band);
+    return large.count ? offload_with_buffers(offloader, band, &large) : map_tiles(offloader, band);
 }
 
 const Node *guard_launches(const Offloader *offloader, const Node *guard, const Node *code,

@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-enum {
-    OPTION_AUTO
-};
-
 bool stays_on_host(const Node *node)
 {
     const Node *device = node->op == OP_FOR ? loop_attribute(node, "device") : NULL;
@@ -299,5 +295,7 @@ const Pass pass_offload = {
     .name = "offload",
     .summary = "turn the host's loop nests into kernels and launches",
     .finish = offload_module,
-    .options = {{"auto", "also loops that are bound to no id; default 1", 1, NULL, 0, 1, false}},
+    .options = {{"auto", "also loops that are bound to no id; default 1", 1, NULL, 0, 1, false},
+                {"tiles", "for products and transposes; default auto, by the sizes and from -O2",
+                 TILES_AUTO, "auto|large|small|none", 0, 0, false}},
 };

@@ -16,6 +16,18 @@ enum {
     SHARED_BYTES = 16 * 1024
 };
 
+enum {
+    OPTION_AUTO,
+    OPTION_TILES
+};
+
+enum {
+    TILES_AUTO,
+    TILES_LARGE,
+    TILES_SMALL,
+    TILES_NONE
+};
+
 typedef struct Offloader {
     const PassRun *run;
     Module *ir;

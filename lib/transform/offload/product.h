@@ -1,0 +1,49 @@
+/* A band in which each iteration folds values over the same reduction loops, and each value stays
+ * the same along either the rows or the columns of the results. */
+#ifndef TIRC_TRANSFORM_OFFLOAD_PRODUCT_H
+#define TIRC_TRANSFORM_OFFLOAD_PRODUCT_H
+
+#include "transform/offload/tiles.h"
+
+enum {
+    ROWS,
+    COLUMNS
+};
+
+enum {
+    MAX_FACTORS = 6,
+    MAX_TOTALS = 3
+};
+
+/* What a row, or a column, needs at each step of the reduction. */
+typedef struct Factor {
+    const Var *name; /* in the updates */
+    const Node *value;
+    unsigned side;
+} Factor;
+
+typedef struct Total {
+    const Var *name; /* of its running value in the updates, and of its last in the epilogue */
+    const Node *start;
+    const Node *update; /* lanewise, and with no load */
+} Total;
+
+typedef struct Product {
+    Axis batch;
+    Axis sides[2];
+    Axis steps;
+    Factor factors[MAX_FACTORS];
+    size_t factor_count;
+    Total totals[MAX_TOTALS];
+    size_t total_count;
+    const Node *epilogue; /* the iteration, without its reduction loops */
+} Product;
+
+/* reduction.c: finds the steps, the totals and the epilogue. The updates are as they were written.
+ */
+bool read_reduction(const Offloader *offloader, const Band *band, Product *product);
+
+/* factors.c: sorts the band's loops, and takes the factors out of the updates. */
+bool find_factors(const Offloader *offloader, const Band *band, Product *product);
+
+#endif
