@@ -73,9 +73,10 @@ const Point *axis_point(Module *ir, const Axis *axis, const Node *position, cons
     return point;
 }
 
-const Node *axis_clamp(Module *ir, const Axis *axis, const Node *position, NodeList *lets)
+const Node *axis_clamp(Module *ir, const Axis *axis, const Node *position, int64_t length,
+                       NodeList *lets)
 {
-    const Node *last = index_offset(ir, axis_extent(ir, axis), -1);
+    const Node *last = index_offset(ir, axis_extent(ir, axis), -length);
     return ir_bind(ir, lets, "position", ir_binary(ir, OP_MIN, position, last));
 }
 

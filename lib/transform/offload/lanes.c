@@ -81,6 +81,22 @@ void runs_add(Runs *runs, const Point *first)
     VEC_PUSH(ir->arena, &runs->values, point_values(ir, point_with(ir, first, var, value)));
 }
 
+/* Whether no term of the subscript has more of the axes' variables than one, as a plain factor. */
+static bool is_linear(const Node *subscript, const Axis *const axes[2])
+{
+    Poly poly = poly_of(subscript, NULL, NULL);
+    for (unsigned t = 0; poly.valid && t < poly.count; t++) {
+        unsigned degree = 0;
+        for (unsigned i = 0; i < poly.terms[t].degree; i++) {
+            const Node *atom = poly.terms[t].atoms[i];
+            if (node_uses_any(atom, &axes[0]->vars) || node_uses_any(atom, &axes[1]->vars))
+                degree += atom->op == OP_VAR ? 1 : 2;
+        }
+        poly.valid = degree <= 1;
+    }
+    return poly.valid;
+}
+
 /* Its alignment is tested ahead of the code, so its subscripts must mean the same there. */
 static bool can_be_vector(const Runs *runs, const Node *access)
 {
@@ -89,7 +105,7 @@ static bool can_be_vector(const Runs *runs, const Node *access)
     for (unsigned d = 1; d <= access->args[0]->var->rank; d++) {
         const Node *subscript = access->args[d];
         if (!node_is_pure(subscript) || node_uses_any(subscript, &runs->varying) ||
-            (runs->across && !slope_of(runs->offloader->ir, subscript, runs->across).valid))
+            (runs->across[0] && !is_linear(subscript, runs->across)))
             return false;
     }
     return true;
@@ -154,6 +170,8 @@ static const Node *gather_lanes(Runs *runs, const Node *value, size_t first)
 {
     Module *ir = runs->offloader->ir;
     Type type = type_of(value->type.kind, runs->lanes);
+    if (runs->lanes == 1)
+        return ir_clone(ir, value, &runs->values.items[first]);
     const Node *lanes[VECTOR_BYTES];
     const Node *whole = NULL;
     bool is_whole = true;
@@ -198,6 +216,27 @@ const Node *runs_aligned(const Runs *runs, const Point *first)
         if (!node_map_get(&tested, test))
             all = node_is(all, true) ? test : ir_binary(ir, OP_BIT_AND, all, test);
         node_map_put(ir->arena, &tested, test, test);
+    }
+    return all;
+}
+
+/* The offsets are linear, so it is enough to test the first, and a step from it in each loop. */
+const Node *runs_all_aligned(const Runs *runs, const Point *batch)
+{
+    Module *ir = runs->offloader->ir;
+    NodeList ranges = {0};
+    for (size_t i = 0; i < COUNT_OF(runs->across); i++)
+        for (size_t level = 0; level < runs->across[i]->depth; level++)
+            VEC_PUSH(ir->arena, &ranges, runs->across[i]->ranges[level]);
+    const Point *first = batch;
+    VEC_EACH(range, &ranges)
+        first = point_with(ir, first, (*range)->var, (*range)->args[0]);
+    const Node *all = runs_aligned(runs, first);
+    VEC_EACH(range, &ranges) {
+        const Node *second = index_add(ir, (*range)->args[0], (*range)->args[2]);
+        if (*range != runs->along)
+            all = logic_and(ir, all,
+                            runs_aligned(runs, point_with(ir, first, (*range)->var, second)));
     }
     return all;
 }

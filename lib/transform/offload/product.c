@@ -6,6 +6,8 @@
  * a step past the end is not taken. So each total sees just its own values, in their order. */
 #include "transform/offload/product.h"
 
+#include "transform/simplify.h"
+
 enum {
     SIDE_MEMBERS = 16, /* along each side of a tile */
     SMALL_SHARE = 4,   /* rows, and columns, of a member */
@@ -41,84 +43,61 @@ static const Node *is_inside(Module *ir, const Axis *axis, const Node *position)
     return ir_binary(ir, OP_LT, position, axis_extent(ir, axis));
 }
 
-/* Neighbouring positions of an axis, of which the first exists. */
-typedef struct Run {
-    const Axis *axis;
-    const Node *position;
-    const Point *first;
-    unsigned lanes;
-} Run;
-
-static Runs one_run(const Tiler *tiler, const Run *run)
-{
-    Runs runs = {
-        .offloader = tiler->offloader, .along = axis_fastest(run->axis), .lanes = run->lanes};
-    for (unsigned lane = 0; lane < run->lanes; lane++)
-        runs_add(&runs, run->first);
-    return runs;
-}
-
-/* The code of `runs` where its vectors are whole and aligned, and else `plain`. */
-static const Node *prefer_vectors(Module *ir, const Run *run, const Runs *runs, const Node *plain)
-{
-    if (runs->vectors.count == 0)
-        return plain;
-    const Node *test =
-        ir_binary(ir, OP_BIT_AND, axis_has_run(ir, run->axis, run->position, run->lanes),
-                  runs_aligned(runs, run->first));
-    return ir_if(ir, test, promise_alignment(ir, ir_block_of(ir, &runs->out)), plain);
-}
-
-/* Gives `var` the values along the run. One that is past the end repeats the one before. */
-static const Node *fetch_run(const Tiler *tiler, const Run *run, const Node *value, const Var *var)
-{
-    Module *ir = tiler->ir;
-    if (run->lanes == 1)
-        return ir_assign(ir, var, at_point(ir, run->first, value));
-    NodeList plain = {0};
-    const Node *lanes[VECTOR_BYTES] = {
-        ir_bind(ir, &plain, "lane", at_point(ir, run->first, value))};
-    for (unsigned lane = 1; lane < run->lanes; lane++) {
-        const Node *position = index_offset(ir, run->position, lane);
-        NodeList lets = {0};
-        const Node *own =
-            at_point(ir, axis_point(ir, run->axis, position, run->first, &lets), value);
-        const Var *next = ir_mutable(ir, &plain, "lane", lanes[lane - 1]);
-        ir_emit(ir, &lets, ir_assign(ir, next, own));
-        ir_emit(ir, &plain,
-                ir_if(ir, is_inside(ir, run->axis, position), ir_block_of(ir, &lets), NULL));
-        lanes[lane] = ir_ref(ir, next);
-    }
-    ir_emit(ir, &plain, ir_assign(ir, var, ir_make(ir, OP_VECTOR, var->type, run->lanes, lanes)));
-    Runs runs = one_run(tiler, run);
-    const Node *vector = runs_value(&runs, value);
-    ir_emit(ir, &runs.out, ir_assign(ir, var, vector));
-    return prefer_vectors(ir, run, &runs, ir_block_of(ir, &plain));
-}
-
 /* How the members bring in a factor: neighbours take neighbouring places in its memory. */
 typedef struct Route {
     bool along_steps;
     unsigned lanes;
+    const Node *test; /* whether all of its vectors are whole and aligned */
 } Route;
 
-static Route plan_route(const Tiler *tiler, const Factor *factor)
+static Runs factor_run(const Tiler *tiler, const Factor *factor, Route route, const Point *first)
+{
+    const Axis *side = &tiler->product->sides[factor->side];
+    const Axis *steps = &tiler->product->steps;
+    Runs runs = {tiler->offloader,
+                 axis_fastest(route.along_steps ? steps : side),
+                 {side, steps},
+                 .lanes = route.lanes};
+    for (unsigned lane = 0; lane < route.lanes; lane++)
+        runs_add(&runs, first);
+    return runs;
+}
+
+/* A vector past the end repeats several columns, so that the factors there need not belong
+ * together.
+ */
+static bool may_fail(const Product *product)
+{
+    for (size_t i = 0; i < product->total_count; i++)
+        if (node_has(product->totals[i].update, EFFECT_FAILS))
+            return true;
+    return false;
+}
+
+static Route plan_route(const Tiler *tiler, const Factor *factor, bool takes_vectors)
 {
     const Offloader *offloader = tiler->offloader;
+    Module *ir = tiler->ir;
     const Axis *side = &tiler->product->sides[factor->side];
     const Axis *steps = &tiler->product->steps;
     Gait by_step = closest_gait(offloader, factor->value, OP_LOAD, axis_fastest(steps));
     Gait by_side = closest_gait(offloader, factor->value, OP_LOAD, axis_fastest(side));
+    Route scalar = {by_step >= GAIT_NEAR && by_side < GAIT_NEAR, 1, ir_bool(ir, true)};
+    Route route = scalar;
     int64_t each = tiler->size * tiler->slab / TILE_MEMBERS;
-    Route route = {by_step >= GAIT_NEAR && by_side < GAIT_NEAR,
-                   (unsigned)(each < tiler->lanes ? each : tiler->lanes)};
+    route.lanes = (unsigned)(each < tiler->lanes ? each : tiler->lanes);
+    /* A vector must lie in one run of the fastest loop. A single loop's whole slabs see to that. */
     const Axis *axis = route.along_steps ? steps : side;
-    Runs trial = one_run(tiler, &(Run){.axis = axis, .lanes = route.lanes});
+    if (axis != steps || axis->depth > 1) {
+        const Node *rest = index_mod(ir, axis->counts[axis->depth - 1], ir_index(ir, route.lanes));
+        route.test = simplify(offloader->facts, ir_binary(ir, OP_EQ, rest, ir_index(ir, 0)));
+    }
+    Runs trial = factor_run(tiler, factor, route, NULL);
     runs_value(&trial, factor->value);
-    int64_t count;
-    if (trial.vectors.count == 0 ||
-        (node_is_int(axis->counts[axis->depth - 1], &count) && count < route.lanes))
-        route.lanes = 1;
+    if (!takes_vectors || may_fail(tiler->product) || trial.vectors.count == 0 ||
+        node_is(route.test, false))
+        return scalar;
+    route.test = logic_and(ir, route.test, runs_all_aligned(&trial, tiler->place.batch));
     return route;
 }
 
@@ -159,43 +138,38 @@ static const Node *store_run(Module *ir, const Var *slab, const Node *half, Slot
     return ir_block_of(ir, &out);
 }
 
-/* A round of the main loop fetches a slab, works from the one before, and then stores its own. */
+/* A round of a loop over slabs fetches one, works from the one before, and then stores its own. */
 typedef struct Round {
+    bool is_fast; /* its slabs are whole, and its vectors aligned */
     const Node *number;
     const Node *half; /* of the shared buffers */
-    NodeList fetches, stores;
+    NodeList before, fetches, stores;
 } Round;
 
-static void bring_factor(const Tiler *tiler, size_t which, Round *round)
+static void bring_turn(const Tiler *tiler, size_t which, Route route, Slot slot, Round *round)
 {
     Module *ir = tiler->ir;
     const Factor *factor = &tiler->product->factors[which];
     const Axis *side = &tiler->product->sides[factor->side];
     const Axis *steps = &tiler->product->steps;
-    Route route = plan_route(tiler, factor);
-    for (int64_t turn = 0; turn * TILE_MEMBERS * route.lanes < tiler->size * tiler->slab; turn++) {
-        Slot slot = slot_in_turn(tiler, route, turn);
-        slot = (Slot){ir_bind(ir, tiler->out, "step", slot.step),
-                      ir_bind(ir, tiler->out, "seat", slot.seat)};
-        const Node *position = axis_clamp(
-            ir, side, index_add(ir, tiler->place.origins[factor->side], slot.seat), tiler->out);
-        const Point *point = axis_point(ir, side, position, tiler->place.batch, tiler->out);
-        const Var *next =
-            ir_mutable(ir, tiler->out, "next",
-                       ir_const(ir, type_of(factor->value->type.kind, route.lanes), 0));
+    slot.step = ir_bind(ir, &round->before, "step", slot.step);
+    slot.seat = ir_bind(ir, &round->before, "seat", slot.seat);
+    const Node *position = index_add(ir, tiler->place.origins[factor->side], slot.seat);
+    position = axis_clamp(ir, side, position, route.along_steps ? 1 : route.lanes, &round->before);
+    const Point *point = axis_point(ir, side, position, tiler->place.batch, &round->before);
+    const Var *next = ir_mutable(ir, &round->before, "next",
+                                 ir_const(ir, type_of(factor->value->type.kind, route.lanes), 0));
 
-        const Node *step =
-            ir_bind(ir, &round->fetches, "step",
-                    index_add(ir, index_scale(ir, round->number, tiler->slab), slot.step));
-        NodeList fetch = {0};
-        Run run = {route.along_steps ? steps : side, route.along_steps ? step : position,
-                   axis_point(ir, steps, step, point, &fetch), route.lanes};
-        ir_emit(ir, &fetch, fetch_run(tiler, &run, factor->value, next));
-        ir_emit(ir, &round->fetches,
-                ir_if(ir, is_inside(ir, steps, step), ir_block_of(ir, &fetch), NULL));
-        ir_emit(ir, &round->stores,
-                store_run(ir, tiler->slabs[which], round->half, slot, route, ir_ref(ir, next)));
-    }
+    const Node *step = index_add(ir, index_scale(ir, round->number, tiler->slab), slot.step);
+    NodeList lets = {0};
+    Runs runs = factor_run(tiler, factor, route, axis_point(ir, steps, step, point, &lets));
+    const Node *value = runs_value(&runs, factor->value);
+    const Node *fetch = ir_block(
+        ir, NODES(ir_block_of(ir, &lets), ir_block_of(ir, &runs.out), ir_assign(ir, next, value)));
+    ir_emit(ir, &round->fetches,
+            round->is_fast ? fetch : ir_if(ir, is_inside(ir, steps, step), fetch, NULL));
+    ir_emit(ir, &round->stores,
+            store_run(ir, tiler->slabs[which], round->half, slot, route, ir_ref(ir, next)));
 }
 
 typedef struct Widener {
@@ -276,29 +250,55 @@ static const Node *take_steps(const Tiler *tiler, const Node *half, const Node *
                        ir_block_of(ir, &out));
 }
 
+/* Takes the slabs from `first` to `end`. */
+static void emit_rounds(const Tiler *tiler, const Node *first, const Node *end, bool is_fast)
+{
+    Module *ir = tiler->ir;
+    NodeList body = {0};
+    Round round = {is_fast, .number = index_name(ir, "slab")};
+    round.half = ir_bind(ir, &body, "half", index_mod(ir, round.number, ir_index(ir, 2)));
+    for (size_t i = 0; i < tiler->product->factor_count; i++) {
+        Route route = plan_route(tiler, &tiler->product->factors[i], is_fast);
+        for (int64_t turn = 0; turn * TILE_MEMBERS * route.lanes < tiler->size * tiler->slab;
+             turn++)
+            bring_turn(tiler, i, route, slot_in_turn(tiler, route, turn), &round);
+    }
+    const Node *other = ir_bind(ir, &body, "other",
+                                index_mod(ir, index_offset(ir, round.number, 1), ir_index(ir, 2)));
+    const Node *slab = ir_index(ir, tiler->slab);
+    const Node *left = index_sub(ir, axis_extent(ir, &tiler->product->steps),
+                                 index_mul(ir, index_offset(ir, round.number, -1), slab));
+    const Node *work = take_steps(tiler, other, is_fast ? slab : ir_binary(ir, OP_MIN, left, slab));
+    if (is_fast)
+        work = ir_loop_with(ir, ir_loop_as(ir, work, LOOP_UNROLL), "optional", ir_bool(ir, true));
+    ir_emit(
+        ir, &body,
+        ir_if(ir, ir_binary(ir, OP_LT, round.number, end), ir_block_of(ir, &round.fetches), NULL));
+    ir_emit(ir, &body, ir_if(ir, ir_binary(ir, OP_GT, round.number, first), work, NULL));
+    ir_emit(ir, &body, ir_block_of(ir, &round.stores));
+    ir_emit(ir, &body, ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL));
+    const Node *rounds = ir_range(ir, round.number->var, first, index_offset(ir, end, 1), NULL);
+    ir_emit(ir, &round.before,
+            promise_alignment(ir, serial_loop(ir, rounds, ir_block_of(ir, &body))));
+    ir_emit(ir, tiler->out,
+            ir_if(ir, ir_binary(ir, OP_LT, first, end), ir_block_of(ir, &round.before), NULL));
+}
+
+/* The fast loop has no test in it. The other takes the last slab, or all if any vector is amiss. */
 static void emit_reduction(const Tiler *tiler)
 {
     Module *ir = tiler->ir;
+    const Product *product = tiler->product;
     const Node *zero = ir_index(ir, 0);
-    const Node *two = ir_index(ir, 2);
-    const Node *slab = ir_index(ir, tiler->slab);
-    const Node *steps = axis_extent(ir, &tiler->product->steps);
-    const Node *whole = ir_bind(ir, tiler->out, "slabs", index_div(ir, steps, slab));
-    Round round = {.number = index_name(ir, "slab")};
-    round.half = ir_bind(ir, &round.fetches, "half", index_mod(ir, round.number, two));
-    for (size_t i = 0; i < tiler->product->factor_count; i++)
-        bring_factor(tiler, i, &round);
-    const Node *work = take_steps(tiler, index_sub(ir, ir_index(ir, 1), round.half), slab);
-    work = ir_loop_with(ir, ir_loop_as(ir, work, LOOP_UNROLL), "optional", ir_bool(ir, true));
-    const Node *body = ir_block(
-        ir, NODES(ir_block_of(ir, &round.fetches),
-                  ir_if(ir, ir_binary(ir, OP_GT, round.number, zero), work, NULL),
-                  ir_block_of(ir, &round.stores), ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL)));
-    const Node *rounds = ir_range(ir, round.number->var, zero, index_offset(ir, whole, 1), NULL);
-    ir_emit(ir, tiler->out, promise_alignment(ir, serial_loop(ir, rounds, body)));
-    ir_emit(ir, tiler->out,
-            promise_alignment(
-                ir, take_steps(tiler, index_mod(ir, whole, two), index_mod(ir, steps, slab))));
+    const Node *test = ir_bool(ir, true);
+    for (size_t i = 0; i < product->factor_count; i++)
+        test = logic_and(ir, test, plan_route(tiler, &product->factors[i], true).test);
+    const Node *whole = index_div(ir, axis_extent(ir, &product->steps), ir_index(ir, tiler->slab));
+    whole = ir_bind(ir, tiler->out, "fast", guard_value(ir, test, whole));
+    emit_rounds(tiler, zero, whole, true);
+    emit_rounds(tiler, whole,
+                ir_bind(ir, tiler->out, "slabs", axis_tiles(ir, &product->steps, tiler->slab)),
+                false);
 }
 
 /* Registers have no subscripts, so a loop over the rows moves each row's totals to the row before.
@@ -331,13 +331,6 @@ static const Node *run_position(const Tiler *tiler, int64_t run, NodeList *out)
                              seat_of_run(tiler, COLUMNS, ir_index(ir, run))));
 }
 
-static Run column_run(const Tiler *tiler, const Point *row, const Node *position, NodeList *out)
-{
-    const Axis *columns = &tiler->product->sides[COLUMNS];
-    return (Run){columns, position, axis_point(tiler->ir, columns, position, row, out),
-                 (unsigned)tiler->lanes};
-}
-
 static void emit_rows(const Tiler *tiler, const Node *row, const NodeList *body)
 {
     Module *ir = tiler->ir;
@@ -353,15 +346,24 @@ static void fetch_starts(const Tiler *tiler)
     NodeList body = {0};
     shift_rows(tiler, &body);
     const Axis *rows = &product->sides[ROWS];
-    const Node *position = axis_clamp(ir, rows, row_position(tiler, row, &body), &body);
+    const Axis *columns = &product->sides[COLUMNS];
+    const Node *position = axis_clamp(ir, rows, row_position(tiler, row, &body), 1, &body);
     const Point *point = axis_point(ir, rows, position, tiler->place.batch, &body);
     for (int64_t run = 0; run < tiler->runs; run++) {
-        position = axis_clamp(ir, &product->sides[COLUMNS], run_position(tiler, run, &body), &body);
-        Run columns = column_run(tiler, point, position, &body);
-        for (size_t i = 0; i < product->total_count; i++)
-            ir_emit(ir, &body,
-                    fetch_run(tiler, &columns, product->totals[i].start,
-                              tiler->totals[i][tiler->share - 1][run]));
+        const Node *first = run_position(tiler, run, &body);
+        const Node *starts[MAX_TOTALS][VECTOR_BYTES];
+        for (int64_t lane = 0; lane < tiler->lanes; lane++) {
+            position = axis_clamp(ir, columns, index_offset(ir, first, lane), 1, &body);
+            const Point *own = axis_point(ir, columns, position, point, &body);
+            for (size_t i = 0; i < product->total_count; i++)
+                starts[i][lane] = at_point(ir, own, product->totals[i].start);
+        }
+        for (size_t i = 0; i < product->total_count; i++) {
+            const Var *var = tiler->totals[i][tiler->share - 1][run];
+            ir_emit(
+                ir, &body,
+                ir_assign(ir, var, ir_make(ir, OP_VECTOR, var->type, var->type.lanes, starts[i])));
+        }
     }
     emit_rows(tiler, row, &body);
 }
@@ -384,48 +386,59 @@ static void start_totals(Tiler *tiler)
 }
 
 /* The epilogue for the columns of a run that exist, in a loop that shifts the lanes likewise. */
-static const Node *finish_one_by_one(const Tiler *tiler, const Run *columns, int64_t run)
+static const Node *finish_one_by_one(const Tiler *tiler, const Point *row, const Node *first,
+                                     int64_t run)
 {
     Module *ir = tiler->ir;
     const Product *product = tiler->product;
+    const Axis *columns = &product->sides[COLUMNS];
     const Node *position = index_name(ir, "position");
     NodeList body = {0};
-    const Point *point = axis_point(ir, columns->axis, position, columns->first, &body);
+    const Point *point = axis_point(ir, columns, position, row, &body);
     for (size_t i = 0; i < product->total_count; i++) {
         const Var *var = tiler->totals[i][0][run];
         const Node *order[VECTOR_BYTES + 1] = {ir_ref(ir, var)};
-        for (unsigned lane = 1; lane <= columns->lanes; lane++)
-            order[lane] = ir_index(ir, lane % columns->lanes);
+        for (int64_t lane = 1; lane <= tiler->lanes; lane++)
+            order[lane] = ir_index(ir, lane % tiler->lanes);
         point = point_with(ir, point, product->totals[i].name,
                            ir_bind(ir, &body, "result", ir_extract(ir, order[0], ir_index(ir, 0))));
-        ir_emit(ir, &body,
-                ir_assign(ir, var, ir_make(ir, OP_SHUFFLE, var->type, columns->lanes + 1, order)));
+        ir_emit(
+            ir, &body,
+            ir_assign(ir, var, ir_make(ir, OP_SHUFFLE, var->type, var->type.lanes + 1U, order)));
     }
     ir_emit(ir, &body, at_point(ir, point, product->epilogue));
-    const Node *end = ir_binary(ir, OP_MIN, index_offset(ir, columns->position, columns->lanes),
-                                axis_extent(ir, columns->axis));
-    return serial_loop(ir, ir_range(ir, position->var, columns->position, end, NULL),
-                       ir_block_of(ir, &body));
+    const Node *end =
+        ir_binary(ir, OP_MIN, index_offset(ir, first, tiler->lanes), axis_extent(ir, columns));
+    return serial_loop(ir, ir_range(ir, position->var, first, end, NULL), ir_block_of(ir, &body));
 }
 
-static const Node *finish_run(const Tiler *tiler, const Point *row, const Node *position,
-                              int64_t run)
+static const Node *finish_run(const Tiler *tiler, const Point *row, const Node *first, int64_t run)
 {
     Module *ir = tiler->ir;
     const Product *product = tiler->product;
+    const Axis *columns = &product->sides[COLUMNS];
     NodeList out = {0};
-    Run columns = column_run(tiler, row, position, &out);
-    Runs runs = one_run(tiler, &columns);
-    for (size_t i = 0; i < product->total_count; i++) {
-        map_put(ir->arena, &runs.varying, product->totals[i].name, product);
-        for (unsigned lane = 0; lane < columns.lanes; lane++)
-            map_put(ir->arena, &runs.values.items[lane], product->totals[i].name,
-                    ir_extract(ir, ir_ref(ir, tiler->totals[i][0][run]), ir_index(ir, lane)));
+    const Point *point = axis_point(ir, columns, first, row, &out);
+    Runs runs = {tiler->offloader, axis_fastest(columns), .lanes = (unsigned)tiler->lanes};
+    for (int64_t lane = 0; lane < tiler->lanes; lane++) {
+        const Point *own = point;
+        for (size_t i = 0; i < product->total_count; i++) {
+            map_put(ir->arena, &runs.varying, product->totals[i].name, product);
+            own = point_with(
+                ir, own, product->totals[i].name,
+                ir_extract(ir, ir_ref(ir, tiler->totals[i][0][run]), ir_index(ir, lane)));
+        }
+        runs_add(&runs, own);
     }
     EACH_OPERAND(statement, product->epilogue)
         runs_statement(&runs, *statement);
-    ir_emit(ir, &out, prefer_vectors(ir, &columns, &runs, finish_one_by_one(tiler, &columns, run)));
-    return ir_if(ir, is_inside(ir, columns.axis, position), ir_block_of(ir, &out), NULL);
+    const Node *plain = finish_one_by_one(tiler, row, first, run);
+    if (runs.vectors.count == 0)
+        return plain;
+    const Node *test =
+        logic_and(ir, axis_has_run(ir, columns, first, tiler->lanes), runs_aligned(&runs, point));
+    ir_emit(ir, &out, ir_if(ir, test, promise_alignment(ir, ir_block_of(ir, &runs.out)), plain));
+    return ir_if(ir, is_inside(ir, columns, first), ir_block_of(ir, &out), NULL);
 }
 
 static void emit_epilogue(const Tiler *tiler)

@@ -75,10 +75,11 @@ static inline const Node *axis_fastest(const Axis *axis)
 const Point *axis_point(Module *ir, const Axis *axis, const Node *position, const Point *point,
                         NodeList *lets);
 
-/* The position, or the last if it is past that. */
-const Node *axis_clamp(Module *ir, const Axis *axis, const Node *position, NodeList *lets);
+/* The position, or that of the last run of so many if it is past that. */
+const Node *axis_clamp(Module *ir, const Axis *axis, const Node *position, int64_t length,
+                       NodeList *lets);
 
-/* Whether so many positions from that one exist, and differ only in the fastest loop. */
+/* Whether so many positions from one that exists differ only in the fastest loop. */
 const Node *axis_has_run(Module *ir, const Axis *axis, const Node *position, int64_t length);
 
 const Node *axis_tiles(Module *ir, const Axis *axis, int64_t size);
@@ -120,7 +121,8 @@ Gait closest_gait(const Offloader *offloader, const Node *code, Op kind, const N
 typedef struct Runs {
     const Offloader *offloader;
     const Node *along; /* the range of the loop */
-    const Var *across; /* NULL, or a variable that the vectors' offsets must be linear in */
+    /* NULL, or the two axes that the vectors' offsets must be linear in. */
+    const Axis *across[2];
     unsigned lanes;
     VEC(Map) values; /* of each iteration */
     Map varying;     /* the variables that differ within a run */
@@ -138,6 +140,9 @@ const Node *runs_value(Runs *runs, const Node *value);
 
 /* Whether all the vectors of a run that starts at the point are aligned. */
 const Node *runs_aligned(const Runs *runs, const Point *first);
+
+/* The same for every run along the two axes that starts a whole number of vectors into its loop. */
+const Node *runs_all_aligned(const Runs *runs, const Point *batch);
 
 /* A loop that the vectorizer leaves alone. */
 const Node *serial_loop(Module *ir, const Node *range, const Node *body);

@@ -170,7 +170,7 @@ static const Point *seat_point(const Sweep *sweep, const Point *point, unsigned 
     const Axis *axis = &sweep->turner->sides[side];
     const Node *position = index_add(ir, sweep->place->origins[side], seat);
     point = point_with(ir, point, sweep->turner->seats[side]->var, seat);
-    return axis_point(ir, axis, clamps ? axis_clamp(ir, axis, position, out) : position, point,
+    return axis_point(ir, axis, clamps ? axis_clamp(ir, axis, position, 1, out) : position, point,
                       out);
 }
 
@@ -182,7 +182,9 @@ static Runs sweep_at_once(const Sweep *sweep, unsigned lanes, bool clamps)
     Module *ir = turner->offloader->ir;
     const Node *member = sweep->place->member;
     unsigned side = sweep->side;
-    Runs runs = {turner->offloader, side_range(turner, side), side_range(turner, 1 - side)->var,
+    Runs runs = {turner->offloader,
+                 side_range(turner, side),
+                 {turner->sides, turner->sides + 1},
                  .lanes = lanes};
     map_put(ir->arena, &runs.varying, turner->seats[side]->var, turner);
     int64_t row = sweep->size / lanes;
@@ -237,8 +239,8 @@ static unsigned widest_access(const Node *code)
     return widest;
 }
 
-/* A whole tile takes vectors if they are aligned in two neighbouring lines, and so in all. The
- * test is the same for every member, as it must be: they divide the tile in another way without. */
+/* A whole tile takes vectors if they are aligned. The test is the same for every member, as it must
+ * be: without vectors they divide the tile in another way. */
 static const Node *sweep_tile(const Sweep *sweep, bool only_reads)
 {
     const Turner *turner = sweep->turner;
@@ -255,13 +257,7 @@ static const Node *sweep_tile(const Sweep *sweep, bool only_reads)
         test = logic_and(
             ir, test,
             axis_has_run(ir, &turner->sides[side], sweep->place->origins[side], sweep->size));
-    for (int64_t line = 0; line < 2; line++) {
-        NodeList lets = {0};
-        const Point *point =
-            seat_point(sweep, sweep->place->batch, sweep->side, ir_index(ir, 0), false, &lets);
-        point = seat_point(sweep, point, 1 - sweep->side, ir_index(ir, line), false, &lets);
-        test = logic_and(ir, test, ir_after_lets(ir, &lets, runs_aligned(&runs, point)));
-    }
+    test = logic_and(ir, test, runs_all_aligned(&runs, sweep->place->batch));
     return ir_if(ir, test, promise_alignment(ir, ir_block_of(ir, &runs.out)), plain);
 }
 

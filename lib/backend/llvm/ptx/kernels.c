@@ -26,6 +26,21 @@ static void annotate(Emitter *emitter, const char *key, unsigned value)
         LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, parts, COUNT_OF(parts))));
 }
 
+/* While one work-group waits at a barrier, another should be there to run. ptxas would take a few
+ * registers too many for that where half of them hold variables, as a tile's totals do. Elsewhere,
+ * naming a limit would only make it spend up to that. */
+static bool needs_pairing(const Function *function, unsigned items)
+{
+    enum {
+        REGISTER_FILE_BYTES = 256 << 10
+    };
+    uint64_t held = 0;
+    EACH_OPERAND(at, function->body)
+        if ((*at)->op == OP_LET && (*at)->var->role == ROLE_MUTABLE)
+            held += (uint64_t)kind_bytes((*at)->var->type.kind) * (*at)->var->type.lanes * items;
+    return held >= REGISTER_FILE_BYTES / 4 && held <= REGISTER_FILE_BYTES * 3 / 8;
+}
+
 /* ptxas then leaves each thread as many registers as the work-group allows, and no more. */
 static void describe_groups(Emitter *emitter, const Function *function)
 {
@@ -38,6 +53,8 @@ static void describe_groups(Emitter *emitter, const Function *function)
     unsigned items = (unsigned)LLVMConstIntGetZExtValue(ptx_items(emitter));
     annotate(emitter, "reqntidx", width);
     annotate(emitter, "reqntidy", items / width);
+    if (needs_pairing(function, items))
+        annotate(emitter, "minctasm", 2);
     if (items > gpu->most_items)
         diagnose(gpu->diagnostics, SEVERITY_ERROR, function->span,
                  "on %s, a kernel with barriers and sub-groups of %u has at most %u work-items in "
