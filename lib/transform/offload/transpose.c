@@ -23,6 +23,7 @@ typedef struct Turner {
     Axis batch;
     Axis sides[2];
     const Node *seats[2]; /* stand for an iteration's place in the tile */
+    Op leader; /* the kind of some access that walks along the plain side */
     Changes changes;
     Map staged;     /* the element of a tile, for each load with its guard */
     NodeList reads; /* a `let` for each staged load, and then: */
@@ -38,12 +39,22 @@ static const Node *side_range(const Turner *turner, unsigned side)
     return axis_fastest(&turner->sides[side]);
 }
 
+static bool walks_only_along(const Turner *turner, const Node *access, unsigned side)
+{
+    return gait_of(turner->offloader, access, side_range(turner, side)) >= GAIT_NEAR &&
+           gait_of(turner->offloader, access, side_range(turner, 1 - side)) == GAIT_FAR;
+}
+
 static bool is_stray(const Turner *turner, const Node *access)
 {
     unsigned bytes = turner->bytes + kind_bytes(access->args[0]->var->type.kind);
-    return gait_of(turner->offloader, access, side_range(turner, PLAIN)) == GAIT_FAR &&
-           gait_of(turner->offloader, access, side_range(turner, TURNED)) >= GAIT_NEAR &&
-           bytes * SMALL_TILE * SMALL_TILE <= ROOM;
+    return walks_only_along(turner, access, TURNED) && bytes * SMALL_TILE * SMALL_TILE <= ROOM;
+}
+
+static bool leads(const void *context, const Node *node)
+{
+    const Turner *turner = context;
+    return node->op == turner->leader && walks_only_along(turner, node, PLAIN);
 }
 
 static const Node *new_tile(Turner *turner, const Var *buffer)
@@ -131,7 +142,8 @@ static bool try_sides(Turner *turner, const Band *band, size_t turned, size_t pl
                  : level == plain ? &trial.sides[PLAIN]
                                   : &trial.batch,
                  band_range(band, level));
-    stage_accesses(&trial, band->body);
+    if (node_find(band->body, leads, &trial))
+        stage_accesses(&trial, band->body);
     if (trial.tiles.count > 0)
         *turner = trial;
     return trial.tiles.count > 0;
@@ -142,14 +154,11 @@ static bool choose_sides(Turner *turner, const Band *band)
 {
     static const Op leaders[] = {OP_STORE, OP_LOAD};
     for (size_t i = 0; i < COUNT_OF(leaders); i++) {
-        for (size_t plain = band->depth; plain-- > 0;) {
-            if (closest_gait(turner->offloader, band->body, leaders[i], band_range(band, plain)) <
-                GAIT_NEAR)
-                continue;
+        turner->leader = leaders[i];
+        for (size_t plain = band->depth; plain-- > 0;)
             for (size_t turned = band->depth; turned-- > 0;)
                 if (try_sides(turner, band, turned, plain))
                     return true;
-        }
     }
     return false;
 }
