@@ -208,9 +208,12 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
         if (required && runs_once && has_pass(steps, step->pass))
             continue;
         /* Once subscripts are flat, it is too late to check each against its dimension. */
-        bool flattens = step->pass == &pass_flatten || step->pass == &pass_predicate;
+        bool needs_checks = step->pass == &pass_flatten || step->pass == &pass_predicate;
+        /* And once loops are tiled, a device's host can no longer test them. */
+        needs_checks |=
+            step->pass == &pass_offload && builder->pipeline->target->kind == TARGET_GPU;
         const PipelineOptions *options = &builder->pipeline->options;
-        if (flattens && !builder->is_checked && (options->lower || options->runs) &&
+        if (needs_checks && !builder->is_checked && (options->lower || options->runs) &&
             !has_pass(steps, &pass_check_subscripts))
             VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_check_subscripts});
         VEC_PUSH(builder->arena, steps, *step);

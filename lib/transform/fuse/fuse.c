@@ -86,9 +86,24 @@ static Obstacle make_piece(Fuser *fuser, const Node *launch, Piece *piece, NodeL
     return (Obstacle){0};
 }
 
+static bool promises_alignment(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_FOR && loop_has_flag(node, "aligned");
+}
+
+/* Before the vectorizer has run, only the kernels that `offload` has tiled make that promise. */
+static bool is_tiled(const Function *kernel)
+{
+    return kernel->is_outlined && node_find(kernel->body, promises_alignment, NULL);
+}
+
 static Obstacle try_to_join(Fuser *fuser, Chain *chain, const Node *launch)
 {
     Fusion *fusion = &chain->fusion;
+    if (is_tiled(launch->callee))
+        return (Obstacle){.reason =
+                              "a tiled kernel needs its shared memory and registers to itself"};
     if (fusion->count == MAX_PIECES)
         return (Obstacle){.reason = "the fused kernel has as many parts as it may"};
     if (fusion->count > 0 && node_has(launch, EFFECT_READS_MEMORY))

@@ -26,6 +26,8 @@ const Node *emit_launch(Offloader *offloader, const Kernel *kernel, Span span)
     Module *ir = offloader->ir;
     Function draft = {.name = arena_printf(ir->arena, "%s_kernel", offloader->host->name),
                       .span = span,
+                      .subgroup_size = kernel->subgroup_size,
+                      .is_elastic = kernel->is_elastic,
                       .body = rewrite_upward(ir, ir_block_of(ir, &kernel->body), make_private, ir)};
     const Node *launch =
         outline_kernel(ir, draft, kernel->grid, offloader->host, &offloader->shapes);

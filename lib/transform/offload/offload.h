@@ -110,7 +110,9 @@ typedef struct Kernel {
     NodeList setup; /* on the host */
     NodeList body;
     const Node *grid;
-    const char *summary; /* for a remark */
+    unsigned subgroup_size; /* as a Function's, */
+    bool is_elastic;        /* and so is this */
+    const char *summary;    /* for a remark */
 } Kernel;
 
 /* Gives the setup and the launch, or NULL. */

@@ -498,6 +498,14 @@ static Widths measure_widths(const Product *product)
     return widths;
 }
 
+/* Intel's sub-groups divide a thread's registers among their members, so the least has the most.
+ * Gives 0 if the chip has no such choice, or is not known. */
+static unsigned roomiest_subgroup(const Target *target)
+{
+    unsigned sizes = target->chip ? target->chip->subgroup_sizes : 1;
+    return sizes & 1 ? 0 : sizes & -sizes;
+}
+
 static void write_kernel(const Offloader *offloader, const Product *product, int64_t share,
                          Kernel *kernel)
 {
@@ -517,6 +525,7 @@ static void write_kernel(const Offloader *offloader, const Product *product, int
                                    factor->name->type.kind, ROLE_LOCAL, COUNT_OF(shape));
         ir_emit(ir, tiler.out, ir_alloc(ir, tiler.slabs[i], SPACE_SHARED, shape));
     }
+    kernel->subgroup_size = roomiest_subgroup(offloader->run->target);
     seat_members(&tiler);
     start_totals(&tiler);
     emit_reduction(&tiler);

@@ -47,13 +47,17 @@ typedef struct Speller {
     Map values;
 } Speller;
 
-static bool is_untested(const Speller *speller, const Node *check)
+/* For a subscript's check, or a division. */
+static bool is_untested(const Speller *speller, const Node *node)
 {
-    VEC_EACH(failure, speller->untested)
-        if ((*failure)->span.line == check->span.line &&
-            (*failure)->span.column == check->span.column &&
-            node_equal(node_last(*failure), node_last(check)))
+    VEC_EACH(failure, speller->untested) {
+        const Node *check = node_find_op(*failure, OP_CHECKED);
+        if ((*failure)->span.line == node->span.line &&
+            (*failure)->span.column == node->span.column &&
+            (node->op == OP_CHECKED ? check && node_equal(node_last(check), node_last(node))
+                                    : !check))
             return true;
+    }
     return false;
 }
 
@@ -72,6 +76,33 @@ static const Node *spell_out(void *context, const Node *node)
         return node;
     map_put(speller->ir->arena, &speller->values, node->var, node->args[0]);
     return ir_nothing(speller->ir);
+}
+
+static const Node *lane_of(Module *ir, const Node *value, unsigned lane)
+{
+    if (value->op == OP_BROADCAST)
+        return value->args[0];
+    return type_is_vector(value->type) ? ir_extract(ir, value, ir_index(ir, lane)) : value;
+}
+
+/* A division cannot shed its check, but a test of the divisor shows that it passes. */
+static const Node *guard_division(void *context, const Node *node)
+{
+    const Speller *speller = context;
+    Module *ir = speller->ir;
+    int64_t constant;
+    if (!op_divides(node->op) || kind_is(node->type.kind, CLASS_FLOAT) ||
+        node_is_int(node->args[1], &constant) || is_untested(speller, node))
+        return node;
+    const Node *lanes[VECTOR_BYTES] = {0};
+    for (unsigned lane = 0; lane < node->type.lanes; lane++) {
+        const Node *divisor = lane_of(ir, node->args[1], lane);
+        lanes[lane] =
+            guard_value(ir, ir_binary(ir, OP_NE, divisor, ir_int(ir, divisor->type, 0)),
+                        ir_binary(ir, node->op, lane_of(ir, node->args[0], lane), divisor));
+    }
+    return type_is_vector(node->type) ? ir_make(ir, OP_VECTOR, node->type, node->type.lanes, lanes)
+                                      : lanes[0];
 }
 
 static Tiling try_strategies(const Offloader *offloader, Band band, const NodeList *untested)
@@ -97,8 +128,8 @@ static const Node *test_checks(const Offloader *offloader, const Band *band, Nod
     VEC_EACH(hazard, &hazards) {
         const Node *test = test_hazard(offloader->facts, hazard);
         ir_emit(ir, &tests, test);
-        if (!test && hazard->action->op == OP_EVALUATE)
-            VEC_PUSH(ir->arena, untested, node_find_op(hazard->action, OP_CHECKED));
+        if (!test)
+            VEC_PUSH(ir->arena, untested, hazard->action);
     }
     return ir_block_of(ir, &tests);
 }
@@ -130,5 +161,9 @@ Tiling plan_tiles(const Offloader *offloader, const Band *band)
     if (untested.count > 0)
         tiling = try_strategies(offloader, *band, &untested);
     tiling.checks = checks;
+    Speller speller = {offloader->ir, &untested, {0}};
+    for (size_t i = 0; i < tiling.count && node_has(band->body, EFFECT_FAILS); i++)
+        VEC_EACH(statement, &tiling.variants[i].kernel.body)
+            *statement = rewrite_upward(offloader->ir, *statement, guard_division, &speller);
     return tiling;
 }
