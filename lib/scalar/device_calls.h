@@ -14,8 +14,8 @@ typedef enum DeviceKind {
 } DeviceKind;
 
 /* All the kernels of a module, in the form that the device loads. For OpenCL that is a SPIR-V
- * module, or two end to end if there are both SPMD and ESIMD kernels. For CUDA it is PTX, with a
- * final NUL: see cuda_launch.h. */
+ * module, or two end to end if there are both SPMD and ESIMD kernels. For CUDA it is PTX: see
+ * cuda_launch.h and fingerprint.h. */
 typedef struct DeviceCode {
     uint32_t kind;
     const void *bytes;

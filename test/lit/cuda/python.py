@@ -7,13 +7,13 @@
 
 import ctypes
 import sys
-from ctypes import byref, c_int32, c_size_t, c_void_p
+from ctypes import c_int32, c_void_p
 
+import libcuda
 import numpy as np
 import tvm_ffi
 
-CUDA, NON_BLOCKING, NOT_READY = 2, 1, 600
-driver = ctypes.CDLL("libcuda.so.1")
+CUDA, NON_BLOCKING = 2, 1
 gpu, cpu = tvm_ffi.load_module("./gpu.so"), tvm_ffi.load_module("./cpu.so")
 x, y = np.arange(70, dtype="i4") ** 2, np.arange(70, dtype="i4")
 
@@ -32,16 +32,6 @@ if sys.argv[1:] == ["hidden"]:
     sys.exit()
 
 
-def cu(name, *args):
-    assert getattr(driver, "cu" + name)(*args) == 0, name
-
-
-def use_device(number):
-    context = c_void_p()
-    cu("DevicePrimaryCtxRetain", byref(context), number)
-    cu("CtxSetCurrent", context)
-
-
 class Head(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("type", c_int32), ("id", c_int32))
 
@@ -55,26 +45,22 @@ class OnDevice:
     """A copy of an array."""
 
     def __init__(self, array, number=0):
-        self.array, self.number, self.address = array.copy(), number, c_void_p()
-        use_device(number)
-        cu("MemAlloc_v2", byref(self.address), c_size_t(array.nbytes))
-        cu("MemcpyHtoD_v2", self.address, c_void_p(array.ctypes.data), c_size_t(array.nbytes))
-        cu("CtxSynchronize")
+        libcuda.start(number)
+        self.array, self.number, self.address = array.copy(), number, libcuda.upload(array)
+        libcuda.call("cuCtxSynchronize")
 
     def tensor(self, view=lambda array: array, number=None):
         """NumPy's capsule for that view, turned to the device's copy."""
         capsule = view(self.array).__dlpack__()
         head = Head.from_address(get_pointer(capsule, b"dltensor"))
-        head.data += self.address.value - self.array.ctypes.data
+        head.data += self.address - self.array.ctypes.data
         head.type, head.id = CUDA, self.number if number is None else number
         return tvm_ffi.from_dlpack(capsule)
 
     def fetch(self):
         """It does not wait for a non-blocking stream."""
-        use_device(self.number)
-        found = np.empty_like(self.array)
-        cu("MemcpyDtoH_v2", c_void_p(found.ctypes.data), self.address, c_size_t(found.nbytes))
-        return found
+        libcuda.start(self.number)
+        return libcuda.download(self.address, self.array)
 
 
 # Host tensors are copied, and the call waits.
@@ -84,13 +70,13 @@ assert (result == x + y).all()
 
 # A call goes to its tensors' device, whichever is current, and to the stream that is set for it.
 for number in (0, 1):
-    X, Y, stream = OnDevice(x, number), OnDevice(y, number), c_void_p()
-    cu("StreamCreate", byref(stream), NON_BLOCKING)
-    use_device(1 - number)
-    with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", number), stream.value):
+    X, Y = OnDevice(x, number), OnDevice(y, number)
+    stream = libcuda.get("cuStreamCreate", NON_BLOCKING)
+    libcuda.start(1 - number)
+    with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", number), stream):
         gpu.flip_twice(X.tensor(), Y.tensor())
         gpu.add(X.tensor(lambda a: a[1:-2]), Y.tensor(lambda a: a[3:]))
-        assert (Y.fetch() == y).all() and driver.cuStreamQuery(stream) == NOT_READY
+        assert (Y.fetch() == y).all() and libcuda.status("cuStreamQuery", stream) == "NOT_READY"
         wanted = x + 2
         wanted[3:] += x[1:-2]
         assert (Y.fetch() == wanted).all()
