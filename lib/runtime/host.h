@@ -24,15 +24,17 @@ struct TircHost {
     ExternCaller extern_caller;
     void *extern_context;
     TircDevice *device;
-    void *stream;
-    void *(*find_stream)(int32_t device_type, int32_t device_id); /* if set, it gives that */
-    size_t memory_limit;                                          /* 0 for none, like the next */
+    size_t memory_limit; /* 0 for none, like the next */
     uint64_t step_limit;
     unsigned threads;
     bool allows_raw;
     bool opens_device; /* native code then opens one that suits the arguments */
     AnyPacked any_packed;
     void *any_context;
+    /* New fields come last, since an older library reads a host with its own copy of the runtime.
+     */
+    void *stream;
+    void *(*find_stream)(int32_t device_type, int32_t device_id); /* if set, it gives that */
 };
 
 bool host_allows_raw(const TircHost *host);

@@ -89,8 +89,9 @@ static void choose_block(const Cuda *cuda, const BuiltKernel *kernel, Grouping g
         return;
     size_t threads = choose_threads(cuda, kernel, global);
     local[0] = choose_width(threads, global, grouping);
-    local[1] = least(global[1], threads / local[0]);
-    local[2] = least(global[2], least(threads / local[0] / local[1], MOST_THREADS_Z));
+    size_t rows = threads / local[0];
+    local[1] = least(global[1], rows);
+    local[2] = rows > global[1] ? least(global[2], least(rows / global[1], MOST_THREADS_Z)) : 1;
 }
 
 typedef struct Parameters {

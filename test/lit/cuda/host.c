@@ -91,9 +91,10 @@ static void compare(void)
     fill();
 }
 
-static bool moved(uint64_t there, uint64_t back)
+static bool moved(int there, int back)
 {
-    return device->tally.uploaded_bytes == 4 * there && device->tally.downloaded_bytes == 4 * back;
+    return device->tally.uploaded_bytes == sizeof *x * there &&
+           device->tally.downloaded_bytes == sizeof *x * back;
 }
 
 static bool only_launched(void)
