@@ -1,10 +1,13 @@
 #include "commands.h"
+#include "compiler/api.h"
 #include "console.h"
 #include "devices.h"
 #include "internal_error.h"
+#include "support/stack.h"
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 static const char help[] =
     "usage: tirc [FILE] [-o OUT] [options]           compile; no FILE, or -, is standard input\n"
@@ -132,14 +135,25 @@ static void invoke(void *context)
     invocation->status = dispatch(&options);
 }
 
+static void *run_to_the_end(void *context)
+{
+    Invocation *invocation = context;
+    if (!arena_protect(&invocation->arena, invoke, invocation))
+        fail("%s", invocation->arena.failure);
+    arena_release(&invocation->arena);
+    return NULL;
+}
+
 int main(int count, char **words)
 {
     /* A closed pipe and a file-size limit then fail the write, like a full disk. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     Invocation invocation = {.count = count, .words = words};
-    if (!arena_protect(&invocation.arena, invoke, &invocation))
-        fail("%s", invocation.arena.failure);
-    arena_release(&invocation.arena);
+    struct rlimit stack;
+    if (getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur >= USUAL_STACK_BYTES)
+        run_to_the_end(&invocation);
+    else if (!stack_run(OWN_STACK_BYTES, run_to_the_end, &invocation))
+        fail("out of memory");
     return invocation.status;
 }

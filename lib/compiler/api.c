@@ -1,6 +1,7 @@
 #include "compiler/api.h"
 
 #include "runtime/error.h"
+#include "support/stack.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
@@ -87,6 +88,7 @@ typedef struct Request {
     TircExternFinder find; /* NULL unless it is for the JIT */
     void *context;
     TircCompilation *compilation;
+    bool is_finished;
 } Request;
 
 static const char *plan(TircCompilation *compilation, bool for_jit)
@@ -162,6 +164,24 @@ static void serve(void *context)
     publish_diagnostics(arena, compilation);
 }
 
+/* The program's locale must not change how numbers are read and written. */
+static void *serve_in_plain_locale(void *context)
+{
+    Request *request = context;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    locale_t outer = uselocale(plain);
+    request->is_finished = arena_protect(request->compilation->options.arena, serve, request);
+    uselocale(outer);
+    freelocale(plain);
+    return NULL;
+}
+
+static bool has_usual_stack(void)
+{
+    uintptr_t bottom = stack_bottom(), here = (uintptr_t)__builtin_frame_address(0);
+    return bottom && here - bottom >= USUAL_STACK_BYTES - USUAL_STACK_BYTES / 8;
+}
+
 static TircCompilation *run_request(Request request, const TircOptions *given)
 {
     TircCompilation *compilation = request.compilation = calloc(1, sizeof *compilation);
@@ -174,13 +194,12 @@ static TircCompilation *run_request(Request request, const TircOptions *given)
     if (!options->lent_pipeline)
         options->arena = &compilation->own_arena;
 
-    /* The program's locale must not change how numbers are read and written. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    locale_t outer = uselocale(plain);
-    bool finished = arena_protect(options->arena, serve, &request);
-    uselocale(outer);
-    freelocale(plain);
-    if (finished)
+    /* The driver has seen to its own stack. */
+    if (options->lent_pipeline || has_usual_stack())
+        serve_in_plain_locale(&request);
+    else
+        stack_run(OWN_STACK_BYTES, serve_in_plain_locale, &request);
+    if (request.is_finished)
         return compilation;
     tirc_compilation_free(compilation);
     return NULL;

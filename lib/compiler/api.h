@@ -4,6 +4,12 @@
 
 #include "compiler/options.h"
 
+/* The deepest programs fit the usual stack. Where there is less, tirc works on one of its own. */
+enum {
+    USUAL_STACK_BYTES = 8 << 20,
+    OWN_STACK_BYTES = 32 << 20
+};
+
 struct TircCompilation {
     Arena own_arena;
     TircOptions options;

@@ -2,8 +2,8 @@
 #include "reference/machine.h"
 #include "runtime/host.h"
 #include "runtime/value.h"
+#include "support/stack.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,16 +88,9 @@ static void *run_body_on_thread(void *context)
 
 static void run_body_on_new_stack(Call *call)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
     call->flow = FLOW_FAILED;
-    if (pthread_create(&thread, &attributes, run_body_on_thread, call) == 0)
-        pthread_join(thread, NULL);
-    else
+    if (!stack_run(THREAD_STACK_BYTES, run_body_on_thread, call))
         error_printf(call->machine->error, "out of memory for the call stack");
-    pthread_attr_destroy(&attributes);
 }
 
 bool call_run(Call *call)

@@ -5,6 +5,7 @@
 #include "runtime/memory.h"
 #include "runtime/pool.h"
 #include "runtime/value.h"
+#include "support/stack.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -14,19 +15,11 @@ enum {
     STACK_RESERVE = 32 * 1024 /* for libc, externs and packed functions below the deepest frame */
 };
 
-/* On a stack that is not the thread's own, such as a coroutine's, the floor is unknown: 0. */
+/* 0 where it is unknown. */
 static uintptr_t find_stack_floor(void)
 {
-    /* Kept, because for the main thread glibc parses /proc/self/maps. */
-    static _Thread_local void *lowest;
-    static _Thread_local size_t bytes;
-    pthread_attr_t attributes;
-    if (!lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &lowest, &bytes);
-        pthread_attr_destroy(&attributes);
-    }
-    bool on_it = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest < bytes;
-    return on_it ? (uintptr_t)lowest + STACK_RESERVE : 0;
+    uintptr_t bottom = stack_bottom();
+    return bottom ? bottom + STACK_RESERVE : 0;
 }
 
 Fault native_run(const TircHost *host, const TircValue *args, int32_t count, TircValue *result,
