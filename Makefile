@@ -26,6 +26,7 @@ UNIT_SOURCES := $(call sources,test/unit)
 SIMULATOR_SOURCES := $(call sources,test/cuda)
 LIBRARIES = $(BUILD)/libtirc-compiler.a $(BUILD)/libtirc-runtime.a
 LDLIBS = -lisl -lffi -lz -lm
+NO_UNDEFINED = -Wl,-z,defs
 
 .PHONY: all setup demo test unit-test lit-test cuda-simulator fuzz bench lint format clean
 
@@ -54,7 +55,7 @@ $(LIBRARIES):
 	$(AR) rcs $@ $^
 
 $(BUILD)/tirc: $(call objects,$(DRIVER_SOURCES)) $(LIBRARIES)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--export-dynamic-symbol=_ZSt15get_new_handlerv $^ $(LDLIBS) -o $@
 
 # Opened at run time, because loading libLLVM takes longer than compiling to bytecode does.
 $(BUILD)/libtirc-llvm.so: $(call objects,$(LLVM_SOURCES)) $(LIBRARIES)
@@ -63,7 +64,7 @@ $(BUILD)/libtirc-llvm.so: $(call objects,$(LLVM_SOURCES)) $(LIBRARIES)
 
 # Likewise, because SPIRV-Tools needs libstdc++.
 $(BUILD)/libtirc-spirv.so: $(call objects,$(SPIRV_TOOLS_SOURCES)) $(BUILD)/libtirc-runtime.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL,-z,defs $^ \
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL $(NO_UNDEFINED) $^ \
 	    -lSPIRV-Tools -lstdc++ -lm -o $@
 
 # The OpenCL runtimes that tirc offers to the loader: the system's, and the one from `make setup`.
@@ -147,5 +148,6 @@ clean:
 	rm -rf $(BUILD)
 
 include packaging/install.mk
+include test/fuzz/readers/readers.mk
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(call sources,lib cmd test/cuda test/fuzz test/unit))

@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 packages="build-essential pkg-config llvm-19-dev llvm-19-tools clang-19 clang-format-19
     clang-tidy-19 libisl-dev libdlpack-dev libffi-dev zlib1g-dev check lua5.4 python3-venv time
+    libclang-rt-19-dev
     spirv-tools spirv-headers ocl-icd-opencl-dev intel-opencl-icd libigc-tools cmake git groff-base"
 
 missing=""

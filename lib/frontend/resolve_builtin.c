@@ -206,8 +206,8 @@ static const Node *resolve_builtin(Resolver *resolver, const Syntax *syntax, Op 
         return NULL;
     if (op == OP_REINTERPRET)
         hint = kind_is(head.type.kind, CLASS_INTEGER) ? KIND_VOID : kind_unsigned(head.type.kind);
-    if (!resolve_operands(resolver, &builtin, &head, count, syntax->parts.items + first, hint,
-                          args))
+    if (count > 0 && !resolve_operands(resolver, &builtin, &head, count,
+                                       syntax->parts.items + first, hint, args))
         return NULL;
     ir->span = syntax->span;
     if (op_is_lanewise(op))

@@ -1,5 +1,6 @@
 #include "support/arena.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,13 @@ enum {
     ALIGNMENT = 16,
     CHUNK_BYTES = 64 * 1024
 };
+
+/* A gap after each block lets AddressSanitizer see an access that runs into the next. */
+#if __has_feature(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
+#define GUARD_BYTES ALIGNMENT
+#else
+#define GUARD_BYTES 0
+#endif
 
 struct ArenaChunk {
     ArenaChunk *older;
@@ -42,15 +50,12 @@ static char *add_chunk(Arena *arena, size_t bytes)
     chunk->older = arena->chunks;
     arena->chunks = chunk;
     arena->taken += bytes;
+    ASAN_POISON_MEMORY_REGION(chunk->bytes, bytes);
     return chunk->bytes;
 }
 
-void *arena_alloc(Arena *arena, size_t count, size_t size)
+static char *take_bytes(Arena *arena, size_t bytes)
 {
-    size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        arena_fail(arena, "out of memory");
-    bytes = bytes == 0 ? ALIGNMENT : (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (bytes > CHUNK_BYTES / 4)
         return add_chunk(arena, bytes);
     if (bytes > arena->left) {
@@ -60,6 +65,17 @@ void *arena_alloc(Arena *arena, size_t count, size_t size)
     char *memory = arena->next;
     arena->next += bytes;
     arena->left -= bytes;
+    return memory;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        arena_fail(arena, "out of memory");
+    size_t padded = bytes == 0 ? ALIGNMENT : (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    char *memory = take_bytes(arena, padded + GUARD_BYTES);
+    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
 }
 
