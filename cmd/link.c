@@ -63,8 +63,11 @@ static void add_library(Arena *arena, Words *command, const char *name)
         return;
     }
     VEC_PUSH(arena, command, arena_printf(arena, "%s", path));
+    const char *folder = arena_printf(arena, "%s", dirname(path));
+    if (strchr(folder, ':'))
+        return; /* the loader would search two other folders */
     add_words(arena, command, "-Xlinker -rpath -Xlinker");
-    VEC_PUSH(arena, command, arena_printf(arena, "%s", dirname(path)));
+    VEC_PUSH(arena, command, folder);
 }
 
 /* With `-z now`, a missing extern fails the load instead of ending the process at its call. */

@@ -31,7 +31,8 @@ const char *scratch_path(Arena *arena, const char *name)
     if (!owner) {
         const char *parent = getenv("TMPDIR");
         parent = parent && *parent ? parent : "/tmp";
-        snprintf(folder, sizeof folder, "%s/tirc-XXXXXX", parent);
+        /* A linker would take a path that starts with - or @ for an option. */
+        snprintf(folder, sizeof folder, "%s%s/tirc-XXXXXX", *parent == '/' ? "" : "./", parent);
         if (!mkdtemp(folder))
             fail("cannot make a folder in '%s': %s", parent, strerror(errno));
         owner = getpid();

@@ -44,25 +44,6 @@ void text_printf(Text *text, const char *format, ...)
     va_end(arguments);
 }
 
-void text_add_quoted(Text *text, const char *string)
-{
-    text_add(text, "\"");
-    for (; *string; string++) {
-        unsigned char byte = (unsigned char)*string;
-        if (byte == '"' || byte == '\\')
-            text_printf(text, "\\%c", byte);
-        else if (byte == '\n')
-            text_add(text, "\\n");
-        else if (byte == '\t')
-            text_add(text, "\\t");
-        else if (byte < ' ' || byte == 0x7f)
-            text_printf(text, "\\x%02x", byte);
-        else
-            text_append(text, string, 1);
-    }
-    text_add(text, "\"");
-}
-
 /* The length of the UTF-8 character that starts here, or 0 if none does. */
 static size_t character_length(const unsigned char *bytes)
 {
@@ -78,6 +59,24 @@ static size_t character_length(const unsigned char *bytes)
     }
     bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
     return code >= least[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+void text_add_quoted(Text *text, const char *string)
+{
+    text_add(text, "\"");
+    for (const unsigned char *next = (const unsigned char *)string; *next;) {
+        size_t length = character_length(next);
+        if (*next == '"' || *next == '\\')
+            text_printf(text, "\\%c", *next);
+        else if (*next == '\n' || *next == '\t')
+            text_add(text, *next == '\n' ? "\\n" : "\\t");
+        else if (*next < ' ' || *next == 0x7f || length == 0)
+            text_printf(text, "\\x%02x", *next);
+        else
+            text_append(text, next, length);
+        next += length > 0 ? length : 1;
+    }
+    text_add(text, "\"");
 }
 
 void text_add_json(Text *text, const char *string)
