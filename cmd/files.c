@@ -1,6 +1,9 @@
 #include "files.h"
 
+#include "backend/spirv/split.h"
 #include "console.h"
+#include "frontend/frontend.h"
+#include "runtime/npy.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +19,12 @@ enum {
     LEAST_READ = 4096
 };
 
+/* Only these may be longer than source text, so any other endless stream stops early. */
+static bool may_be_bulky(const char *start, size_t length)
+{
+    return npy_recognizes(start, length) || spirv_recognizes(start, length);
+}
+
 Source read_file(Arena *arena, const char *path, size_t most_bytes)
 {
     bool is_stdin = strcmp(path, "-") == 0;
@@ -30,6 +39,9 @@ Source read_file(Arena *arena, const char *path, size_t most_bytes)
     size_t expected = (size_t)status.st_size;
     ssize_t count;
     do {
+        if (source.length > MAX_SOURCE_BYTES && !S_ISREG(status.st_mode) &&
+            !may_be_bulky(bytes, source.length))
+            most_bytes = MAX_SOURCE_BYTES;
         if (expected > most_bytes)
             fail("'%s' is too large: the limit is %zu MiB", source.name, most_bytes >> 20);
         bytes = vec_reserve(arena, bytes, &capacity, expected + LEAST_READ, 1);
@@ -57,13 +69,19 @@ static bool write_and_close(int file, const char *bytes, size_t length)
     return close(file) == 0;
 }
 
-static _Noreturn void abandon(const Batch *batch, const char *path)
+/* Static, so that its temporaries go however tirc exits. */
+static Batch unfinished;
+
+static void remove_temporaries(void)
 {
-    int cause = errno;
-    VEC_EACH(change, &batch->changes)
+    VEC_EACH(change, &unfinished.changes)
         if (change->temporary)
             unlink(change->temporary);
-    fail("cannot write '%s': %s", path, strerror(cause));
+}
+
+static _Noreturn void fail_to_write(const char *path)
+{
+    fail("cannot write '%s': %s", path, strerror(errno));
 }
 
 static bool write_temporary(Batch *batch, const char *path, mode_t mode, const void *bytes,
@@ -72,12 +90,13 @@ static bool write_temporary(Batch *batch, const char *path, mode_t mode, const v
     Arena *arena = batch->arena;
     Text temporary = {.arena = arena};
     text_printf(&temporary, "%s/.tirc-XXXXXX", dirname(arena_string(arena, path, strlen(path))));
-    int file = mkstemp(temporary.bytes);
-    if (file < 0)
-        return false;
     VEC_PUSH(arena, &batch->changes,
              (FileChange){arena_string(arena, path, strlen(path)), temporary.bytes});
-    return fchmod(file, mode) == 0 && write_and_close(file, bytes, length);
+    if (!unfinished.arena && atexit(remove_temporaries) != 0)
+        return false;
+    unfinished = *batch;
+    int file = mkstemp(temporary.bytes);
+    return file >= 0 && fchmod(file, mode) == 0 && write_and_close(file, bytes, length);
 }
 
 static bool write_path(Batch *batch, const char *path, const void *bytes, size_t length)
@@ -102,7 +121,7 @@ void batch_write(Batch *batch, const char *path, const void *bytes, size_t lengt
     if (strcmp(path, "-") == 0 || is_same_regular_file(path, "/dev/stdout"))
         output_bytes(bytes, length);
     else if (!write_path(batch, path, bytes, length))
-        abandon(batch, path);
+        fail_to_write(path);
 }
 
 void require_writable(Arena *arena, const char *path)
@@ -113,7 +132,7 @@ void require_writable(Arena *arena, const char *path)
         fail("cannot write '%s': %s", path, strerror(EISDIR));
     const char *folder = dirname(arena_string(arena, path, strlen(path)));
     if (strcmp(path, "-") != 0 && access(is_special ? path : folder, W_OK) != 0)
-        fail("cannot write '%s': %s", path, strerror(errno));
+        fail_to_write(path);
 }
 
 void batch_remove(Batch *batch, const char *path)
@@ -128,7 +147,8 @@ void batch_commit(const Batch *batch)
     VEC_EACH(change, &batch->changes)
         if ((change->temporary ? rename(change->temporary, change->path) : unlink(change->path)) !=
             0)
-            abandon(batch, change->path);
+            fail_to_write(change->path);
+    unfinished.changes.count = 0;
 }
 
 void write_file(Arena *arena, const char *path, const void *bytes, size_t length)

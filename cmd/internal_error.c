@@ -1,5 +1,6 @@
 #include "internal_error.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,8 +42,20 @@ static void say(const char *const *parts)
         parts++;
 }
 
+/* Stands in for std::get_new_handler, which C++ asks when `new` fails in LLVM or SPIRV-Tools. */
+_Noreturn void end_for_want_of_memory(void) __asm__("_ZSt15get_new_handlerv");
+
+void end_for_want_of_memory(void)
+{
+    say((const char *[]){"tirc: error: out of memory\n", NULL});
+    _exit(EXIT_FAILURE);
+}
+
 static void report_crash(int number)
 {
+    /* When malloc fails, LLVM and isl's GMP abort. */
+    if (errno == ENOMEM && !running_engine)
+        end_for_want_of_memory();
     const char *signal_name = sigdescr_np(number);
     if (running_engine)
         say((const char *[]){"tirc: error: the program crashed on ", running_engine,

@@ -65,6 +65,7 @@ static void save_outputs(const Run *run)
     Arena *arena = run->options->arena;
     const Signature *signature = run->engine->signature;
     make_folder(arena, run->options->save);
+    Batch batch = {.arena = arena};
     for (uint32_t i = 0; i < signature->parameter_count; i++) {
         const Array *array = arguments_output(run->arguments, i);
         const char *name = signature->parameters[i].name;
@@ -75,9 +76,10 @@ static void save_outputs(const Run *run)
             fail("will not save a buffer called '%s'", name);
         Text bytes = {.arena = arena};
         array_write_npy(array, &bytes);
-        write_file(arena, arena_printf(arena, "%s/%s.npy", run->options->save, name), bytes.bytes,
-                   bytes.length);
+        batch_write(&batch, arena_printf(arena, "%s/%s.npy", run->options->save, name), bytes.bytes,
+                    bytes.length);
     }
+    batch_commit(&batch);
 }
 
 static void note_traffic(const TircDevice *device)

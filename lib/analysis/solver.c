@@ -175,7 +175,7 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
     /* From here on nothing may unwind, or isl's memory would leak. */
     isl_ctx *isl = isl_ctx_alloc();
     if (!isl)
-        return ANSWER_UNKNOWN;
+        arena_fail(facts->ir->arena, "out of memory");
     isl_options_set_on_error(isl, ISL_ON_ERROR_CONTINUE);
     isl_ctx_set_max_operations(isl, OPERATIONS);
     isl_basic_set *set = isl_basic_set_universe(isl_space_set_alloc(isl, 0, system.unknown_count));
@@ -187,7 +187,11 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
         find_witness(isl, &set, &system, shown_rows, shown->count, values))
         answer = ANSWER_YES;
     isl_basic_set_free(set);
+    /* An unknown answer would then make the output depend on the memory at hand. */
+    bool is_starved = isl_ctx_last_error(isl) == isl_error_alloc;
     isl_ctx_free(isl);
+    if (is_starved)
+        arena_fail(facts->ir->arena, "out of memory");
     return answer;
 }
 

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 
 enum {
-    MAX_FILES = 256
+    MAX_FILES = 256,
+    MAX_INCLUDED_BYTES = 4 * MAX_SOURCE_BYTES
 };
 
 typedef struct Includer {
@@ -18,6 +19,7 @@ typedef struct Includer {
     WrittenScripts *scripts;
     Map known; /* by identity */
     Units units;
+    size_t included_bytes;
 } Includer;
 
 /* The same for a file by any path. */
@@ -73,6 +75,10 @@ static const char *include_file(Includer *includer, const char *path, Unit **uni
         return arena_printf(includer->arena, "a program has at most %d files", MAX_FILES);
     Source file = {.name = path};
     const char *problem = read_text(includer->arena, &status, &file);
+    includer->included_bytes += file.length;
+    if (!problem && includer->included_bytes > MAX_INCLUDED_BYTES)
+        return arena_printf(includer->arena, "a program includes at most %d MiB",
+                            MAX_INCLUDED_BYTES >> 20);
     if (!problem)
         *unit = parse_unit(includer, source_chain(includer->arena, includer->first, &file), key);
     return problem;

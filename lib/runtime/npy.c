@@ -167,11 +167,16 @@ static void reverse_elements(char *data, size_t bytes, size_t element)
     }
 }
 
+bool npy_recognizes(const char *bytes, size_t size)
+{
+    return size >= LENGTH_OFFSET && memcmp(bytes, MAGIC, MAGIC_BYTES) == 0;
+}
+
 int npy_read(char *bytes, size_t size, NpyArray *array, TircError *error)
 {
     if (size >= 2 && memcmp(bytes, "PK", 2) == 0)
         return error_printf(error, "it is a .npz archive; write one array with numpy.save");
-    if (size < LENGTH_OFFSET || memcmp(bytes, MAGIC, MAGIC_BYTES) != 0)
+    if (!npy_recognizes(bytes, size))
         return error_printf(error, "it is not a .npy file");
     unsigned version = (unsigned char)bytes[MAGIC_BYTES];
     if (version < 1 || version > 3)

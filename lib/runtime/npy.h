@@ -20,6 +20,8 @@ typedef struct NpyArray {
 /* The kind that holds `kind` in a file: u16 for bf16, i64 for index, and u64 for handle. */
 Kind npy_stored_kind(Kind kind);
 
+bool npy_recognizes(const char *bytes, size_t size);
+
 /* Big-endian elements are turned around in place. */
 int npy_read(char *bytes, size_t size, NpyArray *array, TircError *error);
 

@@ -8,11 +8,13 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum {
     MAX_WORKERS = 1023,
     WORKER_STACK_BYTES = 8 * 1024 * 1024,
-    TRIES_BEFORE_SLEEP = 20000 /* about as long as sleeping and waking take */
+    WORKER_HEAP_BYTES = 64 * 1024 * 1024, /* of addresses, which glibc sets aside for a thread */
+    TRIES_BEFORE_SLEEP = 20000            /* about as long as sleeping and waking take */
 };
 
 typedef struct Job {
@@ -57,6 +59,19 @@ static void *serve(void *unused)
     return unused;
 }
 
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Under a cap on the address space, workers leave three quarters of it to the program. */
+static size_t affordable_workers(void)
+{
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
+    return space.rlim_cur / 4 / (WORKER_STACK_BYTES + WORKER_HEAP_BYTES);
+}
+
 /* Workers take none of the host's signals, but for the faults that they cause themselves. */
 static void start_workers(size_t wanted)
 {
@@ -80,11 +95,6 @@ static size_t usable_cpus(void)
 {
     cpu_set_t sets[8]; /* the most that Linux can have */
     return sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets) : 1;
-}
-
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
 }
 
 static size_t invite(size_t helpers, Job *job)
@@ -111,7 +121,7 @@ void pool_run(size_t threads, size_t count, PoolTask task, void *context)
     }
     size_t helpers = least(least(threads ? threads : usable_cpus(), count) - 1, MAX_WORKERS);
     if (pool.started < helpers)
-        start_workers(helpers);
+        start_workers(least(helpers, affordable_workers()));
     helpers = invite(helpers, &job);
     run_tasks(&job, true);
     while (helpers > 0 && sem_trywait(&pool.invitations) == 0)

@@ -12,7 +12,7 @@
 
 /* Macros and constants can multiply a short file. */
 enum {
-    MOST_STEPS = 20000000,
+    SPARE_STEPS = 1000000, /* beyond one for each byte of the file */
     LARGEST_EXPRESSION = 1000000
 };
 
@@ -392,7 +392,7 @@ TvmValue tvm_evaluate(Importer *im, const Py *py)
     if (++im->file->nesting > 2 * MAX_NESTING)
         TVM_FAIL(im, py->span, "this nests too deeply");
     TvmValue value = evaluate(im, py);
-    if (++im->file->steps > MOST_STEPS ||
+    if (++im->file->steps > SPARE_STEPS + im->file->length ||
         (value.kind == TVM_NODE && value.node->size > LARGEST_EXPRESSION))
         TVM_FAIL(im, py->span, "the program grows too large here");
     im->file->nesting--;

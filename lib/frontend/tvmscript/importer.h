@@ -91,7 +91,7 @@ typedef struct TvmFile {
     VEC(TvmDef *) defs;
     Map by_name;
     Map externs;
-    size_t steps;
+    size_t length, steps;
     unsigned nesting;
 } TvmFile;
 

@@ -170,6 +170,7 @@ Module *tvmscript_read(Arena *arena, const Source *source, Diagnostics *diagnost
     *module = (Module){.arena = arena, .source_name = source->name};
     Reader reader = {{module, diagnostics, ARENA_NEW(arena, TvmFile, 1), .function = NULL},
                      .source = source};
+    reader.im.file->length = source->length;
     if (arena_protect(arena, read_module, &reader))
         return module;
     if (arena->failure != py_reported)

@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+/* Steps that copy code can double it, time after time. */
+enum {
+    MOST_ADDED_NODES = 250000
+};
+
 #define X(name) &primitive_##name,
 static const Primitive *const primitives[] = {PRIMITIVES(X)};
 #undef X
@@ -84,10 +89,17 @@ static const Node *run_script(const PassRun *run, const Function *function)
     Diagnostics dropped = {.arena = run->ir->arena};
     if (run->target->order_wins)
         scheduler->diagnostics = &dropped;
+    uint64_t largest = 2 * (uint64_t)scheduler->body->size + MOST_ADDED_NODES;
     focus_open(scheduler, FEW_NESTS);
-    VEC_EACH(step, &function->script->steps)
+    VEC_EACH(step, &function->script->steps) {
         if (!run_step(scheduler, step))
             return NULL;
+        if (scheduler->body->size > largest) {
+            refuse_step(scheduler, "the script adds more than %d operations to @%s",
+                        MOST_ADDED_NODES, function->name);
+            return NULL;
+        }
+    }
     return focus_close(scheduler);
 }
 
