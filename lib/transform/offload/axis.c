@@ -7,6 +7,11 @@ struct Point {
     const Point *rest;
 };
 
+const Node *index_name(Module *ir, const char *name)
+{
+    return ir_ref(ir, ir_var(ir, name, TYPE_INDEX, ROLE_VALUE));
+}
+
 const Point *point_with(Module *ir, const Point *point, const Var *var, const Node *value)
 {
     return arena_copy(ir->arena, &(Point){var, value, point}, 1, sizeof(Point));
@@ -78,6 +83,11 @@ const Node *axis_clamp(Module *ir, const Axis *axis, const Node *position, int64
 {
     const Node *last = index_offset(ir, axis_extent(ir, axis), -length);
     return ir_bind(ir, lets, "position", ir_binary(ir, OP_MIN, position, last));
+}
+
+const Node *axis_has(Module *ir, const Axis *axis, const Node *position)
+{
+    return ir_binary(ir, OP_LT, position, axis_extent(ir, axis));
 }
 
 const Node *axis_has_run(Module *ir, const Axis *axis, const Node *position, int64_t length)

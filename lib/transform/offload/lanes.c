@@ -233,7 +233,12 @@ const Node *runs_all_aligned(const Runs *runs, const Point *batch)
         first = point_with(ir, first, (*range)->var, (*range)->args[0]);
     const Node *all = runs_aligned(runs, first);
     VEC_EACH(range, &ranges) {
-        const Node *second = index_add(ir, (*range)->args[0], (*range)->args[2]);
+        const Node *step = (*range)->args[2];
+        if (!node_is(step, 1)) /* a long step that is never taken might overflow */
+            step = guard_value(
+                ir, ir_binary(ir, OP_GT, trip_count(runs->offloader, *range), ir_index(ir, 1)),
+                step);
+        const Node *second = index_add(ir, (*range)->args[0], step);
         if (*range != runs->along)
             all = logic_and(ir, all,
                             runs_aligned(runs, point_with(ir, first, (*range)->var, second)));

@@ -46,4 +46,35 @@ bool read_reduction(const Offloader *offloader, const Band *band, Product *produ
 /* factors.c: sorts the band's loops, and takes the factors out of the updates. */
 bool find_factors(const Offloader *offloader, const Band *band, Product *product);
 
+enum {
+    SIDE_MEMBERS = 16, /* along each side of a tile */
+    SMALL_SHARE = 4,   /* rows, and columns, of a member */
+    LARGE_SHARE = 8,
+    SHORT_SLAB = 8, /* steps; that many neighbours fill a sector of memory */
+    MAX_RUNS = LARGE_SHARE / 2
+};
+
+/* The kernel that product.c is writing. */
+typedef struct Tiler {
+    const Offloader *offloader;
+    Module *ir;
+    const Product *product;
+    int64_t share, size, slab;
+    int64_t lanes; /* a member's rows, and its columns, come in runs of so many */
+    int64_t runs;
+    TilePlace place;
+    const Node *seats[2]; /* a member's first row and column in the tile */
+    const Var *slabs[MAX_FACTORS];
+    const Var *totals[MAX_TOTALS][LARGE_SHARE][MAX_RUNS];
+    NodeList *out;
+} Tiler;
+
+/* slabs.c */
+
+/* Takes the totals from their starts to their results. */
+void emit_reduction(const Tiler *tiler);
+
+/* Where in the tile a run of a member's rows, or of its columns, begins. */
+const Node *seat_of_run(const Tiler *tiler, unsigned side, const Node *run);
+
 #endif

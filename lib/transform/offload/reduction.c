@@ -1,9 +1,58 @@
 /* Reads an iteration as totals, each with a formula for its start and one for a step. */
 #include "transform/offload/product.h"
 
+#include "analysis/safety.h"
+
 enum {
     LARGEST_FORMULA = 400 /* nodes */
 };
+
+/* How many of the block's statements it takes to include all that have loops. */
+static size_t count_to_last_loop(const Node *block)
+{
+    size_t count = block->count;
+    while (count > 0 && !node_has(block->args[count - 1], EFFECT_LOOPS))
+        count--;
+    return count;
+}
+
+/* Whether every iteration can run the code, unnoticed. */
+static bool is_harmless(const Offloader *offloader, const Band *band, const Node *code)
+{
+    Arena *arena = offloader->ir->arena;
+    Changes outer = collect_changes(arena, band->body);
+    NodeList used = collect_free_variables(offloader->ir, code);
+    VEC_EACH(name, &used)
+        if (map_get(&outer.changed, (*name)->var))
+            return false;
+    FactsMark mark = enter_band(offloader, band);
+    bool is_safe = prove_safe(offloader->facts, &offloader->shapes, code);
+    facts_forget(offloader->facts, mark);
+    return is_safe;
+}
+
+/* A tile is computed whole. So a sum that only some iterations want, as under a causal mask, moves
+ * ahead of its condition. */
+static const Node *lift_loops(const Offloader *offloader, const Band *band)
+{
+    Module *ir = offloader->ir;
+    NodeList out = {0};
+    EACH_OPERAND(at, band->body) {
+        const Node *statement = *at;
+        for (size_t arm = 1; statement->op == OP_IF && arm <= 2; arm++) {
+            const Node *block = statement->args[arm];
+            size_t count = count_to_last_loop(block);
+            const Node *lifted = ir_block(ir, count, block->args);
+            if (count == 0 || !is_harmless(offloader, band, lifted))
+                continue;
+            ir_emit(ir, &out, lifted);
+            statement = ir_with_arg(ir, statement, arm,
+                                    ir_block(ir, block->count - count, block->args + count));
+        }
+        ir_emit(ir, &out, statement);
+    }
+    return ir_block_of(ir, &out);
+}
 
 typedef struct Holder {
     Module *ir;
@@ -204,15 +253,13 @@ static bool read_nest(Reader *reader, const Node *nest, NodeList *epilogue)
 bool read_reduction(const Offloader *offloader, const Band *band, Product *product)
 {
     Module *ir = offloader->ir;
-    const Node *body = hold_elements(ir, band->body);
+    const Node *body = hold_elements(ir, lift_loops(offloader, band));
     if (!body)
         return false;
     Reader reader = {.offloader = offloader, .product = product};
     for (size_t level = 0; level < band->depth; level++)
         collect_declarations(ir->arena, band_range(band, level), &reader.unknown);
-    size_t end = body->count;
-    while (end > 0 && !node_has(body->args[end - 1], EFFECT_LOOPS))
-        end--;
+    size_t end = count_to_last_loop(body);
     NodeList epilogue = {0};
     for (size_t i = 0; i < body->count; i++) {
         const Node *statement = body->args[i];

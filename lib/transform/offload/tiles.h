@@ -47,6 +47,9 @@ const Node *guard_value(Module *ir, const Node *guard, const Node *value);
 
 /* axis.c */
 
+/* A new variable of type index. */
+const Node *index_name(Module *ir, const char *name);
+
 /* Values for some variables. NULL has none. */
 typedef struct Point Point;
 
@@ -78,6 +81,8 @@ const Point *axis_point(Module *ir, const Axis *axis, const Node *position, cons
 /* The position, or that of the last run of so many if it is past that. */
 const Node *axis_clamp(Module *ir, const Axis *axis, const Node *position, int64_t length,
                        NodeList *lets);
+
+const Node *axis_has(Module *ir, const Axis *axis, const Node *position);
 
 /* Whether so many positions from one that exists differ only in the fastest loop. */
 const Node *axis_has_run(Module *ir, const Axis *axis, const Node *position, int64_t length);

@@ -23,7 +23,7 @@ typedef struct Turner {
     Axis batch;
     Axis sides[2];
     const Node *seats[2]; /* stand for an iteration's place in the tile */
-    Op leader; /* the kind of some access that walks along the plain side */
+    Op leader;            /* the kind of some access that walks along the plain side */
     Changes changes;
     Map staged;     /* the element of a tile, for each load with its guard */
     NodeList reads; /* a `let` for each staged load, and then: */
@@ -306,7 +306,7 @@ void tile_transpose(const Offloader *offloader, const Band *band, Tiling *tiling
     Module *ir = offloader->ir;
     Turner turner = {.offloader = offloader, .changes = collect_changes(ir->arena, band->body)};
     for (unsigned side = 0; side < 2; side++)
-        turner.seats[side] = ir_ref(ir, ir_var(ir, "seat", TYPE_INDEX, ROLE_VALUE));
+        turner.seats[side] = index_name(ir, "seat");
     if (band->body->size > LARGEST_ELEMENTWISE || !choose_sides(&turner, band))
         return;
     ir->span = band->loops[0]->span;

@@ -88,3 +88,16 @@ LONE = """kernel @k(Y: out i32[n]) { Y[3] = 1; }
 func @f(Y: out i32[n]) { for i in 0..n { Y[i] = 1; } }"""
 alone = tirc("--emit=manifest", "-o", "-", text=LONE)
 assert "@k are skipped on a device, since nothing here launches it" in alone.stderr, alone.stderr
+# Tiled kernels, whose checks the host makes for the loops as they were written.
+compare(
+    """func @f(d: i32, A: i32[m, p], B: i32[q, n], C: out i32[m, n]) {
+         for i in 0..m, j in 0..n { C[i, j] = sum(k in 0..p: (k > 8 ? B[k, j] / d : 0) * A[i, k]); }
+       }""",
+    passing=["d=0 m=32 n=32 p=9 q=0", "d=1 m=32 n=32 p=10 q=10"],
+    failing=["d=0 m=32 n=32 p=10 q=10", "d=1 m=32 n=32 p=10 q=9"],
+)
+compare(
+    "func @f(X: f32[m, q], Y: out f32[n, m]) { for i in 0..m, j in 0..n { Y[j, i] = X[i, j]; } }",
+    passing=["m=32 n=32 q=32"],
+    failing=["m=32 n=33 q=32"],
+)

@@ -72,6 +72,7 @@ def product(program):
         [
             f"{c} = {pick(['sum', 'sum', 'min', 'max'])}({over}: {term});",
             f"let total = sum({over}: {term}); {c} = total > 0 ? total + {bias} : 2 * {c};",
+            f"{c} = j <= i ? sum({over}: {term}) : {bias};",
             f"for {over} {{ {c} += {term}; }}",
             f"{c} = {bias}; for {over} {{ {c} -= {term}; }} {c} = max({c}, 1);",
             f"var s = {bias}; for {over} {{ if {a} > 1 {{ s += {term}; }} }} if i <= j {{ {c} = s; }}",
@@ -108,7 +109,7 @@ def permutation(program):
 
 
 def trial(seed, options):
-    """Whether it was tiled. Only loads are ever reordered, so the results must be equal."""
+    """Whether it was tiled. Every sum keeps its order, so the results must be equal."""
     chance = random.Random(seed)
     program = Program(chance)
     text = chance.choice([product, product, permutation])(program)

@@ -107,19 +107,6 @@ typedef struct Access {
     LLVMValueRef mask;   /* NULL if every lane is active */
 } Access;
 
-/* LLVM would split a load whose lanes are only extracted. It joins the pieces again in the end, but
- * not those that it has meanwhile merged with the loads of another branch. */
-static LLVMValueRef keep_whole(Emitter *emitter, LLVMValueRef loaded, unsigned bytes)
-{
-    if (bytes <= sizeof(float))
-        return loaded;
-    LLVMTypeRef words = memory_type(emitter, type_of(KIND_F32, bytes / sizeof(float)));
-    LLVMValueRef fenced =
-        call_intrinsic(emitter, "llvm.arithmetic.fence",
-                       VALUES(LLVMBuildBitCast(emitter->builder, loaded, words, "")));
-    return LLVMBuildBitCast(emitter->builder, fenced, LLVMTypeOf(loaded), "");
-}
-
 /* Moves `lanes` elements, from that of the lane `first` on. */
 static LLVMValueRef move(const Access *access, LLVMValueRef first, unsigned lanes)
 {
@@ -138,7 +125,7 @@ static LLVMValueRef move(const Access *access, LLVMValueRef first, unsigned lane
     LLVMSetAlignment(moved, alignment < WIDEST_ACCESS ? alignment : WIDEST_ACCESS);
     if (buffer->role == ROLE_IN) /* it goes through the read-only cache */
         set_metadata(emitter, moved, "invariant.load", 0, NULL);
-    return stored ? NULL : lanes > 1 ? keep_whole(emitter, moved, lanes * kind_bytes(kind)) : moved;
+    return stored ? NULL : moved;
 }
 
 static LLVMValueRef move_by_lanes(const Access *access, unsigned lanes)
