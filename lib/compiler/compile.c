@@ -134,11 +134,6 @@ static bool write_device_code(Compilation *job, const Target *gpu)
     return job->device->ir->functions.count == 0 || write_spirv(job, gpu);
 }
 
-static bool is_for_cuda(const Compilation *job)
-{
-    return target_is_cuda(job->pipeline->whole->target);
-}
-
 /* Leaves the host's module with its launches still in it. */
 static bool compile_for_device(Compilation *job)
 {
@@ -151,7 +146,7 @@ static bool compile_for_device(Compilation *job)
     if (!pipeline->options.lower)
         return true;
     job->device = separate_device_code(job->module);
-    const Target *gpu = pipeline->device->target;
+    const Target *gpu = job->gpu = pipeline->device->target;
     return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log) &&
            survey_kernels(job->device, gpu->chip, &job->diagnostics) && write_device_code(job, gpu);
 }
@@ -164,10 +159,11 @@ static bool run_passes(Compilation *job)
         return true;
     if (job->device) {
         Text *code = &job->device_code;
-        if (is_for_cuda(job) && code->length > 0)
+        bool is_ptx = target_is_cuda(job->gpu);
+        if (is_ptx && code->length > 0)
             text_printf(code, FINGERPRINT_FORMAT, fingerprint_of(code->bytes, code->length));
-        job->module->device_code = (DeviceCode){is_for_cuda(job) ? DEVICE_CUDA : DEVICE_OPENCL,
-                                                text_string(code), code->length};
+        job->module->device_code =
+            (DeviceCode){is_ptx ? DEVICE_CUDA : DEVICE_OPENCL, text_string(code), code->length};
         lower_host_code(job->module, job->device);
     }
     return pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log);
@@ -206,11 +202,9 @@ static void present_spirv(Compilation *job, const char *bytes, size_t length)
     Severity obstacles = job->splits ? SEVERITY_ERROR : SEVERITY_WARNING;
     job->split = split_plan(plugin, words, count, obstacles, diagnostics);
     if (job->split)
-        split_manifest(
-            job->split,
-            job->device ? manifest_members(job->module, job->device, job->pipeline->whole->target)
-                        : "",
-            &job->artifact);
+        split_manifest(job->split,
+                       job->device ? manifest_members(job->module, job->device, job->gpu) : "",
+                       &job->artifact);
 }
 
 static void emit_for_device(Compilation *job)
@@ -220,9 +214,9 @@ static void emit_for_device(Compilation *job)
                  "there is nothing for a device: no kernel, and no loop that can become one");
     else if (job->emit == EMIT_PTX || (job->emit == EMIT_SPIRV && !job->splits))
         job->artifact = job->device_code;
-    else if (is_for_cuda(job))
+    else if (target_is_cuda(job->gpu))
         text_printf(&job->artifact, "{\n  \"kind\": \"ptx\"%s\n}\n",
-                    manifest_members(job->module, job->device, job->pipeline->whole->target));
+                    manifest_members(job->module, job->device, job->gpu));
     else
         present_spirv(job, job->device_code.bytes, job->device_code.length);
 }

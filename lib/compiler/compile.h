@@ -43,6 +43,7 @@ typedef struct Compilation {
     Module *module;
     VEC(Function *) written; /* the source's functions, whatever the passes add or remove */
     DeviceModule *device;    /* NULL unless the pipeline has a device and lowers */
+    const Target *gpu;       /* what that is for */
     Text device_code;        /* its SPIR-V or PTX; empty if it has no kernel */
     const Split *split;
     Text artifact;
