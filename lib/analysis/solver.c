@@ -3,6 +3,7 @@
 #include "analysis/atom.h"
 #include "analysis/prove.h"
 
+#include <errno.h>
 #include <isl/aff.h>
 #include <isl/constraint.h>
 #include <isl/ctx.h>
@@ -173,6 +174,7 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
     gather(&system, zeros);
 
     /* From here on nothing may unwind, or isl's memory would leak. */
+    errno = 0;
     isl_ctx *isl = isl_ctx_alloc();
     if (!isl)
         arena_fail(facts->ir->arena, "out of memory");
@@ -188,7 +190,7 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
         answer = ANSWER_YES;
     isl_basic_set_free(set);
     /* An unknown answer would then make the output depend on the memory at hand. */
-    bool is_starved = isl_ctx_last_error(isl) == isl_error_alloc;
+    bool is_starved = answer == ANSWER_UNKNOWN && errno == ENOMEM;
     isl_ctx_free(isl);
     if (is_starved)
         arena_fail(facts->ir->arena, "out of memory");

@@ -34,7 +34,8 @@ bool harness_compile(Arena *arena, Compilation *job)
     *options = options_default(arena);
     options->emit = job->emit;
     const char *problem = options_settle(options);
-    if (problem || (problem = options_pipeline_to_emit(options, pipeline)))
+    problem = problem ? problem : options_pipeline_to_emit(options, pipeline);
+    if (problem)
         harness_fail("the options are refused", problem);
     job->options = options;
     job->pipeline = pipeline;

@@ -74,6 +74,8 @@ static bool make_buffer(const Parameter *parameter, const Scalar *slots, Argumen
             return false;
     }
     unsigned bytes = kind_bytes(parameter->kind);
+    if (elements == 0)
+        return true;
     tensor->data = argument->block = calloc((size_t)elements, bytes);
     tensor->byte_offset = (uint64_t)before * bytes;
     for (int64_t i = 0; i < elements; i++)

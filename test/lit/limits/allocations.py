@@ -62,6 +62,8 @@ def starve(command, most):
             if done.returncode == 1 and "error: " in message and "internal" not in message:
                 refused += 1
                 is_right = not left
+            elif done.returncode == 127:  # the dynamic loader gave up, at a start or at the exit
+                is_right = "memory" in message and left in ({}, files)
             else:
                 is_right = (done.returncode, done.stdout, left) == (0, usual.stdout, files)
             if not is_right:
