@@ -3,7 +3,6 @@
 #include "transform/pass.h"
 
 #include "ir/arith.h"
-#include "ir/device.h"
 #include "transform/bind_call.h"
 
 typedef struct Legalizer {
@@ -57,12 +56,6 @@ static void check_view(Legalizer *legalizer, const Node *view, NodeList *out)
                       NULL));
 }
 
-static const Node *move_to_heap(void *ir, const Node *node)
-{
-    bool is_a_kernels = node->op == OP_ALLOC && node->choice > SPACE_STACK;
-    return is_a_kernels ? ir_alloc(ir, node->var, SPACE_HEAP, node->args) : node;
-}
-
 static const Node *legalize_node(void *context, const Node *node)
 {
     Legalizer *legalizer = context;
@@ -75,9 +68,6 @@ static const Node *legalize_node(void *context, const Node *node)
             ir_binary(ir, OP_BIT_AND, node->args[1], index_offset(ir, node->args[2], -1));
         return ir_binary(ir, OP_EQ, low, ir_index(ir, 0));
     }
-    /* A bound loop that no pass made a launch of runs in order, in ordinary memory. */
-    if (node->op == OP_FOR && loop_attribute(node, "bind") && traits_of(&(Map){0}, node) == 0)
-        node = rewrite_upward(ir, node, move_to_heap, ir);
     if (node->op == OP_FOR) {
         ir_emit(ir, &out, range_check_step(ir, node->args[0]));
         node = node->choice == LOOP_PLAIN ? node : ir_loop_as(ir, node, LOOP_PLAIN);

@@ -205,8 +205,7 @@ static const Node *unroll_node(void *context, const Node *node)
     Unroller *unroller = context;
     if (!node_has(node, EFFECT_LOOPS))
         return node;
-    /* A bound loop is to become a launch, which its shared buffers cannot be without. */
-    if (node->op == OP_FOR && node->choice == LOOP_UNROLL && !loop_attribute(node, "bind")) {
+    if (node->op == OP_FOR && node->choice == LOOP_UNROLL) {
         int64_t group = loop_count_in(node, "by", MOST_NODES);
         Trips trips = {0};
         bool fits =

@@ -5,6 +5,7 @@
 #include "analysis/prove.h"
 #include "analysis/reduction.h"
 #include "ir/arith.h"
+#include "ir/device.h"
 
 enum {
     LARGEST_SUBSTITUTE = 32, /* nodes; a larger axis gets a `let` */
@@ -316,15 +317,33 @@ static const Node *lower(void *context, const Node *node)
     return name_loop(lowerer, lower_inside(lowerer, node), around);
 }
 
+static const Node *move_to_heap(void *ir, const Node *node)
+{
+    if (node->op == OP_ALLOC && node->choice > SPACE_STACK)
+        return ir_alloc(ir, node->var, SPACE_HEAP, node->args);
+    return type_is_void(node->type) ? rewrite_operands(ir, node, move_to_heap, ir) : node;
+}
+
+/* In a bound loop, a buffer's place says whether it is shared. Were the word kept, a pass that
+ * removed the loop would leave the host with what only device code may have. */
+static const Node *forget_spaces(Module *ir, const Function *function)
+{
+    const Node *plain =
+        function->kind == FUNCTION_HOST ? move_to_heap(ir, function->body) : function->body;
+    bool stays = plain == function->body || (traits_of(&(Map){0}, function->body) & TRAIT_ASKS);
+    return stays ? function->body : plain;
+}
+
 static const Node *run_lower_blocks(const PassRun *run, const Function *function)
 {
-    if (!node_has(function->body, EFFECT_NAMED))
-        return function->body;
+    const Node *body = forget_spaces(run->ir, function);
+    if (!node_has(body, EFFECT_NAMED))
+        return body;
     Lowerer lowerer = {.run = run,
                        .facts = facts_new(run->ir, function),
                        .shapes = collect_shapes(run->ir->arena, function),
                        .names.arena = run->ir->arena};
-    return lower(&lowerer, function->body);
+    return lower(&lowerer, body);
 }
 
 const Pass pass_lower_blocks = {

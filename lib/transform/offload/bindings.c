@@ -225,12 +225,6 @@ static const Node *make_grid(Binder *binder, Kernel *kernel)
     return ir_grid(ir, binder->rank, global, has_groups ? local : NULL, NULL);
 }
 
-/* Where an `alloc` stands says who shares it. */
-static const Node *forget_space(void *ir, const Node *node)
-{
-    return node->op == OP_ALLOC ? alloc_in(ir, node, SPACE_HEAP) : node;
-}
-
 bool map_bindings(Offloader *offloader, const Band *band, Kernel *kernel)
 {
     Module *ir = offloader->ir;
@@ -243,7 +237,7 @@ bool map_bindings(Offloader *offloader, const Band *band, Kernel *kernel)
     kernel->grid = make_grid(&binder, kernel);
 
     /* A loop of the band that has a local id goes back inside those that make the range. */
-    const Node *body = rewrite_upward(ir, band->body, forget_space, ir);
+    const Node *body = band->body;
     for (size_t level = band->depth; level-- > 0;) {
         Binding binding = binding_of(ir->arena, band->loops[level]);
         const Node *id = ir_ask(ir, binding.builtin, binding.dimension);

@@ -65,7 +65,7 @@ static bool dissolve(Scheduler *scheduler, const Site *site)
     Module *ir = scheduler->ir;
     const Node *range = site->node->args[0];
     const Node *body = site->node->args[1];
-    if (!node_is_pure(range) || node_has(body, EFFECT_BREAKS) || loop_attribute(site->node, "bind"))
+    if (!node_is_pure(range) || node_has(body, EFFECT_BREAKS))
         return false;
     Map values = {0};
     map_put(ir->arena, &values, range->var, range->args[0]);
