@@ -31,6 +31,16 @@ static Scalar extreme_real(Random *random, Kind kind)
     return scalar_from_bits(kind, bits + random_below(random, 3) - 1);
 }
 
+/* At or beside a power of two, or halfway between two floats above one. */
+static uint64_t extreme_integer(Random *random, Kind kind)
+{
+    static const unsigned precisions[] = {8, 11, 24, 53};
+    uint64_t near = (uint64_t)1 << random_below(random, kind_bits(kind));
+    uint64_t half = near >> precisions[random_below(random, 4)];
+    near += half * random_below(random, 4) + random_below(random, 3) - 1;
+    return random_below(random, 2) ? near : -near;
+}
+
 static double random_real(Random *random)
 {
     static const double specials[] = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 1, -1, 0.5};
@@ -58,11 +68,8 @@ static uint64_t random_integer(Random *random, Kind kind)
     /* An index that overflows would void the case. */
     if (kind == KIND_INDEX)
         return bits % 2001 - 1000;
-    if (random->style == STYLE_EXTREME) {
-        uint64_t near =
-            ((uint64_t)1 << bits % (8 * kind_bytes(kind))) + random_below(random, 3) - 1;
-        return random_below(random, 2) ? near : -near;
-    }
+    if (random->style == STYLE_EXTREME)
+        return extreme_integer(random, kind);
     const uint64_t edges[] = {1, UINT64_MAX, scalar_least(kind), scalar_greatest(kind)};
     return next(random) % 8 == 0 ? edges[bits % 4] : bits;
 }

@@ -18,13 +18,16 @@ from worker import Fault, Worker
 SEEDS_IN_A_BATCH = 250
 
 
-def engines_of(seed, arguments):
+def engines_of(trial, arguments):
     if arguments.only:
         return arguments.only
+    # Only OpenCL lowers ESIMD code, of which there is little.
+    wants_opencl = "esimd kernel" in trial.text and trial.seed % 8 == 0
     names = [
         name
         for name, engine in ENGINES.items()
-        if seed % engine.period == engine.turn and name not in arguments.without
+        if trial.seed % engine.period == engine.turn or (name == "opencl" and wants_opencl)
+        if name not in arguments.without
     ]
     return [name for name in names if name != "vm" or "gpu-on-vm" not in names]
 
@@ -41,10 +44,10 @@ def describe(seed, fault, folder):
     return f"seed {seed}: {fault.kind}\n  {command}\n{errors}"
 
 
-def run_batch(seeds, arguments):
+def run_batch(arguments, scratch, seeds):
     """Gives the counts of the facts, and a report for each fault."""
     tally, reports = Counter(), []
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
         worker = Worker(arguments.build, Path(folder))
         signatures = dict(line.split() for line in worker.ask("steps").output.splitlines())
         tally.update({("changed by", name): 0 for name in worker.ask("passes").output.split()})
@@ -52,7 +55,7 @@ def run_batch(seeds, arguments):
         for seed in seeds:
             trial = Trial(seed, worker, signatures)
             try:
-                trial.run(engines_of(seed, arguments))
+                trial.run(engines_of(trial, arguments))
             except Fault as fault:
                 reports.append(describe(seed, fault, arguments.faults))
             tally.update(trial.facts)
@@ -90,10 +93,8 @@ def main():
     seeds = range(arguments.seed, arguments.seed + arguments.count)
     batches = [seeds[at : at + SEEDS_IN_A_BATCH] for at in range(0, len(seeds), SEEDS_IN_A_BATCH)]
     tally, faults = Counter(), 0
-    with multiprocessing.Pool(arguments.jobs) as pool:
-        for counts, reports in pool.imap(
-            functools.partial(run_batch, arguments=arguments), batches
-        ):
+    with tempfile.TemporaryDirectory() as scratch, multiprocessing.Pool(arguments.jobs) as pool:
+        for counts, reports in pool.imap(functools.partial(run_batch, arguments, scratch), batches):
             tally.update(counts)
             faults += len(reports)
             print(*reports, sep="\n", end="", flush=True)

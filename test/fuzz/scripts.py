@@ -18,18 +18,17 @@ class Loop:
     word: str
     indent: int
     around: list
-    loads: list
+    lines: list
 
 
 def read_loops(listing):
-    """Each loop, as a script names it, with the loops around it and the buffers that it uses."""
+    """Each loop, as a script names it, with the loops around it and the lines inside."""
     loops, open_loops, seen = [], [], Counter()
     for line in listing[listing.rindex("func @main") :].splitlines():
         indent = len(line) - len(line.lstrip())
         open_loops = [loop for loop in open_loops if loop.indent < indent]
-        loads = [] if "alloc " in line else re.findall(r"\b([A-Za-z]\w*)\[", line)
         for loop in open_loops:
-            loop.loads += loads
+            loop.lines += [] if "alloc " in line else [line]
         if match := re.match(r" *(?:\w+ )?for (\w+) in", line):
             seen[match[1]] += 1
             loops.append(Loop(f"{match[1]}#{seen[match[1]]}", indent, open_loops, []))
@@ -76,13 +75,19 @@ class Script(Drawer):
             return self.shuffled(chosen) if len(chosen) > 2 else chosen[::-1]
         return chosen
 
+    def suited_loops(self, name):
+        """For the steps that most loops would refuse."""
+        sign = {"unflatten": " % ", "unswitch": " ? "}.get(name)
+        return [loop for loop in self.loops if sign and any(sign in line for line in loop.lines)]
+
     def step(self, name, signature):
-        inner, letters = self.pick(*self.loops), ""
+        inner, letters = self.pick(*self.suited_loops(name) or self.loops), ""
         for letter, suffix in re.findall(r"(\w)([?*]?)", signature):
             letters += letter * (self.pick(0, 0, 1, 2 if suffix == "*" else 1) if suffix else 1)
         chosen = self.loops_for(name, inner, sum(letter in "lx" for letter in letters))
         wants_temporary = self.temporaries and name != "cache_write" and letters[0] == "b"
-        buffers = self.temporaries if wants_temporary else inner.loads or ["C"]
+        used = re.findall(r"\b([A-Za-z]\w*)\[", "".join(inner.lines))
+        buffers = self.temporaries if wants_temporary else used or ["C"]
         words = []
         for letter in letters:
             if letter == "l" or (letter == "x" and chosen and self.chance(0.6)):
@@ -113,5 +118,6 @@ class Script(Drawer):
                 break
             names = [name for name in signatures if name not in REQUESTS or attempt * 2 > tries]
             names += ["fuse", "fuse", "compute_at", "inline", "shrink"] * 3 * bool(self.temporaries)
+            names += [name for name in ("unflatten", "unswitch") if self.suited_loops(name)] * 3
             name = self.pick(*names, "split", "split", "reorder")
             self.take(self.step(name, signatures[name]))

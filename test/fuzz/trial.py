@@ -73,6 +73,7 @@ PASSES = [
     "legalize",
 ]
 
+REQUEST = r"\b(vectorize|parallel|unroll) (?=for)"
 REFUSED_REQUEST = r"^FILE:(\d+):\d+: error: cannot (?:vectorize|run the loop|unroll|bind)"
 UNFIT_FOR_DEVICE = r"error: .*(on a device|on the device|for a device|ESIMD|invoke_simd)"
 
@@ -130,8 +131,7 @@ class Trial(Drawer):
         lines = self.text.splitlines(keepends=True)
         for number in map(int, re.findall(REFUSED_REQUEST, errors, re.M)):
             if number <= len(lines):
-                request = r"\b(vectorize|parallel|unroll) (?=for)"
-                lines[number - 1] = re.sub(request, "", lines[number - 1])
+                lines[number - 1] = re.sub(REQUEST, "", lines[number - 1])
         if "".join(lines) != self.text:
             self.text = "".join(lines)
             return True
@@ -160,14 +160,15 @@ class Trial(Drawer):
         return [f"--cases={self.program.cases}", f"--seed={self.seed}", *self.program.arguments]
 
     def check_gpu_code_on_vm(self, options):
-        """What the GPU's passes print is a program, which the VM can run."""
+        """What the GPU's passes print is a program, which the VM can run. Its requests were
+        proved before it was rewritten, and may be too hard to prove again."""
         printed = self.ask("FILE", *options)
         if printed.status:
             return printed
         mode = next(word for word in options if word.startswith("--fp="))
         bytecode = self.worker.folder / "gpu.svm"
         words = "FILE", "--entry=main", mode, "-O1", "-o", str(bytecode)
-        if (built := self.worker.ask(*words, program=printed.output)).status:
+        if (built := self.worker.ask(*words, program=re.sub(REQUEST, "", printed.output))).status:
             return built
         answer = self.ask(
             "check", str(bytecode), "--source=FILE", "--allow-raw", mode, *self.check_words()

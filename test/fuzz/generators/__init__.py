@@ -1,5 +1,6 @@
 """Seeded generators of well-typed programs."""
 
+from .formulas import Formulas
 from .kernels import Kernels
 from .launch_chains import LaunchChains
 from .layers import Layers
@@ -8,4 +9,12 @@ from .nests import Nests
 from .pipelines import Pipelines
 
 # Each one's share of the programs.
-GENERATORS = {Loops: 48, Nests: 18, Layers: 14, Kernels: 11, LaunchChains: 4, Pipelines: 5}
+GENERATORS = {
+    Loops: 38,
+    Formulas: 16,
+    Nests: 15,
+    Layers: 12,
+    Kernels: 10,
+    LaunchChains: 4,
+    Pipelines: 5,
+}

@@ -26,7 +26,7 @@ class Kernels(Statements):
         self.local = self.pick(*SHAPES)
         self.members = math.prod(self.local)
         self.subgroup = self.pick(None, None, 2, 4, 8, 16)
-        self.is_esimd = self.chance(0.08)
+        self.is_esimd = self.chance(0.15)
         self.has_subgroups = not self.is_esimd and self.chance(0.5)
         self.kind = self.pick(*(kind for kind in self.types if kind != "index"), "i32")
         self.counted = self.pick("i32", "u32", "i64", "u64", "f32", "f64")
