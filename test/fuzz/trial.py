@@ -192,6 +192,8 @@ class Trial(Drawer):
             self.facts |= {("compared", name), ("compared", "any")}
         elif re.search(UNFIT_FOR_DEVICE, answer.errors):
             self.facts.add(("unfit for a device", name))
+        elif "cannot bind" in answer.errors and options[-1].startswith("--passes"):
+            pass  # an earlier pass has rewritten the loop
         elif "tirc: error" not in answer.errors:
             raise Fault("rejected", answer)
         elif not re.search("was not checked|tail=none needs", answer.errors):
