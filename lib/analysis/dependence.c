@@ -14,7 +14,8 @@ enum {
 };
 
 enum {
-    FEW_USES = 3 /* of a buffer, which are as quickly compared in pairs */
+    FEW_USES = 3,        /* of a buffer, which are as quickly compared in pairs */
+    STEPS_TO_REPEAT = 64 /* of a path, between an access and one that it may repeat */
 };
 
 /* Two copies of the loop, whose variables stand for an earlier and a later iteration. */
@@ -220,14 +221,41 @@ typedef struct Uses {
     unsigned varied; /* a bit for each dimension where their subscripts are not all one */
 } Uses;
 
-static Map sort_by_buffer(Arena *arena, const AccessList *accesses)
+/* Whether the later access can meet nothing that the earlier one cannot. */
+static bool repeats(const Query *query, size_t earlier, size_t later)
 {
+    const Access *first = &query->accesses[0].items[earlier];
+    const Access *second = &query->accesses[0].items[later];
+    bool is_alike = query->lanes == 0 && first->writes == second->writes &&
+                    first->part == second->part && first->subscripts && second->subscripts;
+    if (is_alike && query->reversal)
+        is_alike = query->combiners[earlier] == query->combiners[later] &&
+                   (earlier < query->before_cut) == (later < query->before_cut);
+    for (unsigned d = 0; is_alike && d < first->buffer->rank; d++)
+        is_alike = node_equal(first->subscripts[d], second->subscripts[d]);
+    const Path *step = second->path;
+    for (int left = STEPS_TO_REPEAT; is_alike && step && step != first->path && left > 0; left--)
+        step = step->outer;
+    return is_alike && step == first->path;
+}
+
+/* Leaves out most repeats. `kept` gets the positions of the others. */
+static Map sort_by_buffer(const Query *query, Positions *kept)
+{
+    Arena *arena = query->facts->ir->arena;
+    const AccessList *accesses = &query->accesses[0];
     Map buffers = {0};
     for (size_t i = 0; i < accesses->count; i++) {
         const Access *access = &accesses->items[i];
         Uses *uses = map_get(&buffers, access->buffer);
         if (!uses)
             map_put(arena, &buffers, access->buffer, uses = ARENA_NEW(arena, Uses, 1));
+        bool is_repeat = false;
+        for (size_t back = 1; back <= uses->all.count && back <= FEW_USES && !is_repeat; back++)
+            is_repeat = repeats(query, uses->all.items[uses->all.count - back], i);
+        if (is_repeat)
+            continue;
+        VEC_PUSH(arena, kept, i);
         VEC_PUSH(arena, &uses->all, i);
         if (access->writes)
             VEC_PUSH(arena, &uses->writes, i);
@@ -273,11 +301,12 @@ static void assume_swapped(Query *query, const Access *earlier, const Access *la
 
 static void compare_all(Query *query)
 {
-    size_t count = query->accesses[0].count;
     size_t pairs = 0;
     size_t hard_pairs = 0;
-    Map buffers = sort_by_buffer(query->facts->ir->arena, &query->accesses[0]);
-    for (size_t i = 0; i < count; i++) {
+    Positions kept = {0};
+    Map buffers = sort_by_buffer(query, &kept);
+    VEC_EACH(position, &kept) {
+        size_t i = *position;
         const Access *earlier = &query->accesses[0].items[i];
         Uses *uses = map_get(&buffers, earlier->buffer);
         if (i == uses->all.items[0] && uses->all.count > FEW_USES && are_all_apart(query, uses))

@@ -76,7 +76,10 @@ static bool is_free_to_reorder(Planner *planner, const Node *loop, unsigned lane
 /* For each question, one bit says that it was asked, and the next has the answer. */
 static bool recall_freedom(Planner *planner, const Node *loop, unsigned lanes)
 {
-    size_t *bits = map_counter(planner->ir->arena, &planner->freedoms, loop);
+    /* Joining the nests in a loop does not change whether threads can share it. */
+    bool outlasts_steps = !lanes && loop->size > LARGEST_GROUP;
+    size_t *bits = map_counter(planner->ir->arena, &planner->freedoms,
+                               outlasts_steps ? (const void *)loop_var(loop) : loop);
     size_t asked = lanes ? 1 : 4;
     if (!(*bits & asked))
         *bits |= asked | (is_free_to_reorder(planner, loop, lanes) ? 2 * asked : 0);

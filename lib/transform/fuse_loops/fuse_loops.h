@@ -20,7 +20,8 @@ typedef struct Planner {
 } Planner;
 
 enum {
-    SCALAR_PRICE = 8, /* what a scalar operation costs beside a vector lane */
+    LARGEST_GROUP = 1500, /* nodes of joined nests */
+    SCALAR_PRICE = 8,     /* what a scalar operation costs beside a vector lane */
     /* Each step walks a whole nest, so within one only the last temporaries, and a block's last
      * nests, get any. */
     MOST_STAGES = 100

@@ -3,7 +3,6 @@
 #include "transform/fuse_loops/fuse_loops.h"
 
 enum {
-    LARGEST_GROUP = 1500,   /* nodes */
     LARGEST_SIBLINGS = 300, /* past this, fusing saves little, and takes registers */
     NEAREST_SIBLINGS = 8,   /* nests that are looked at */
     FARTHEST_START = 256,   /* iterations between the starts of two loops */
