@@ -238,9 +238,30 @@ static void report_fusion(const PassRun *run, const Fusion *fusion, const Node *
                  "moved '%s' to %s", moves->allocs.items[i]->var->name, moves->places.items[i]);
 }
 
+/* Those of a block's `allocs` whose buffers the launches take, oldest first. */
+static NodeList allocs_taken(Arena *arena, const Fusion *fusion, const Map *allocs)
+{
+    NodeList taken = {0};
+    Map seen = {0};
+    for (size_t i = 0; i < fusion->count; i++) {
+        EACH_OPERAND(argument, fusion->pieces[i].launch) {
+            const Node *alloc =
+                (*argument)->op == OP_BUFFER ? map_get(allocs, (*argument)->var) : NULL;
+            if (!alloc || ++*map_counter(arena, &seen, alloc) > 1)
+                continue;
+            size_t at = taken.count;
+            VEC_PUSH(arena, &taken, alloc);
+            for (; at > 0 && taken.items[at - 1]->var->id > alloc->var->id; at--)
+                taken.items[at] = taken.items[at - 1];
+            taken.items[at] = alloc;
+        }
+    }
+    return taken;
+}
+
 /* The statement that stands for the chain's launches, or NULL. Records the buffers that it drops.
  */
-static const Node *fuse_chain(Fuser *fuser, Chain *chain, const NodeList *earlier, Map *dropped)
+static const Node *fuse_chain(Fuser *fuser, Chain *chain, const Map *allocs, Map *dropped)
 {
     Module *ir = fuser->run->ir;
     Fusion *fusion = &chain->fusion;
@@ -248,7 +269,8 @@ static const Node *fuse_chain(Fuser *fuser, Chain *chain, const NodeList *earlie
     plan_fusion(fusion);
     Nest nest = nest_of(fusion);
     Moves moves = {0};
-    move_temporaries(fuser, fusion, &nest, earlier, &moves);
+    NodeList earlier = allocs_taken(ir->arena, fusion, allocs);
+    move_temporaries(fuser, fusion, &nest, &earlier, &moves);
     move_temporaries(fuser, fusion, &nest, &chain->before, &moves);
     facts_forget(fuser->facts, mark);
     const Node *fused = emit_fused(fusion, &moves.prologue, fuser->host, &fuser->shapes);
@@ -298,12 +320,16 @@ static const Node *fuse_block(Fuser *fuser, const Node *block)
     NodeList out = {0};
     Map dropped = {0};
     FactsMark outside = facts_mark(fuser->facts);
-    for (size_t at = 0; at < block->count;) {
+    Map allocs = {0};
+    for (size_t at = 0, listed = 0; at < block->count;) {
+        for (; listed < out.count; listed++)
+            if (out.items[listed]->op == OP_ALLOC)
+                map_put(ir->arena, &allocs, out.items[listed]->var, out.items[listed]);
         FactsMark mark = facts_mark(fuser->facts);
         bool starts_chain = block->args[at]->op == OP_LAUNCH && next_launch(block, at + 1);
         Chain chain = starts_chain ? grow_chain(fuser, block, at) : (Chain){0};
         const Node *fused =
-            chain.fusion.count > 1 ? fuse_chain(fuser, &chain, &out, &dropped) : NULL;
+            chain.fusion.count > 1 ? fuse_chain(fuser, &chain, &allocs, &dropped) : NULL;
         if (fused) {
             ir_emit(ir, &out,
                     ir_block(ir, NODES(ir_block_of(ir, &chain.before), fused,

@@ -115,26 +115,70 @@ static bool may_move(const Node *statement)
     return true;
 }
 
+typedef VEC(size_t) Positions;
+
+/* A block whose statements are being replaced. */
+typedef struct Draft {
+    Module *ir;
+    const Node **statements;
+    Map users;       /* for each variable that may move, the Positions of those that use it */
+    size_t position; /* of the one being surveyed */
+    size_t known;    /* from here on, none has an unknown effect */
+} Draft;
+
+static bool note_user(void *context, const Node *node)
+{
+    Draft *draft = context;
+    Positions *users = node_refers(node) ? map_get(&draft->users, node->var) : NULL;
+    if (users && (users->count == 0 || users->items[users->count - 1] != draft->position))
+        VEC_PUSH(draft->ir->arena, users, draft->position);
+    return true;
+}
+
+static void move_declaration(Draft *draft, size_t position)
+{
+    Module *ir = draft->ir;
+    const Node *declaration = draft->statements[position];
+    bool is_alloc = declaration->op == OP_ALLOC;
+    /* An address that was given away could outlive its iteration. */
+    if (is_alloc && position + 1 < draft->known)
+        return;
+    const Positions *users = map_get(&draft->users, declaration->var);
+    Scratch scratch = {ir, .declaration = declaration};
+    NodeList changed = {0};
+    VEC_EACH(user, users)
+        VEC_PUSH(ir->arena, &changed,
+                 draft->statements[*user] ? localize(&scratch, draft->statements[*user]) : NULL);
+    if (scratch.is_needed || !scratch.has_moved)
+        return;
+    for (size_t i = 0; i < changed.count; i++)
+        draft->statements[users->items[i]] = changed.items[i];
+    ir->span = declaration->span;
+    draft->statements[position] = is_alloc ? alloc_checks(ir, declaration) : NULL;
+}
+
 static const Node *localize_in_block(void *context, const Node *block)
 {
     Module *ir = context;
     if (block->op != OP_BLOCK || !node_has(block, EFFECT_LOOPS))
         return block;
-    for (size_t i = block->count; i-- > 0;) {
-        const Node *declaration = block->args[i];
-        if (!may_move(declaration))
-            continue;
-        Scratch scratch = {ir, .declaration = declaration};
-        const Node *rest = ir_block(ir, block->count - i - 1, block->args + i + 1);
-        rest = localize(&scratch, rest);
-        /* An address that was given away could outlive its iteration. */
-        if (scratch.is_needed || !scratch.has_moved ||
-            (declaration->op == OP_ALLOC && find_unknown_effect(ir->arena, rest)))
-            continue;
-        const Node *checks = declaration->op == OP_ALLOC ? alloc_checks(ir, declaration) : NULL;
-        block = ir_block(ir, NODES(ir_block(ir, i, block->args), checks, rest));
+    Draft draft = {ir,
+                   .statements = arena_copy(ir->arena, block->args, block->count, sizeof(Node *))};
+    for (; draft.position < block->count; draft.position++) {
+        const Node *statement = block->args[draft.position];
+        if (draft.users.count > 0) {
+            walk(statement, note_user, &draft);
+            if (find_unknown_effect(ir->arena, statement))
+                draft.known = draft.position + 1;
+        }
+        if (may_move(statement))
+            map_put(ir->arena, &draft.users, statement->var, ARENA_NEW(ir->arena, Positions, 1));
     }
-    return block;
+    for (size_t i = block->count; i-- > 0;)
+        if (may_move(block->args[i]))
+            move_declaration(&draft, i);
+    ir->span = block->span;
+    return draft.users.count > 0 ? ir_block(ir, block->count, draft.statements) : block;
 }
 
 const Node *localize_scratch(Module *ir, const Node *body)

@@ -89,6 +89,8 @@ static const Node *reduce_in_runs(Offloader *offloader, const Freedom *freedom)
 const Node *offload_reduction(Offloader *offloader, const Node *loop, const Freedom *freedom)
 {
     Module *ir = offloader->ir;
+    if (freedom->carried.reductions.count > MAX_PARAMETERS) /* each needs a buffer */
+        return NULL;
     const Node *code = reduce_in_runs(offloader, freedom);
     const Node *guard = freedom->guard;
     /* With no data on the device, a short loop is done before a launch would have begun. */

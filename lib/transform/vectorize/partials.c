@@ -35,30 +35,33 @@ static bool is_paired(const Target *target, const Node *update)
            suits(product->args[0]) && suits(product->args[1]);
 }
 
-/* The value of `running = running op term`, if the statement is just that; else NULL. */
+/* The value of `running = running op term`, if the assignment is just that; else NULL. */
 static const Node *plain_update(const Node *statement, const Reduction *reduction)
 {
-    const Node *update = statement->op == OP_ASSIGN ? statement->args[0] : statement;
+    const Node *update = statement->args[0];
     return update->op == reduction->combiner && update->args[0]->op == OP_VAR &&
                    update->args[0]->var == reduction->var
                ? update
                : NULL;
 }
 
-Folding find_folding(const Target *target, const Node *loop, const Carried *carried)
+Folding find_folding(Arena *arena, const Target *target, const Node *loop, const Carried *carried)
 {
     if (target->kind != TARGET_CPU || carried->reductions.count == 0)
         return FOLD_NONE;
     Folding folding = FOLD_HALVES;
-    VEC_EACH(reduction, &carried->reductions) {
-        EACH_OPERAND(statement, loop->args[1]) {
-            if (!node_uses(*statement, reduction->var))
-                continue;
-            const Node *update = plain_update(*statement, reduction);
-            if (!update)
-                return FOLD_NONE;
-            folding = is_paired(target, update) ? FOLD_PAIRS : folding;
-        }
+    Map reductions = {0};
+    VEC_EACH(reduction, &carried->reductions)
+        map_put(arena, &reductions, reduction->var, reduction);
+    EACH_OPERAND(statement, loop->args[1]) {
+        if (!node_uses_any(*statement, &reductions))
+            continue;
+        const Reduction *reduction =
+            (*statement)->op == OP_ASSIGN ? map_get(&reductions, (*statement)->var) : NULL;
+        const Node *update = reduction ? plain_update(*statement, reduction) : NULL;
+        if (!update)
+            return FOLD_NONE;
+        folding = is_paired(target, update) ? FOLD_PAIRS : folding;
     }
     return folding;
 }

@@ -225,6 +225,6 @@ Survey survey_loop(Facts *facts, const Target *target, const Node *loop, const C
     facts_forget(facts, mark);
     if (surveyor.survey.widest_bytes == 0)
         surveyor.survey.widest_bytes = 8;
-    surveyor.survey.folding = find_folding(target, loop, carried);
+    surveyor.survey.folding = find_folding(facts->ir->arena, target, loop, carried);
     return surveyor.survey;
 }

@@ -108,7 +108,7 @@ const Node *break_unless_any(const Widener *widener, const Node *active);
 bool can_coast(const Node *loop);
 void widen_coasting(Widener *widener, const Node *block, size_t position, NodeList *out);
 
-Folding find_folding(const Target *target, const Node *loop, const Carried *carried);
+Folding find_folding(Arena *arena, const Target *target, const Node *loop, const Carried *carried);
 void widen_folded(Widener *widener, const Node *assign, const Node *partial, NodeList *out);
 
 /* A scalar condition under which every lane of `condition` is `holds`; false if none is known. */
