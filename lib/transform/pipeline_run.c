@@ -128,7 +128,9 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
                           "lowering", diagnostics);
     double total = milliseconds_now() - began;
     if (pipeline->options.time_passes)
-        text_printf(log, "%s%10.3f ms  (verifying and printing)\n%10.3f ms  total\n",
-                    text_string(&times), total - in_passes, total);
+        text_printf(
+            log,
+            "%s%10.3f ms  (verifying and printing)\n%10.3f ms  total\n%10zu KiB of memory so far\n",
+            text_string(&times), total - in_passes, total, module->arena->taken >> 10);
     return sound;
 }
