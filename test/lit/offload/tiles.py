@@ -32,7 +32,9 @@ class Program:
         self.params.append(f"{name}: index")
 
     def loop(self, name, size):
-        return name + self.chance.choice([f" in 0..{size}"] * 6 + [f" in 1..{size}", f" in 0..{size} step 2"])
+        return name + self.chance.choice(
+            [f" in 0..{size}"] * 6 + [f" in 1..{size}", f" in 0..{size} step 2"]
+        )
 
     def text(self, loops, body):
         self.chance.shuffle(loops)
@@ -120,7 +122,9 @@ def trial(seed, options):
     command = ["tirc", "check", "-", "--fp=strict", f"--passes={passes}", *options, *sizes]
     done = subprocess.run(command, input=text, capture_output=True, text=True)
     assert done.returncode == 0 and not done.stderr, f"{seed}: {command}\n{text}\n{done.stderr}"
-    shown = subprocess.run(["tirc", f"--passes={passes}"], input=text, capture_output=True, text=True)
+    shown = subprocess.run(
+        ["tirc", f"--passes={passes}"], input=text, capture_output=True, text=True
+    )
     return "in shared" in shown.stdout
 
 
