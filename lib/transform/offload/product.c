@@ -9,7 +9,7 @@ enum {
     LEAST_STEPS = 8,
     LEAST_LARGE_TILES = 96, /* fewer would leave much of a device idle */
     REGISTER_BYTES = 4,
-    MOST_FACTOR_BYTES = 32 /* of one step of a row and a column: so many fit in shared memory */
+    MOST_FACTOR_BYTES = 28 /* together, so that the slabs fit the 32 KiB that any device has */
 };
 
 /* Registers have no subscripts, so a loop over the rows moves each row's totals to the row before.
@@ -198,7 +198,7 @@ static void add_width(Widths *widths, unsigned *sum, const Var *name)
 
 static Widths measure_widths(const Product *product)
 {
-    Widths widths = {0};
+    Widths widths = {.widest = REGISTER_BYTES};
     for (size_t i = 0; i < product->factor_count; i++)
         add_width(&widths, &widths.factors, product->factors[i].name);
     for (size_t i = 0; i < product->total_count; i++)

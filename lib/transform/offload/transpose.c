@@ -6,7 +6,7 @@
 enum {
     LARGE_TILE = 64,
     SMALL_TILE = 32,
-    ROOM = 32 << 10, /* bytes of shared memory, padding aside */
+    MOST_BYTES = 28, /* of an iteration, so that the tiles fit the 32 KiB that any device has */
     ROW_MEMBERS = 8, /* with a vector each, they fill a cache line, and miss each other's banks */
     BANK_BYTES = 4,
     LEAST_EXTENT = 8,
@@ -48,7 +48,7 @@ static bool walks_only_along(const Turner *turner, const Node *access, unsigned 
 static bool is_stray(const Turner *turner, const Node *access)
 {
     unsigned bytes = turner->bytes + kind_bytes(access->args[0]->var->type.kind);
-    return walks_only_along(turner, access, TURNED) && bytes * SMALL_TILE * SMALL_TILE <= ROOM;
+    return walks_only_along(turner, access, TURNED) && bytes <= MOST_BYTES;
 }
 
 static bool leads(const void *context, const Node *node)

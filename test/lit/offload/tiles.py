@@ -77,7 +77,8 @@ def product(program):
             f"{c} = j <= i ? sum({over}: {term}) : {bias};",
             f"for {over} {{ {c} += {term}; }}",
             f"{c} = {bias}; for {over} {{ {c} -= {term}; }} {c} = max({c}, 1);",
-            f"var s = {bias}; for {over} {{ if {a} > 1 {{ s += {term}; }} }} if i <= j {{ {c} = s; }}",
+            f"var s = {bias}; for {over} {{ if {a} > 1 {{ s += {term}; }} }}"
+            f"if i <= j {{ {c} = s; }}",
         ]
     )
     loops = [program.loop(*pair) for pair in {**batch, **rows, **columns}.items()]

@@ -1,6 +1,6 @@
 # REQUIRES: ptxas
 # RUN: %python %s %t
-"""ptxas takes the examples with nothing in local memory, and all else that tirc can write."""
+"""ptxas takes the examples with next to no local memory, and all else that tirc can write."""
 
 import re
 import subprocess
