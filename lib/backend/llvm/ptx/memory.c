@@ -107,6 +107,14 @@ typedef struct Access {
     LLVMValueRef mask;   /* NULL if every lane is active */
 } Access;
 
+/* LLVM stores a vector of bytes a word at a time. The fence keeps it from seeing the bytes. */
+static LLVMValueRef as_words(Emitter *emitter, LLVMValueRef bytes, unsigned count)
+{
+    LLVMTypeRef words = memory_type(emitter, type_of(KIND_F32, count / sizeof(float)));
+    return call_intrinsic(emitter, "llvm.arithmetic.fence",
+                          VALUES(LLVMBuildBitCast(emitter->builder, bytes, words, "")));
+}
+
 /* Moves `lanes` elements, from that of the lane `first` on. */
 static LLVMValueRef move(const Access *access, LLVMValueRef first, unsigned lanes)
 {
@@ -116,6 +124,8 @@ static LLVMValueRef move(const Access *access, LLVMValueRef first, unsigned lane
     LLVMValueRef address = element_address(emitter, kind, map_get(&emitter->values, buffer),
                                            lane_of(emitter, access->offsets, first));
     LLVMValueRef stored = access->stored;
+    if (stored && kind_bytes(kind) == 1 && lanes > sizeof(float))
+        stored = as_words(emitter, stored, lanes);
     LLVMValueRef moved =
         stored ? LLVMBuildStore(emitter->builder,
                                 lanes > 1 ? stored : lane_of(emitter, stored, first), address)
