@@ -40,6 +40,14 @@ typedef struct Layout {
     bool keeps_groups; /* also of the pieces that do not cooperate, where it can */
 } Layout;
 
+/* The first pieces, which were found to need no test in this range, with these barriers. */
+typedef struct Proved {
+    size_t count;
+    const Node *grid;
+    Mapping mappings[MAX_PIECES];
+    bool barrier_before[MAX_PIECES];
+} Proved;
+
 typedef struct Fusion {
     Facts *facts; /* on the host, before the launch, given `test` */
     Piece pieces[MAX_PIECES];
@@ -51,6 +59,7 @@ typedef struct Fusion {
     Mapping mappings[MAX_PIECES];
     bool barrier_before[MAX_PIECES];
     const Node *test; /* what the host must find true before the fused launch */
+    Proved proved;
 } Fusion;
 
 /* Sets the grid, the mappings and `is_compact`. */

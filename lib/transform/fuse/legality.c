@@ -5,6 +5,8 @@
 #include "analysis/prove.h"
 #include "ir/arith.h"
 
+#include <string.h>
+
 enum {
     MAX_ASSUMPTIONS = 6
 };
@@ -119,10 +121,22 @@ static Verdict check_all(Fusion *fusion, Layout layout)
     if (verdict.obstacle.reason)
         return verdict;
     Nest nest = nest_of(fusion);
-    for (size_t later = 0; later < fusion->count; later++) {
+    /* A chain grows by one launch at a time, and mostly keeps its range. */
+    Proved *proved = &fusion->proved;
+    bool still_holds =
+        proved->count > 0 && node_equal(proved->grid, fusion->grid) &&
+        memcmp(proved->mappings, fusion->mappings, proved->count * sizeof(Mapping)) == 0;
+    memcpy(fusion->barrier_before, proved->barrier_before, sizeof proved->barrier_before);
+    for (size_t later = still_holds ? proved->count : 0; later < fusion->count; later++) {
         fusion->barrier_before[later] = false;
         for (size_t earlier = later; earlier-- > 0 && !verdict.obstacle.reason;)
             check_pair(fusion, &nest, earlier, later, &verdict);
+    }
+    if (!verdict.obstacle.reason && node_is(verdict.test, true) && node_is(fusion->test, true)) {
+        proved->count = fusion->count;
+        proved->grid = fusion->grid;
+        memcpy(proved->mappings, fusion->mappings, sizeof proved->mappings);
+        memcpy(proved->barrier_before, fusion->barrier_before, sizeof proved->barrier_before);
     }
     return verdict;
 }
