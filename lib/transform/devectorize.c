@@ -395,6 +395,8 @@ static void lower_statement(Serializer *self, const Node *node)
         lower_assert(self, node);
     else if (node->op == OP_FOR)
         lower_for(self, node);
+    else if (node->op == OP_PART)
+        emit(self, ir_with_arg(ir, node, 2, lower_block(self, node->args[2])));
     else if (node->op == OP_RETURN)
         emit(self, lower_whole(self, node, lower_call));
     else if (node->op == OP_LET && type_is_vector(node->var->type))
