@@ -7,6 +7,8 @@
 #include "transform/schedule/nest.h"
 #include "transform/simplify.h"
 
+#include <string.h>
+
 static bool is_in(const void *vars, const Node *node)
 {
     return node_refers(node) && map_get(vars, node->var);
@@ -120,6 +122,18 @@ static bool find_uses(Temporary *temporary, size_t start)
     return is_used;
 }
 
+/* In bound loops, it is so outside the local ones. */
+static bool is_shared(const Site *alloc)
+{
+    bool in_group = false;
+    VEC_EACH(outer, &alloc->around) {
+        const Node *id = (*outer)->op == OP_FOR ? loop_attribute(*outer, "bind") : NULL;
+        if (id && id->op == OP_STRING)
+            in_group = strstr(id->text, "group_id") != NULL;
+    }
+    return in_group || alloc->node->choice == SPACE_SHARED;
+}
+
 bool open_temporary(Scheduler *scheduler, const Var *buffer, Temporary *temporary)
 {
     Site site = site_of(scheduler, buffer);
@@ -128,7 +142,7 @@ bool open_temporary(Scheduler *scheduler, const Var *buffer, Temporary *temporar
         return refuse_step(scheduler, "'%s' is also used in nests that are far away", buffer->name);
     if (!site.node)
         return refuse_step(scheduler, "'%s' is a parameter, and not from `alloc`", buffer->name);
-    if (site.node->choice == SPACE_SHARED)
+    if (is_shared(&site))
         return refuse_step(scheduler, "'%s' is shared by a work-group", buffer->name);
     Site *home = &temporary->home;
     home->node = home->around.items[--home->around.count];
