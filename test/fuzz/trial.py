@@ -75,7 +75,7 @@ PASSES = [
 
 REQUEST = r"\b(vectorize|parallel|unroll) (?=for)"
 REFUSED_REQUEST = r"^FILE:(\d+):\d+: error: cannot (?:vectorize|run the loop|unroll|bind)"
-UNFIT_FOR_DEVICE = r"error: .*(on a device|on the device|for a device|ESIMD|invoke_simd)"
+UNFIT_FOR_DEVICE = r"error: .*(on a device|on the device|for a device|on a GPU|invoke_simd)"
 
 
 def without_attributes(code):

@@ -70,6 +70,7 @@ class Expressions(Drawer):
         self.is_brief = self.chance(0.4)  # short loops are the likeliest to be vectorized
         self.suits_device = self.chance(0.7)  # it has no extern, recursion or raw memory
         self.names, self.helpers, self.private, self.written = [], [], [], []
+        self.recent = []  # scalar expressions with their types, to be used again
         self.readable = list(BUFFERS)
         self.depth = 0
         self.has_buffers = False
@@ -79,6 +80,7 @@ class Expressions(Drawer):
     @contextlib.contextmanager
     def scope(self, *names, **settings):
         settings |= {"names": self.names + list(names), "private": list(self.private)}
+        settings["recent"] = list(self.recent)
         saved = {key: getattr(self, key) for key in settings}
         vars(self).update(settings)
         yield
@@ -300,6 +302,15 @@ class Expressions(Drawer):
         return self.pick("sum", "sum", "min", "max", "sum" if kind == "index" else "prod")
 
     def value(self, wanted, size):
+        earlier = [text for text, kind in self.recent[-12:] if kind == wanted]
+        if earlier and self.chance(0.1):
+            return self.pick(*earlier)
+        text = self.new_value(wanted, size)
+        if self.lanes == 1 and len(text) < 80 and (size > 0 or "[" in text):
+            self.recent.append((text, wanted))
+        return text
+
+    def new_value(self, wanted, size):
         if size <= 0:
             return self.leaf(wanted)
         size -= 1

@@ -69,6 +69,23 @@ class Statements(Expressions):
             operator = "^" if kind == "bool" else "+"
             self.emit(f"Y[{places[0]}] = Y[{places[1]}] {operator} {self.leaf(kind)};")
 
+    def guarded_store(self):
+        """Of a load or a quotient that only a jump, a branch or a range keeps from failing."""
+        i, buffer = self.counter("n") or "a", self.pick(*self.written)
+        at, kind = self.pick("d", "a", "d - 1", f"{i} + d", f"{i} - 2"), self.elements[buffer]
+        unsafe, value = f"{at} < 0 || {at} >= n", self.convert(f"A[{at}]", self.elements["A"], kind)
+        if self.chance(0.3):
+            unsafe, value = f"{at} == 0", self.convert(f"(60 / ({at}))", "index", kind)
+        store = f"{self.element(buffer)} = {value};"
+        if self.jumps and self.chance(0.6):
+            jump = self.pick(*self.jumps)
+            jump = jump.format(self.literal(self.result)) if "{}" in jump else jump
+            self.emit(f"if {unsafe} {{ {jump} }}")
+            self.emit(store)
+        else:
+            heads = f"if {unsafe} {{ }} else", f"for once in index({unsafe})..1"
+            self.emit(f"{self.pick(*heads)} {{ {store} }}")
+
     def branch(self):
         inside = {"jumps": [], "is_masked": True} if self.lanes > 1 else {}
         with self.block(f"if {self.condition(self.pick(0, 1, 2))}", **inside):
@@ -170,7 +187,7 @@ class Statements(Expressions):
             makers += [self.branch] * 4
             makers += [self.loop, self.repeat, self.allocate] * self.has_buffers
         if self.written and self.lanes == 1:
-            makers += [self.shifted_store, *self.rare_statements()]
+            makers += [self.shifted_store, self.guarded_store, *self.rare_statements()]
         for _ in range(self.pick(1, 1, 2, 2, 3, 4) if count is None else count):
             self.one_of(*makers)
 
