@@ -12,7 +12,8 @@ enum {
     MOST_STATEMENTS = 400,
     MOST_NESTS = 40,
     MOST_NODES = 30000, /* besides its largest statement */
-    PIECE_NODES = 1000
+    PIECE_NODES = 1000,
+    PIECE_DEPTH = 128 /* a chain of `else if`, two levels an arm, is cut at each multiple */
 };
 
 enum {
@@ -24,6 +25,7 @@ static const Op jumps[] = {OP_RETURN, OP_BREAK, OP_CONTINUE}; /* their statuses,
 typedef struct Slot {
     LLVMTypeRef type; /* NULL until the variable is bound */
     uint64_t offset;
+    LLVMValueRef constant; /* or the value itself, which any function can use */
 } Slot;
 
 typedef struct PieceRecord {
@@ -40,6 +42,9 @@ static bool is_long(const void *context, const Node *block)
     (void)context;
     if (block->op != OP_BLOCK || block->size <= PIECE_NODES)
         return false;
+    if (node_last(block)->op == OP_IF && block->depth >= PIECE_DEPTH &&
+        block->depth % PIECE_DEPTH < 2)
+        return true;
     size_t nests = 0;
     size_t largest = 0;
     EACH_OPERAND(statement, block) {
@@ -143,8 +148,10 @@ static void place_slot(Emitter *emitter, Slot *slot, LLVMTypeRef type)
 {
     LLVMTargetDataRef layout = LLVMGetModuleDataLayout(emitter->module);
     if (!slot->type)
-        *slot = (Slot){type, take_bytes(emitter->frame.record, LLVMABISizeOfType(layout, type),
-                                        LLVMABIAlignmentOfType(layout, type))};
+        *slot = (Slot){type,
+                       take_bytes(emitter->frame.record, LLVMABISizeOfType(layout, type),
+                                  LLVMABIAlignmentOfType(layout, type)),
+                       NULL};
 }
 
 static Slot *slot_of(const Emitter *emitter, const Var *var)
@@ -168,7 +175,10 @@ bool bind_in_record(Emitter *emitter, const Var *var, LLVMValueRef value)
     Slot *slot = slot_of(emitter, var);
     if (!slot)
         return false;
-    store_slot(emitter, slot, value);
+    if (var->role == ROLE_VALUE && LLVMIsConstant(value))
+        slot->constant = value;
+    else
+        store_slot(emitter, slot, value);
     map_put(emitter->arena, &emitter->frame.at_hand, var, value);
     return true;
 }
@@ -180,7 +190,7 @@ LLVMValueRef value_of(Emitter *emitter, const Var *var)
         return map_get(&emitter->values, var);
     if (var->role == ROLE_MUTABLE)
         return record_at(emitter, slot->offset);
-    LLVMValueRef value = map_get(&emitter->frame.at_hand, var);
+    LLVMValueRef value = slot->constant ? slot->constant : map_get(&emitter->frame.at_hand, var);
     return value ? value : load_slot(emitter, slot);
 }
 

@@ -18,6 +18,8 @@ def mix(name: str, count: int) -> str:
     return "\n".join(f"{name} = {name} * 3 + {k};" for k in range(count))
 
 
+ARMS = " else ".join(f"if stop + 140 == {k} {{ s = s * 5 + {k}; }}" for k in range(150))
+
 print(f"""
 func @main(stop: index, X: i32[n], Y: out i32[n]) -> i32 {{
   var s = X[0];
@@ -43,6 +45,7 @@ func @main(stop: index, X: i32[n], Y: out i32[n]) -> i32 {{
     s += t + Inner[0];
     if round == 4 {{ break; }}
   }}
+  {ARMS}
   for i in 0..n with(threads = 1) {{
     var u = Heap[i] + s;
     {mix("u", 410)}
