@@ -96,6 +96,9 @@ static double freedom(Op op, Kind kind, const Value *operands, double result, do
                                 may_be_zero(kind, &operands[0]) || may_be_zero(kind, &operands[1]);
         return a == b && signs_may_differ ? DBL_TRUE_MIN : 0;
     }
+    /* These are 1, but libm gives NaN for a signalling NaN, and nothing fixes a NaN's bits. */
+    if (op == OP_POW && ((isnan(a) && b == 0) || (a == 1 && isnan(b))))
+        return INFINITY;
     if (op == OP_COPYSIGN)
         return isnan(b) ? 2 * fabs(a) : 0;
     if (op_is_transcendental(op) && isfinite(result) && (fp != FP_STRICT || spread > 0))
