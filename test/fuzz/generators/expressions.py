@@ -134,11 +134,16 @@ class Expressions(Drawer):
             buffer = self.pick(*self.written)
         return self.convert(self.element(buffer), self.elements[buffer], wanted)
 
+    def is_inside(self, at):
+        """Now and then it is off by one, and the check that it guards must stay."""
+        low, high = self.pick((-1, "<"), (0, "<=")) if self.chance(0.03) else (0, "<")
+        return f"{at} >= {low} && {at} {high} n"
+
     def guarded_load(self, wanted):
         at = f"{self.counter('n') or 'a'} {self.pick('+ d', '- a', '+ 1', '- 3', '* 2')}"
         load = self.convert(f"A[{at}]", self.elements["A"], wanted)
         if self.chance(0.5):
-            return f"({at} >= 0 && {at} < n ? {load} : {self.literal(wanted)})"
+            return f"({self.is_inside(at)} ? {load} : {self.literal(wanted)})"
         return f"(0 > {at} || n <= {at} ? {self.literal(wanted)} : {load})"
 
     def edge(self, kind):

@@ -144,8 +144,21 @@ class Kernels(Statements):
                 self.emit(f"if {k.text} + group == d {{ {self.pick('break', 'continue')}; }}")
                 self.steps(1)
 
+    def nearly_uniform(self):
+        """A count that only the way through the code makes differ between the work-items."""
+        count, k = self.fresh("count"), self.fresh("k")
+        test = self.pick(f"member == {k}", f"own % 3 < {k}", f"group == {k}")
+        jump = f"if {test} {{ {self.pick('break', 'continue')}; }}"
+        body = self.pick(f"{jump} {count} += 1;", f"if {test} {{ {count} += 1; }}")
+        head = self.pick(f"for {k} in 0..3 {{", f"var {k} = 0; while {k} < 3 {{ {k} += 1;")
+        self.emit(f"var {count} = a;")
+        self.emit(f"{head} {body} }}")
+        if self.is_together:
+            self.emit("barrier;")
+        self.mix(self.convert(count, "index", self.kind))
+
     def steps(self, count):
-        makers = [self.alone, self.alone, self.ask, self.declare, self.atomic]
+        makers = [self.alone, self.alone, self.ask, self.declare, self.atomic, self.nearly_uniform]
         makers += [self.exchange, self.exchange, self.tree] * self.is_together
         makers += [self.collective] * 3 * self.has_subgroups
         if self.has_subgroups and self.members % (self.subgroup or 16) == 0:

@@ -65,7 +65,7 @@ class Statements(Expressions):
         i, kind = self.counter("n") or "a", self.elements["Y"]
         at = self.pick(f"{i} + d", f"{i} - a", f"{i} * a", f"d - {i}", f"{i} - 5", f"2 * {i} + a")
         places = self.random.sample([at, self.subscript("n", True)], 2)
-        with self.block(f"if {at} >= 0 && {at} < n"):
+        with self.block(f"if {self.is_inside(at)}"):
             operator = "^" if kind == "bool" else "+"
             self.emit(f"Y[{places[0]}] = Y[{places[1]}] {operator} {self.leaf(kind)};")
 
@@ -165,6 +165,9 @@ class Statements(Expressions):
             head, inside = f"if {lane.text} < n", {"is_masked": True, "jumps": []}
             if self.chance(0.5):
                 head, inside = f"if {i} + {lanes} <= n", {}
+            if self.chance(0.15):
+                near_misses = f"{i} + {lanes - 1} <= n", f"{i} < n", f"{i} + {lanes // 2} < n"
+                head, inside = f"if {self.pick(*near_misses)}", {}
             with self.block(head, lane, **inside):
                 self.statements()
 
