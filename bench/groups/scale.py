@@ -11,7 +11,7 @@ from harness import Context, Row, output_of
 from groups.compile import Command
 
 MOST = 15
-FIRST_COUNT, LAST_COUNT = 10, 2560
+FIRST_COUNT, LAST_COUNT = 2, 2048
 SECONDS_OF_WORK = 0.03  # at the smaller count, beyond what starting takes
 TURNS = 2
 
