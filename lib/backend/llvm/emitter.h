@@ -172,9 +172,12 @@ void emit_statement(Emitter *emitter, const Node *node);
 
 /* pieces.c. open_record and close_record stand around all of a function's code, if it may be cut.
  */
+bool will_be_cut(const Node *code);
 void open_record(Emitter *emitter, const Node *code);
 void close_record(Emitter *emitter);
 bool emit_in_pieces(Emitter *emitter, const Node *block); /* false if it is short */
+bool can_lend(const Emitter *emitter, const Var *var);    /* to one that borrows this record */
+void borrow_record(Emitter *emitter, const struct PieceRecord *lender, LLVMValueRef address);
 void leave_piece(Emitter *emitter, Op jump, LLVMValueRef result);
 LLVMValueRef record_at(Emitter *emitter, uint64_t offset);
 LLVMValueRef reserve_in_record(Emitter *emitter, uint64_t bytes, unsigned alignment);

@@ -32,6 +32,8 @@ typedef struct PieceRecord {
     Map slots;   /* of the variables that are used outside the piece that declares them */
     Map lasting; /* the buffers that a long block itself allocates */
     Slot result;
+    const struct PieceRecord *lender; /* in a loop on threads: the record around it, or NULL */
+    Slot lender_address;
     uint64_t bytes;
     unsigned alignment;
     size_t pieces;
@@ -98,9 +100,14 @@ static void plan(Planner *planner, const Node *node, size_t piece, bool may_cut)
     }
 }
 
+bool will_be_cut(const Node *code)
+{
+    return code->size > PIECE_NODES && node_find(code, is_long, NULL);
+}
+
 void open_record(Emitter *emitter, const Node *code)
 {
-    if (code->size <= PIECE_NODES || !node_find(code, is_long, NULL))
+    if (!will_be_cut(code))
         return;
     Frame *frame = &emitter->frame;
     frame->record = ARENA_NEW(emitter->arena, PieceRecord, 1);
@@ -183,9 +190,33 @@ bool bind_in_record(Emitter *emitter, const Var *var, LLVMValueRef value)
     return true;
 }
 
+static const Slot *lent_slot(const PieceRecord *record, const Var *var)
+{
+    const Slot *slot = record && !var_is_buffer(var) ? map_get(&record->slots, var) : NULL;
+    return slot && slot->type && var->role == ROLE_VALUE ? slot : NULL;
+}
+
+bool can_lend(const Emitter *emitter, const Var *var)
+{
+    return lent_slot(emitter->frame.record, var) != NULL;
+}
+
+void borrow_record(Emitter *emitter, const PieceRecord *lender, LLVMValueRef address)
+{
+    emitter->frame.record->lender = lender;
+    store_slot(emitter, &emitter->frame.record->lender_address, address);
+}
+
 LLVMValueRef value_of(Emitter *emitter, const Var *var)
 {
-    const Slot *slot = slot_of(emitter, var);
+    const PieceRecord *record = emitter->frame.record;
+    const Slot *slot = record ? lent_slot(record->lender, var) : NULL;
+    if (slot) {
+        LLVMValueRef lender = load_slot(emitter, &record->lender_address);
+        return LLVMBuildLoad2(emitter->builder, slot->type,
+                              byte_address(emitter, lender, slot->offset), "");
+    }
+    slot = slot_of(emitter, var);
     if (!slot)
         return map_get(&emitter->values, var);
     if (var->role == ROLE_MUTABLE)

@@ -28,6 +28,7 @@ typedef struct Outline {
     VEC(LLVMValueRef) arguments; /* the hidden ones, then the captures that are not constants */
     LLVMTypeRef *types;          /* of the arguments */
     LLVMTypeRef record;
+    const struct PieceRecord *lender; /* if set, its address is the last capture */
 } Outline;
 
 static bool stays_on_caller(const void *calls, const Node *node)
@@ -81,9 +82,14 @@ static void capture_all(Outline *outline, LLVMValueRef start, LLVMValueRef count
     capture(outline, NULL, step);
     NodeList used =
         collect_free_variables(&(Module){.arena = emitter->arena}, outline->loop->args[1]);
+    /* A long body may use any number of values, so it reads them where they are. */
+    outline->lender = will_be_cut(outline->loop->args[1]) ? emitter->frame.record : NULL;
     VEC_EACH(use, &used)
-        if ((*use)->var != outline->loop->args[0]->var)
+        if ((*use)->var != outline->loop->args[0]->var &&
+            !(outline->lender && can_lend(emitter, (*use)->var)))
             capture(outline, (*use)->var, emit_expression(emitter, *use));
+    if (outline->lender)
+        capture(outline, NULL, emitter->frame.record_address);
 
     size_t total = outline->arguments.count;
     outline->types = ARENA_NEW(emitter->arena, LLVMTypeRef, total);
@@ -132,6 +138,8 @@ static LLVMValueRef define_span(Outline *outline)
         if (item->var)
             bind_variable(emitter, item->var, item->value);
     }
+    if (outline->lender)
+        borrow_record(emitter, outline->lender, LLVMGetLastParam(span));
     emitter->frame.depth = outline->captures.items[CAPTURE_DEPTH].value;
     LLVMValueRef first = counter_at(outline, LLVMGetParam(span, 1));
     LLVMValueRef final = counter_at(outline, LLVMGetParam(span, 2));

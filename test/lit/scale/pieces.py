@@ -47,9 +47,9 @@ func @main(stop: index, X: i32[n], Y: out i32[n]) -> i32 {{
   }}
   {ARMS}
   for i in 0..n with(threads = 1) {{
-    var u = Heap[i] + s;
+    var u = Heap[i] + s + reduce_sum(i32x8(flags));
     {mix("u", 410)}
-    Y[i] = u;
+    Y[i] = u + i32(stop);
   }}
   return s + reduce_sum(i32x8(flags)) + Heap[0] + Stack[3];
 }}""")
