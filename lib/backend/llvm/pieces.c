@@ -234,10 +234,9 @@ void leave_piece(Emitter *emitter, Op jump, LLVMValueRef result)
 {
     if (result)
         store_slot(emitter, &emitter->frame.record->result, result);
-    int status = 1;
-    while (jumps[status - 1] != jump)
-        status++;
-    emit_return(emitter, status, NULL);
+    for (size_t i = 0; i < COUNT_OF(jumps); i++)
+        if (jumps[i] == jump)
+            emit_return(emitter, (int)i + 1, NULL);
 }
 
 /* The heap buffers that the block allocates get adjacent slots, which are null unless live. */
