@@ -163,6 +163,9 @@ static void import_store(Importer *im, const Py *py)
     } else { /* all the lanes are computed before any is stored */
         const Node *lane = ir_ref(ir, odd.lane);
         const Node *computed = tvm_node(im, value);
+        const Node *target = tvm_node(im, tvm_evaluate(im, py_part(py, 0)));
+        if (type_is_vector(computed->type) || type_is_vector(target->type))
+            TVM_FAIL(im, py->span, "vectors of %d lanes are mixed with others", (int)odd.count);
         const Var *held = ir_buffer(ir, "lanes", computed->type.kind, ROLE_LOCAL, 1);
         tvm_emit(im, ir_alloc(ir, held, SPACE_STACK, (const Node *[]){ir_index(ir, odd.count)}));
         emit_for_lanes(im, &odd, ir_store(ir, held, &lane, computed));

@@ -17,6 +17,8 @@ CASES = [
     ("A[0] = A", 1, "expected a number, not a buffer"),
     ("A[0:k] = 1", 1, "a slice needs a constant length"),
     ("x = T.Broadcast(1.0, 3)", 1, "3 lanes"),
+    ("A[0:3] = A[0:3] + T.Broadcast(1.0, 4)", 1, "3 lanes are mixed"),
+    ("A[0:4] = T.Broadcast(1.0, 3)", 1, "3 lanes are mixed"),
     ("n = T.int32()\nA[n] = 1", 1, "'n' has no value"),
     ("for i, j in T.grid(2): pass", 1, "2 names for 1 loop"),
     ("for i in [1, 2]: pass", 1, "a loop over this is not supported"),
