@@ -208,7 +208,7 @@ static const Node *lower_assembly(Serializer *self, const Node *node)
     return load(self, buffer, type_is_vector(node->type) ? this_lane(self) : ir_index(self->ir, 0));
 }
 
-/* For a call or a return, whose vectors stay. */
+/* For a call, a launch or a return, whose vectors stay. */
 static const Node *pack_operand(void *context, const Node *node)
 {
     Serializer *self = context;
@@ -397,7 +397,7 @@ static void lower_statement(Serializer *self, const Node *node)
         lower_for(self, node);
     else if (node->op == OP_PART)
         emit(self, ir_with_arg(ir, node, 2, lower_block(self, node->args[2])));
-    else if (node->op == OP_RETURN)
+    else if (node->op == OP_RETURN || node->op == OP_LAUNCH)
         emit(self, lower_whole(self, node, lower_call));
     else if (node->op == OP_LET && type_is_vector(node->var->type))
         map_put(ir->arena, &self->buffers, node->var, spill(self, node->var->name, node->args[0]));
