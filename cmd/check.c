@@ -217,6 +217,13 @@ static uint64_t count_refusals(const Engine *engine)
     return engine->device ? engine->device->tally.refusals : 0;
 }
 
+/* The VM holds an access within its buffer even if its check was lost. Native code would not. */
+static bool lost_its_check(const Outcome *expected, const Outcome *actual)
+{
+    return strstr(expected->error.message, "is out of bounds for") && actual->failed &&
+           strstr(actual->error.message, "which reaches offsets");
+}
+
 static Verdict expect_failure(Round *round, const Recipe *recipe)
 {
     if (is_unchecked(round) || round->tolerance.may_fail_otherwise)
@@ -224,6 +231,10 @@ static Verdict expect_failure(Round *round, const Recipe *recipe)
     Verdict verdict = VERDICT_FAILED;
     VEC_EACH(engine, &round->engines) {
         run_engine(round, *engine, recipe);
+        if (lost_its_check(&round->expected.outcome, &round->actual.outcome))
+            report(round, *engine, recipe,
+                   describe_failure(round->arena, "a subscript's check was lost",
+                                    &round->actual.outcome.error));
         if (round->actual.outcome.failed)
             continue;
         const char *difference = find_lost_failure(round, *engine, recipe);
