@@ -61,8 +61,16 @@ class Formulas(Expressions):
             lines.append(f"Y{at}[i] = {self.value(kind, self.pick(0, 1, 1, 2, 2))};")
         return ", ".join(parameters), lines
 
+    def casts(self):
+        """A faulty cast gets few values wrong, so these are many, from one type to several."""
+        source, *results = (self.pick(*INTEGERS, *FLOATS, *FLOATS, "bool") for _ in range(7))
+        parameters = [f"X: {source}[n, 8]"]
+        parameters += [f"Y{at}: out {kind}[n, 8]" for at, kind in enumerate(results)]
+        stores = [f"Y{at}[i, j] = {kind}(X[i, j]);" for at, kind in enumerate(results)]
+        return ", ".join(parameters), ["for i in 0..n, j in 0..8 {", *stores]
+
     def draw(self):
-        parameters, lines = self.one_of(self.indices, self.operations)
+        parameters, lines = self.one_of(*[self.indices, self.operations] * 2, self.casts)
         if self.chance(0.2):
             lines[0] = f"vectorize {lines[0][:-1]}with(optional = true) {{"
         text = "\n".join([f"func @main({parameters}) {{", *lines, "}", "}", ""])

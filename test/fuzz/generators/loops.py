@@ -65,7 +65,7 @@ class Loops(Statements):
             self.assign()
 
     def flat_access(self):
-        """Nothing checks these, so they stay in bounds."""
+        """As lowering writes them."""
         i, kind = self.counter("n") or "0", self.elements["W"]
         lanes = self.pick(1, 4, 8)
         at = f"ramp({i}, 1, {lanes})" if lanes > 1 else i
