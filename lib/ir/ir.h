@@ -114,7 +114,8 @@ struct Function {
     unsigned exported_rank;
     const Function *written_as; /* of a copy that is launched in place of a kernel; else NULL */
     bool is_outlined;           /* of a kernel that a pass wrote */
-    bool is_elastic;            /* of one whose work-groups may have any size, along one row */
+    bool has_whole_subgroups;   /* of one whose work-groups are sure to be made of those */
+    bool is_elastic;            /* of one whose work-groups may have any number of them */
     bool is_internal;           /* of a copy that a pass made for its callers: no host calls it */
     bool is_esimd;              /* of a kernel or a func: it runs as a whole hardware thread */
     bool is_invoked; /* of an esimd func in a device module: SPMD code reaches this copy */

@@ -27,6 +27,7 @@ const Node *emit_launch(Offloader *offloader, const Kernel *kernel, Span span)
     Function draft = {.name = arena_printf(ir->arena, "%s_kernel", offloader->host->name),
                       .span = span,
                       .subgroup_size = kernel->subgroup_size,
+                      .has_whole_subgroups = kernel->has_whole_subgroups,
                       .is_elastic = kernel->is_elastic,
                       .body = rewrite_upward(ir, ir_block_of(ir, &kernel->body), make_private, ir)};
     const Node *launch =
@@ -57,7 +58,7 @@ static const Node *launch_band(Offloader *offloader, const Band *band, const Ker
     return code;
 }
 
-static const Node *map_band(Offloader *offloader, const Band *band)
+const Node *map_band(Offloader *offloader, const Band *band)
 {
     Kernel kernel = {0};
     bool is_mapped = offloader->is_bound && map_bindings(offloader, band, &kernel);
@@ -102,7 +103,10 @@ static const Node *offload_grown(Offloader *offloader, const Band *band)
     bool has_team = wants_team(offloader, band);
     NodeList large =
         find_large_allocs(offloader->ir, band->body, has_team ? SHARED_BYTES : PRIVATE_BYTES);
-    return large.count ? offload_with_buffers(offloader, band, &large) : map_tiles(offloader, band);
+    if (large.count)
+        return offload_with_buffers(offloader, band, &large);
+    code = map_tiles(offloader, band);
+    return code && !has_team ? split_columns(offloader, band, code) : code;
 }
 
 const Node *guard_launches(const Offloader *offloader, const Node *guard, const Node *code,

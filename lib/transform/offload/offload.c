@@ -30,6 +30,13 @@ static const Node *see_through_calls(const Offloader *offloader, const Node *loo
     return body ? ir_with_arg(ir, loop, 1, body) : NULL;
 }
 
+/* What a check that has moved leaves behind would keep the loops around it from nesting. */
+static const Node *drop_empty_branch(void *ir, const Node *node)
+{
+    bool is_empty = node->op == OP_IF && node->args[1]->count + node->args[2]->count == 0;
+    return is_empty && node_is_pure(node->args[0]) ? ir_nothing(ir) : node;
+}
+
 /* Gives the loop a range that cannot change, and names for the `var`s that it only reads. */
 static const Node *settle(const Offloader *offloader, const Node *loop, NodeList *out)
 {
@@ -48,7 +55,7 @@ static const Node *settle(const Offloader *offloader, const Node *loop, NodeList
     facts_learn(offloader->facts, loop->args[0]);
     loop = ir_with_arg(ir, loop, 1, simplify(offloader->facts, loop->args[1]));
     facts_forget(offloader->facts, mark);
-    return loop;
+    return rewrite_upward(ir, loop, drop_empty_branch, ir);
 }
 
 static void report_refusal(const Offloader *offloader, const Node *loop, const Freedom *freedom)

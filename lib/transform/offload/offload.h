@@ -102,6 +102,9 @@ const Node *sole_statement(const Node *block);
  * device. */
 const Node *offload_band(Offloader *offloader, const Band *band);
 
+/* The band's launch, as it stands, by the first strategy that suits it; or NULL. */
+const Node *map_band(Offloader *offloader, const Band *band);
+
 /* `code` where the guard holds, and else `serial` on the host. */
 const Node *guard_launches(const Offloader *offloader, const Node *guard, const Node *code,
                            const Node *serial);
@@ -110,9 +113,9 @@ typedef struct Kernel {
     NodeList setup; /* on the host */
     NodeList body;
     const Node *grid;
-    unsigned subgroup_size; /* as a Function's, */
-    bool is_elastic;        /* and so is this */
-    const char *summary;    /* for a remark */
+    unsigned subgroup_size;               /* as a Function's, */
+    bool has_whole_subgroups, is_elastic; /* and so are these */
+    const char *summary;                  /* for a remark */
 } Kernel;
 
 /* Gives the setup and the launch, or NULL. */
@@ -157,6 +160,13 @@ const Node *alloc_in(Module *ir, const Node *alloc, Space space);
 
 /* totals.c: a loop that reduces, in two steps. */
 const Node *offload_reduction(Offloader *offloader, const Node *loop, const Freedom *freedom);
+
+/* totals.c: emits a `var` for a part of the reduction's terms. */
+const Node *start_partial(Module *ir, const Reduction *reduction, const char *name, NodeList *out);
+
+/* columns.c: `whole`, which is the band's launch, with another way for when its iterations are few
+ * and each reduces a long column. */
+const Node *split_columns(Offloader *offloader, const Band *band, const Node *whole);
 
 /* scatter.c: the loop with atomics, if it only accumulates into the buffer; else NULL. */
 const Node *accumulate_atomically(Offloader *offloader, const Node *loop, const Var *buffer);

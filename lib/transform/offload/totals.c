@@ -16,6 +16,13 @@ typedef struct Totals {
     NodeList buffers, begin, end, fold;
 } Totals;
 
+const Node *start_partial(Module *ir, const Reduction *reduction, const char *name, NodeList *out)
+{
+    Type type = reduction->var->type;
+    const Node *start = ir_const(ir, type, reduction_start(reduction->combiner, type.kind));
+    return ir_ref(ir, ir_mutable(ir, out, name, start));
+}
+
 static void add_partials(Offloader *offloader, Totals *totals, const Reduction *reduction)
 {
     Module *ir = totals->ir;
@@ -24,9 +31,7 @@ static void add_partials(Offloader *offloader, Totals *totals, const Reduction *
     const Node *alloc = ir_alloc(ir, buffer, SPACE_HEAP, &(const Node *){ir_index(ir, MOST_RUNS)});
     ir_emit(ir, &totals->buffers, alloc);
     map_put(ir->arena, &offloader->shapes, buffer, alloc);
-    const Node *start =
-        ir_const(ir, var->type, reduction_start(reduction->combiner, var->type.kind));
-    const Node *partial = ir_ref(ir, ir_mutable(ir, &totals->begin, var->name, start));
+    const Node *partial = start_partial(ir, reduction, var->name, &totals->begin);
     map_put(ir->arena, &totals->partials, var, partial);
     ir_emit(ir, &totals->end, ir_store(ir, buffer, &totals->run, partial));
     const Node *total =

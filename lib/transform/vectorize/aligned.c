@@ -1,173 +1,281 @@
-/* On a GPU, a vector pays only as one aligned access. So a loop is cut in two: whole vectors, where
- * a test at run time finds every access aligned, and then whatever that leaves, one by one. */
-#include "transform/vectorize/vectorize.h"
+/* Cuts each loop of a sweep in up to three: the vectors whose cells stay in registers from loop to
+ * loop, any further vectors, and the ends of the row, one element at a time. A test at run time
+ * gives the last part everything if the buffers are not aligned alike. */
+#include "transform/vectorize/gpu.h"
 
-#include "ir/arith.h"
-#include "transform/jumps.h"
+enum {
+    MOST_SLOTS = 8,
+    /* A work-item's room for cells, which leaves a GPU with all of its threads or half of them. */
+    CUDA_KEPT_BYTES = 128,
+    KEPT_BYTES = 64
+};
 
-typedef struct Aligner {
-    Facts *facts;
-    const Map *shapes;
-    const Node *counter;
-    Changes changes;
-    NodeList accesses; /* each contiguous one, as a flat load in the iteration numbered 0 */
-    unsigned widest_bytes;
-    const char *obstacle;
-} Aligner;
+typedef struct Splitter {
+    const Sweep *sweep;
+    Module *ir;
+    Share share;
+    const Node *count, *head, *whole; /* iterations: all, before the vectors, and in them */
+    const Node *first, *rest;         /* where the vectors start and end */
+    const Node *stride;               /* between those that a member takes at once */
+    const Var **kept[MOST_SLOTS];     /* NULL, or a `var` for each cell that several legs touch */
+} Splitter;
 
-static bool differs(const void *changes, const Node *atom)
+bool keeps_cells(const Sweep *sweep)
 {
-    return !node_is_pure(atom) || !is_invariant(changes, atom);
+    VEC_EACH(cell, &sweep->cells)
+        if (cell->first < cell->last)
+            return true;
+    return false;
 }
 
-static Poly offset_of(const Aligner *aligner, const Node *access, const Node *shape)
+unsigned count_slots(const Sweep *sweep)
 {
-    Poly offset = poly_constant(0);
-    for (unsigned d = 0; d < shape->var->rank; d++) {
-        Poly subscript = facts_poly(aligner->facts, access->args[d + 1]);
-        Poly stride = facts_poly(aligner->facts, ir_stride(aligner->facts->ir, shape, d));
-        subscript = poly_mul(&subscript, &stride);
-        offset = poly_add(&offset, 1, &subscript);
-    }
-    return offset;
-}
-
-static void add_access(Aligner *aligner, const Node *access)
-{
-    Module *ir = aligner->facts->ir;
-    const Node *shape = map_get(aligner->shapes, access->args[0]->var);
-    Poly offset = offset_of(aligner, access, shape);
-    Poly slope;
-    Poly rest;
-    int64_t stride = -1;
-    poly_split(&offset, aligner->counter, &slope, &rest);
-    if (!poly_is_constant(&slope, &stride) || stride < 0 || stride > 1 ||
-        poly_find(&rest, differs, &aligner->changes) || (stride == 1 && shape->op != OP_PARAM)) {
-        aligner->obstacle = "not all of its accesses are contiguous";
-    } else if (stride == 1) {
-        Type element = access->args[0]->var->type;
-        VEC_PUSH(ir->arena, &aligner->accesses,
-                 ir_make(ir, OP_FLAT_LOAD, element, NODES(access->args[0], poly_build(ir, &rest))));
-        if (kind_bytes(element.kind) > aligner->widest_bytes)
-            aligner->widest_bytes = kind_bytes(element.kind);
-    }
-}
-
-static const Node *find_accesses(void *context, const Node *node)
-{
-    Aligner *aligner = context;
-    if (node->op == OP_LOAD || node->op == OP_STORE)
-        add_access(aligner, node);
-    return rewrite_with_facts(aligner->facts, node, find_accesses, aligner);
-}
-
-/* As X[i] and X[i + 1] are. */
-static bool are_out_of_step(const Aligner *aligner, const Node *a, const Node *b, unsigned lanes)
-{
-    Poly gap = facts_difference(aligner->facts, a->args[1], b->args[1]);
-    int64_t constant;
-    return a->args[0]->var == b->args[0]->var && poly_is_constant(&gap, &constant) &&
-           constant % lanes != 0;
-}
-
-static const Node *test_alignment(Aligner *aligner, const Node *start, unsigned lanes)
-{
-    Module *ir = aligner->facts->ir;
-    const Node *test = ir_bool(ir, true);
-    VEC_EACH(access, &aligner->accesses) {
-        bool is_new = true;
-        for (const Node **other = aligner->accesses.items; other < access; other++) {
-            is_new &= !node_equal(*other, *access);
-            if (are_out_of_step(aligner, *other, *access, lanes))
-                aligner->obstacle = "its accesses cannot all be aligned at once";
+    unsigned most = 1;
+    for (size_t k = 0; k < sweep->count; k++) {
+        unsigned before = 0;
+        unsigned after = 0;
+        VEC_EACH(cell, &sweep->cells) {
+            /* A lane that has been worked on takes a whole register. */
+            unsigned bytes = kind_bytes(cell->value->type.kind);
+            bytes = (cell->first < cell->last && bytes < 4 ? 4 : bytes) * sweep->lanes;
+            bool is_held = cell->first < k || cell_is_needed(cell, sweep->legs[k].body);
+            before += cell->first <= k && k <= cell->last && is_held ? bytes : 0;
+            after += cell->first <= k && k < cell->last ? bytes : 0;
         }
-        const Node *first = index_add(ir, (*access)->args[1], start);
-        const Node *aligned = ir_make(ir, OP_IS_ALIGNED, TYPE_BOOL,
-                                      NODES((*access)->args[0], first, ir_index(ir, lanes)));
-        if (is_new)
-            test = node_is(test, true) ? aligned : ir_binary(ir, OP_BIT_AND, test, aligned);
+        most = before > most ? before : most;
+        most = after > most ? after : most;
     }
+    unsigned slots = (target_is_cuda(sweep->run->target) ? CUDA_KEPT_BYTES : KEPT_BYTES) / most;
+    return slots < 1 ? 1 : slots > MOST_SLOTS ? MOST_SLOTS : slots;
+}
+
+static const Node *both(Module *ir, const Node *a, const Node *b)
+{
+    return node_is(a, true) ? b : ir_binary(ir, OP_BIT_AND, a, b);
+}
+
+static const Node *test_vectors(const Splitter *splitter, const Node *first)
+{
+    Module *ir = splitter->ir;
+    const Sweep *sweep = splitter->sweep;
+    const Node *test = ir_bool(ir, true);
+    VEC_EACH(cell, &sweep->cells)
+        if (cell->is_in_step)
+            test = both(ir, test,
+                        ir_make(ir, OP_IS_ALIGNED, TYPE_BOOL,
+                                NODES(cell->element->args[0], index_add(ir, cell->base, first),
+                                      ir_index(ir, sweep->lanes))));
+    /* Lanes count their ids in 32 bits. */
+    for (unsigned d = 1; d < sweep->id_count; d++)
+        test = both(ir, test, ir_binary(ir, OP_LE, sweep->extents[d], ir_index(ir, INT32_MAX)));
+    /* A short row takes fewer steps with no vectors than with vectors and ends. */
+    const Node *members = splitter->share.members;
+    if (!splitter->share.fits && !keeps_cells(sweep) && !node_is(members, 1))
+        test = both(ir, test, ir_binary(ir, OP_GT, splitter->count, index_scale(ir, members, 2)));
     return test;
 }
 
-static const char *find_obstacle(const PassRun *run, Facts *facts, const Node *loop)
+/* The head is what a buffer needs that starts aligned, as nearly all do. */
+static void measure(Splitter *splitter, NodeList *out)
 {
-    if (node_has(loop->args[1], EFFECT_LOOPS | EFFECT_OPAQUE | EFFECTS_JUMP))
-        return "it has a loop, a jump, a call or an atomic";
-    Carried carried = find_carried(run->ir, loop, run->target->fp == FP_STRICT);
-    if (carried.conflict.earlier)
-        return "a variable carries a value to the next iteration";
-    return survey_loop(facts, run->target, loop, &carried).refusal.reason;
+    Module *ir = splitter->ir;
+    const Sweep *sweep = splitter->sweep;
+    const Node *start = sweep->range->args[0];
+    const Node *zero = ir_index(ir, 0);
+    int64_t lanes = sweep->lanes;
+    splitter->count = ir_bind(ir, out, "count", range_safe_count(ir, sweep->range));
+    const Node *ahead = index_sub(ir, zero, index_add(ir, sweep->base, start));
+    splitter->head =
+        ahead->op == OP_CONST
+            ? ir_index(ir, (int64_t)ahead->value & (lanes - 1))
+            : ir_bind(ir, out, "head", ir_binary(ir, OP_BIT_AND, ahead, ir_index(ir, lanes - 1)));
+    const Node *first = splitter->first = index_add(ir, start, splitter->head);
+    const Node *room = ir_binary(ir, OP_MAX, index_sub(ir, splitter->count, splitter->head), zero);
+    splitter->whole =
+        ir_bind(ir, out, "whole",
+                ir_ternary(ir, OP_SELECT, test_vectors(splitter, first),
+                           ir_binary(ir, OP_BIT_AND, room, ir_index(ir, -lanes)), zero));
+    splitter->rest = ir_bind(ir, out, "rest", index_add(ir, first, splitter->whole));
+    const Share *share = &splitter->share;
+    splitter->stride =
+        index_scale(ir, share->unit ? ir_index(ir, share->unit) : share->members, lanes);
 }
 
-Alignment plan_alignment(const PassRun *run, Facts *facts, const Map *shapes, const Node *loop)
+/* Each unit of members takes a stretch of its own, so that their vectors' distances are constants,
+ * which need no registers. */
+static const Node *first_of(const Splitter *splitter, unsigned count)
 {
-    enum {
-        ACCESS_BYTES = 16,
-        MOST_ACCESSES = 64
-    };
-    Module *ir = run->ir;
-    const Node *range = loop->args[0];
-    Aligner aligner = {facts, shapes, ir_ref(ir, range->var), collect_changes(ir->arena, loop),
-                       .obstacle = find_obstacle(run, facts, loop)};
-    if (!aligner.obstacle)
-        find_accesses(&aligner, loop);
-    if (!aligner.obstacle &&
-        (aligner.accesses.count == 0 || aligner.accesses.count > MOST_ACCESSES))
-        aligner.obstacle = "it does not stream through a few buffers";
-    if (aligner.obstacle)
-        return (Alignment){.obstacle = aligner.obstacle};
-    unsigned lanes = ACCESS_BYTES / aligner.widest_bytes;
-    if (!loop_is_independent(loop)) {
-        Dependence dependence = find_dependence(facts, loop, 0, false);
-        if (dependence.conflict.earlier || dependence.guard)
-            return (Alignment){.obstacle = "one iteration may depend on another"};
+    Module *ir = splitter->ir;
+    const Share *share = &splitter->share;
+    const Node *vector = share->member;
+    if (share->unit && count > 1) {
+        const Node *earlier =
+            ir_binary(ir, OP_BIT_AND, vector, ir_index(ir, -(int64_t)share->unit));
+        vector = index_add(ir, vector, index_scale(ir, earlier, count - 1));
     }
-    ir->span = loop->span;
-    const Node *test = test_alignment(&aligner, range->args[0], lanes);
-    return (Alignment){aligner.obstacle, lanes, test};
+    return index_add(ir, splitter->first, index_scale(ir, vector, splitter->sweep->lanes));
 }
 
-/* Asks the vectorizer for the work-item's vectors before `end`, by a loop over their lanes. */
-static const Node *whole_vectors(Module *ir, const Node *loop, unsigned lanes, const Node *end,
-                                 Share share)
+static const Var *declare_cell(const Splitter *splitter, const Cell *cell, unsigned lanes,
+                               NodeList *out)
 {
-    const Node *range = loop->args[0];
-    const Var *lane = ir_var_like(ir, range->var);
-    const Var *first = ir_var(ir, "first", TYPE_INDEX, ROLE_VALUE);
-    const Node *start = index_add(ir, range->args[0], index_scale(ir, share.member, lanes));
-    const Node *counter =
-        ir_let(ir, range->var, index_add(ir, ir_ref(ir, first), ir_ref(ir, lane)));
-    const Node *body = ir_block(ir, NODES(counter, loop->args[1]));
-    if (share.takes_one_vector)
-        body = ir_block(ir,
-                        NODES(ir_let(ir, first, start),
-                              ir_if(ir, ir_binary(ir, OP_LT, ir_ref(ir, first), end), body, NULL)));
-    else
-        body = ir_for(ir, ir_range(ir, first, start, end, index_scale(ir, share.members, lanes)),
-                      body);
-    loop = ir_for(ir, ir_range(ir, lane, ir_index(ir, 0), ir_index(ir, lanes), NULL),
-                  ir_clone(ir, body, &(Map){0}));
-    loop = ir_loop_with(ir, loop, "lanes", ir_index(ir, lanes));
-    loop = ir_loop_with(ir, loop, "independent", ir_bool(ir, true));
-    return ir_loop_with(ir, loop, "aligned", ir_bool(ir, true));
+    Module *ir = splitter->ir;
+    Type type = type_of(cell->value->type.kind, lanes);
+    return ir_mutable(ir, out, cell->value->name, ir_const(ir, type, 0));
 }
 
-const Node *split_aligned(Module *ir, const Node *loop, const Alignment *alignment, Share share)
+static bool is_written_after(const Sweep *sweep, const Cell *cell, size_t leg)
 {
-    const Node *range = loop->args[0];
-    const Node *start = range->args[0];
-    unsigned lanes = alignment->lanes;
-    ir->span = loop->span;
+    while (++leg <= cell->last)
+        if (cell_is_written(cell, sweep->legs[leg].body))
+            return true;
+    return false;
+}
+
+/* One vector, or one element, of a leg. */
+typedef struct Turn {
+    NodeList declarations, loads, work;
+} Turn;
+
+/* `kept` is NULL if the cells go through memory between legs. */
+static Turn take_turn(const Splitter *splitter, size_t k, const Node *first, unsigned lanes,
+                      const Var *const *kept)
+{
+    Module *ir = splitter->ir;
+    const Sweep *sweep = splitter->sweep;
+    const Leg *leg = &sweep->legs[k];
+    const Node *body = kept ? leg->body : leg->passing;
+    const Var **values = ARENA_NEW(ir->arena, const Var *, sweep->cells.count);
+    Turn turn = {0};
+    NodeList stores = {0};
+    for (size_t i = 0; i < sweep->cells.count; i++) {
+        const Cell *cell = &sweep->cells.items[i];
+        if (!node_uses(body, cell->value))
+            continue;
+        values[i] =
+            kept && kept[i] ? kept[i] : declare_cell(splitter, cell, lanes, &turn.declarations);
+        if (cell_is_needed(cell, body) && (!kept || cell->first == k))
+            ir_emit(ir, &turn.loads,
+                    ir_assign(ir, values[i], load_cell(sweep, cell, first, lanes)));
+        bool is_read = kept ? !cell->is_scratch && !is_written_after(sweep, cell, k)
+                            : cell->unstored != k && (!cell->is_scratch || k < cell->last);
+        if (is_read && cell_is_written(cell, leg->body))
+            ir_emit(ir, &stores, store_cell(sweep, cell, first, ir_ref(ir, values[i])));
+    }
+    ir_emit(ir, &turn.work, run_leg(sweep, leg, body, first, lanes, values));
+    ir_emit(ir, &turn.work, ir_block_of(ir, &stores));
+    return turn;
+}
+
+/* A member's vectors from `first` on: all their loads, so that those overlap, and then their work.
+ */
+static const Node *take_vectors(const Splitter *splitter, size_t k, const Node *first,
+                                unsigned count, bool is_kept, const Node *meanwhile)
+{
+    Module *ir = splitter->ir;
+    NodeList loads = {0};
+    NodeList work = {0};
+    /* A GPU compares 32 bits in half the time. */
+    const Node *far = ir_index(ir, INT32_MAX);
+    const Node *room = ir_binary(ir, OP_MIN, index_sub(ir, splitter->rest, first), far);
+    room = count > 1 ? ir_bind(ir, &loads, "room", ir_cast(ir, KIND_I32, room)) : NULL;
+    for (unsigned slot = 0; slot < count; slot++) {
+        const Node *distance = index_scale(ir, splitter->stride, slot);
+        const Node *inside = room ? ir_binary(ir, OP_LT, ir_cast(ir, KIND_I32, distance), room)
+                                  : ir_binary(ir, OP_LT, first, splitter->rest);
+        Turn turn = take_turn(splitter, k, index_add(ir, first, distance), splitter->sweep->lanes,
+                              is_kept ? splitter->kept[slot] : NULL);
+        ir_emit(ir, &loads, ir_block_of(ir, &turn.declarations));
+        const Node *fetch = ir_block_of(ir, &turn.loads);
+        if (count > 1 && fetch->count > 0)
+            ir_emit(ir, &loads, ir_if(ir, inside, fetch, NULL));
+        const Node *all =
+            ir_block(ir, NODES(count > 1 ? NULL : fetch, ir_block_of(ir, &turn.work)));
+        ir_emit(ir, &work, ir_if(ir, inside, all, NULL));
+    }
+    return ir_block(ir, NODES(ir_block_of(ir, &loads), meanwhile, ir_block_of(ir, &work)));
+}
+
+static const Node *aligned_loop(Module *ir, const Node *range, const Node *body)
+{
+    return ir_loop_with(ir, ir_for(ir, range, body), "aligned", ir_bool(ir, true));
+}
+
+/* The accesses use the loop's variable, so that none is hoisted out of the promise. */
+static const Node *take_first_vectors(const Splitter *splitter, size_t k, const Node *meanwhile)
+{
+    Module *ir = splitter->ir;
+    const Var *once = ir_var(ir, "once", TYPE_INDEX, ROLE_VALUE);
     NodeList out = {0};
-    const Node *whole =
-        ir_binary(ir, OP_BIT_AND, range_safe_count(ir, range), ir_index(ir, -(int64_t)lanes));
-    whole = ir_ternary(ir, OP_SELECT, alignment->test, whole, ir_index(ir, 0));
-    const Node *rest = ir_bind(ir, &out, "rest", index_add(ir, start, whole));
-    ir_emit(ir, &out, whole_vectors(ir, loop, lanes, rest, share));
-    const Node *left = ir_with_args(
-        ir, range, NODES(index_add(ir, rest, share.member), range->args[1], share.members));
-    ir_emit(ir, &out,
-            ir_loop_with(ir, ir_for(ir, left, loop->args[1]), "serial", ir_bool(ir, true)));
-    return ir_block_of(ir, &out);
+    const Node *first =
+        ir_bind(ir, &out, "first",
+                index_add(ir, first_of(splitter, splitter->share.slots), ir_ref(ir, once)));
+    ir_emit(ir, &out, take_vectors(splitter, k, first, splitter->share.slots, true, meanwhile));
+    return aligned_loop(ir, ir_range(ir, once, ir_index(ir, 0), ir_index(ir, 1), NULL),
+                        ir_block_of(ir, &out));
+}
+
+/* Fewer at once where the kept cells are live, or where many lanes fill the registers. */
+static const Node *take_further_vectors(const Splitter *splitter, size_t k, unsigned taken)
+{
+    Module *ir = splitter->ir;
+    bool is_tight = taken && k > 0 && k + 1 < splitter->sweep->count;
+    unsigned count = splitter->sweep->lanes > 8 ? 1 : (splitter->share.slots + 1) / 2;
+    count = is_tight ? (count + 1) / 2 : count;
+    const Var *first = ir_var(ir, "first", TYPE_INDEX, ROLE_VALUE);
+    const Node *each = index_scale(ir, splitter->share.members, splitter->sweep->lanes);
+    const Node *start = index_add(ir, first_of(splitter, count), index_scale(ir, each, taken));
+    return aligned_loop(ir,
+                        ir_range(ir, first, start, splitter->rest, index_scale(ir, each, count)),
+                        take_vectors(splitter, k, ir_ref(ir, first), count, false, NULL));
+}
+
+static const Node *take_ends(const Splitter *splitter, size_t k)
+{
+    Module *ir = splitter->ir;
+    const Node *range = splitter->sweep->range;
+    const Node *end = ir_ref(ir, ir_var(ir, "end", TYPE_INDEX, ROLE_VALUE));
+    const Node *skipped = node_is(splitter->head, 0)
+                              ? splitter->whole
+                              : ir_ternary(ir, OP_SELECT, ir_binary(ir, OP_LT, end, splitter->head),
+                                           ir_index(ir, 0), splitter->whole);
+    NodeList out = {0};
+    const Node *counter = ir_bind(ir, &out, range->var->name,
+                                  index_add(ir, range->args[0], index_add(ir, end, skipped)));
+    Turn turn = take_turn(splitter, k, counter, 1, NULL);
+    const Node *body =
+        ir_block(ir, NODES(ir_block_of(ir, &out), ir_block_of(ir, &turn.declarations),
+                           ir_block_of(ir, &turn.loads), ir_block_of(ir, &turn.work)));
+    range = ir_range(ir, end->var, splitter->share.member,
+                     index_sub(ir, splitter->count, splitter->whole), splitter->share.members);
+    return ir_loop_with(ir, ir_for(ir, range, body), "serial", ir_bool(ir, true));
+}
+
+void split_aligned(const Sweep *sweep, Share share, const Node **code)
+{
+    Module *ir = sweep->run->ir;
+    Splitter splitter = {sweep, ir, .share = share};
+    NodeList out = {0};
+    ir->span = sweep->legs[0].loop->span;
+    measure(&splitter, &out);
+    unsigned taken = share.fits || keeps_cells(sweep) ? share.slots : 0;
+    for (unsigned slot = 0; slot < taken; slot++) {
+        splitter.kept[slot] = ARENA_NEW(ir->arena, const Var *, sweep->cells.count + 1);
+        for (size_t i = 0; i < sweep->cells.count; i++)
+            if (sweep->cells.items[i].first < sweep->cells.items[i].last)
+                splitter.kept[slot][i] =
+                    declare_cell(&splitter, &sweep->cells.items[i], sweep->lanes, &out);
+    }
+    for (size_t k = 0; k < sweep->count; k++, out = (NodeList){0}) {
+        ir->span = sweep->legs[k].loop->span;
+        const Node *further = share.fits ? NULL : take_further_vectors(&splitter, k, taken);
+        const Node *ends = take_ends(&splitter, k);
+        /* The ends wait for memory while the vectors do. */
+        bool overlaps = taken > 1 && k == 0;
+        const Node *first = taken ? take_first_vectors(&splitter, k, overlaps ? ends : NULL) : NULL;
+        ir_emit(
+            ir, &out,
+            ir_block(ir, NODES(k ? first : further, k ? further : first, overlaps ? NULL : ends)));
+        code[k] = ir_block_of(ir, &out);
+    }
 }

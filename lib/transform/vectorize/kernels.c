@@ -1,41 +1,54 @@
-/* Picks what gets aligned vectors in a kernel: its innermost loops, or in a kernel with none, the
- * work-items along the last dimension, of which each then does the work of several. */
-#include "transform/vectorize/vectorize.h"
+/* Picks the innermost loops of a kernel that get aligned vectors. Those that a work-group shares
+ * along one row are taken together, so that each member has the same elements in all of them. */
+#include "transform/vectorize/gpu.h"
 
-#include "ir/arith.h"
-#include "ir/device.h"
-#include "ir/grid.h"
-#include "transform/jumps.h"
-
-/* A device picks a local size that divides the range, so a long one is made a multiple of this. */
+/* Of a row that gets no vectors, for each member. */
 enum {
-    ROUND_RANGE = 64
+    SCALAR_SHARE = 16
 };
 
-typedef struct Stager {
-    const PassRun *run;
-    Facts *facts;
-    Map shapes;
-    Map ids; /* a variable for each builtin, since no fact can be about the builtin */
-    NodeList prologue;
-} Stager;
+typedef struct Namer {
+    Module *ir;
+    Map ids;
+    NodeList *lets;
+} Namer;
 
 static const Node *name_id(void *context, const Node *node)
 {
-    Stager *stager = context;
-    Module *ir = stager->run->ir;
+    Namer *namer = context;
+    Module *ir = namer->ir;
     if (!op_asks_dimension(node->op) || node->args[0]->op != OP_CONST)
         return node;
-    if (!node_map_get(&stager->ids, node))
-        node_map_put(ir->arena, &stager->ids, node, ir_bind(ir, &stager->prologue, "id", node));
-    return node_map_get(&stager->ids, node);
+    if (!node_map_get(&namer->ids, node))
+        node_map_put(ir->arena, &namer->ids, node, ir_bind(ir, namer->lets, "id", node));
+    return node_map_get(&namer->ids, node);
 }
 
-static Stager new_stager(const PassRun *run, const Function *kernel)
+const Node *name_ids(Module *ir, const Node *code, NodeList *lets)
 {
-    return (Stager){run, facts_new(run->ir, kernel),
-                    .shapes = collect_shapes(run->ir->arena, kernel)};
+    return rewrite_upward(ir, code, name_id, &(Namer){ir, .lets = lets});
 }
+
+void report_sweep(const Sweep *sweep, Span span, const char *what, const char *obstacle)
+{
+    const PassRun *run = sweep->run;
+    if (run->remarks && obstacle)
+        diagnose(run->diagnostics, SEVERITY_REMARK, span, "did not vectorize %s: %s", what,
+                 obstacle);
+    else if (run->remarks)
+        diagnose(run->diagnostics, SEVERITY_REMARK, span, "vectorized %s: %u lanes%s", what,
+                 sweep->lanes, sweep->id_count ? ", across the ends of its rows" : "");
+}
+
+typedef struct Stager {
+    const PassRun *run;
+    Staging *staging;
+    Facts *facts;
+    Map shapes;
+    Map declared; /* in the kernel's body */
+    NodeList prologue;
+    unsigned depth; /* of blocks */
+} Stager;
 
 static bool is_member(const void *context, const Node *atom)
 {
@@ -67,181 +80,152 @@ static const Node *gather_dealt(const Stager *stager, const Node *loop, Share *s
     return ir_loop_with(ir, ir_with_arg(ir, loop, 0, range), "independent", ir_bool(ir, true));
 }
 
-static const Node *stage_loop(void *context, const Node *node)
+/* Gives whether the host can count the range, and so give it members enough. */
+static bool note_length(const Stager *stager, const Node *range, int64_t share)
+{
+    Module *ir = stager->run->ir;
+    Staging *staging = stager->staging;
+    const Node *count = range_safe_count(ir, range);
+    Poly length = facts_poly(stager->facts, count);
+    count = length.valid ? poly_build(ir, &length) : count;
+    if (!node_is_pure(count) || node_uses_any(count, &stager->declared))
+        return false;
+    const Node *members = index_div(ir, index_offset(ir, count, share - 1), ir_index(ir, share));
+    if (staging->members && !node_equal(members, staging->members))
+        members = ir_binary(ir, OP_MAX, staging->members, members);
+    staging->members = members;
+    return true;
+}
+
+static bool is_candidate(const Node *node)
+{
+    return node->op == OP_FOR && node->choice != LOOP_VECTORIZE && !loop_attribute(node, "lanes") &&
+           !node_has(node->args[1], EFFECT_LOOPS) && !loop_attribute(node, "serial") &&
+           !node_has(node->args[0], EFFECTS_VARY);
+}
+
+static bool is_dealt_alike(const Node *loop, const Node *other)
+{
+    if (!is_candidate(other) || !loop_attribute(other, "dealt"))
+        return false;
+    for (size_t i = 0; i < 3; i++)
+        if (!node_equal(loop->args[0]->args[i], other->args[0]->args[i]))
+            return false;
+    return true;
+}
+
+/* Adds the later loops of the row. Sets their positions in the block, and gives what is left. */
+static Around gather_legs(Sweep *sweep, const NodeList *block, size_t *positions)
+{
+    Module *ir = sweep->run->ir;
+    const Node *first = block->items[positions[0]];
+    NodeList later = {0};
+    bool may_join = loop_attribute(first, "dealt") != NULL;
+    for (size_t i = positions[0] + 1; i < block->count; i++) {
+        const Node *other = block->items[i];
+        /* A store that was put off would be lost. */
+        may_join &= !node_has(other, EFFECTS_JUMP) && sweep->count < MOST_LEGS;
+        if (may_join && is_dealt_alike(first, other) &&
+            !add_leg(sweep, ir_loop_with(ir, other, "independent", ir_bool(ir, true))))
+            positions[sweep->count - 1] = i;
+        else
+            ir_emit(ir, &later, other);
+    }
+    return (Around){ir_block(ir, positions[0], block->items), ir_block_of(ir, &later)};
+}
+
+/* Replaces the loop at `position`, and those that go with it, by blocks. */
+static void stage_loop(Stager *stager, NodeList *block, size_t position)
+{
+    Module *ir = stager->run->ir;
+    const Node *node = block->items[position];
+    bool is_dealt = loop_attribute(node, "dealt") != NULL;
+    Share share = {ir_index(ir, 0), ir_index(ir, 1), .slots = 1};
+    const Node *loop = is_dealt ? gather_dealt(stager, node, &share) : node;
+    if (!loop || !node_is(loop->args[0]->args[2], 1))
+        return;
+    const Node *range = ir_clone(ir, loop->args[0], &(Map){0});
+    Sweep sweep = {stager->run, stager->facts,        &stager->shapes, stager->staging->scratch,
+                   range,       .is_plain = !is_dealt};
+    size_t positions[MOST_LEGS] = {position};
+    const char *obstacle = add_leg(&sweep, loop);
+    Around alone = {ir_nothing(ir), ir_nothing(ir)};
+    if (!obstacle)
+        obstacle = plan_sweep(&sweep, is_dealt ? gather_legs(&sweep, block, positions) : alone);
+    const char *name = arena_printf(ir->arena, "the loop over '%s'", range->var->name);
+    for (size_t k = 0; k < (obstacle ? 1 : sweep.count); k++)
+        report_sweep(&sweep, block->items[positions[k]]->span, name, obstacle);
+    if (obstacle)
+        return;
+    if (is_dealt) {
+        share.slots = count_slots(&sweep);
+        share.unit = stager->staging->unit;
+        bool is_counted = note_length(stager, range, (int64_t)share.slots * sweep.lanes);
+        stager->staging->keeps_rows |= is_counted && keeps_cells(&sweep);
+        share.fits = is_counted && keeps_cells(&sweep) && stager->staging->fits;
+        /* The loops for the excess need registers too. */
+        if (keeps_cells(&sweep) && !share.fits)
+            share.slots -= share.slots / 4;
+    }
+    const Node *code[MOST_LEGS];
+    split_aligned(&sweep, share, code);
+    for (size_t k = 0; k < sweep.count; k++)
+        block->items[positions[k]] = code[k];
+    for (size_t i = 0; i < sweep.cells.count && is_dealt && stager->depth == 1; i++)
+        map_put(ir->arena, &stager->staging->private_rows,
+                sweep.cells.items[i].element->args[0]->var, node);
+}
+
+static const Node *stage_node(void *context, const Node *node);
+
+static const Node *stage_block(Stager *stager, const Node *node)
+{
+    Module *ir = stager->run->ir;
+    NodeList block = {0};
+    EACH_OPERAND(statement, node)
+        VEC_PUSH(ir->arena, &block, *statement);
+    FactsMark mark = facts_mark(stager->facts);
+    stager->depth++;
+    for (size_t i = 0; i < block.count; i++) {
+        if (is_candidate(block.items[i]))
+            stage_loop(stager, &block, i);
+        if (block.items[i]->op != OP_BLOCK)
+            block.items[i] = stage_node(stager, block.items[i]);
+        facts_learn(stager->facts, node->args[i]);
+    }
+    stager->depth--;
+    facts_forget(stager->facts, mark);
+    ir->span = node->span;
+    return ir_block_of(ir, &block);
+}
+
+static const Node *stage_node(void *context, const Node *node)
 {
     Stager *stager = context;
-    Module *ir = stager->run->ir;
     if (!node_has(node, EFFECT_LOOPS) ||
         (node->op == OP_IF && type_is_vector(node->args[0]->type)) ||
         (node->op == OP_FOR && (node->choice == LOOP_VECTORIZE || loop_attribute(node, "lanes"))))
         return node;
-    if (node->op != OP_FOR || node_has(node->args[1], EFFECT_LOOPS) ||
-        loop_attribute(node, "serial") || node_has(node->args[0], EFFECTS_VARY))
-        return rewrite_with_facts(stager->facts, node, stage_loop, stager);
-    Share share = {ir_index(ir, 0), ir_index(ir, 1), false};
-    const Node *loop = loop_attribute(node, "dealt") ? gather_dealt(stager, node, &share) : node;
-    if (!loop || !node_is(loop->args[0]->args[2], 1))
-        return node;
-    Alignment alignment = plan_alignment(stager->run, stager->facts, &stager->shapes, loop);
-    if (!alignment.obstacle)
-        return split_aligned(ir, loop, &alignment, share);
-    if (stager->run->remarks)
-        diagnose(stager->run->diagnostics, SEVERITY_REMARK, node->span,
-                 "did not vectorize the loop over '%s': %s", node->args[0]->var->name,
-                 alignment.obstacle);
-    return node;
+    if (node->op == OP_BLOCK)
+        return stage_block(stager, node);
+    bool is_dealt = node->op == OP_FOR && loop_attribute(node, "dealt");
+    const Node *whole = is_dealt ? gather_dealt(stager, node, &(Share){0}) : NULL;
+    if (whole)
+        note_length(stager, whole->args[0], SCALAR_SHARE);
+    return rewrite_with_facts(stager->facts, node, stage_node, stager);
 }
 
-const Node *stage_kernel_loops(const PassRun *run, const Function *kernel)
+const Node *stage_kernel_loops(const PassRun *run, const Function *kernel, Staging *staging)
 {
+    Module *ir = run->ir;
     if (kernel->is_esimd || !node_has(kernel->body, EFFECT_LOOPS) ||
         node_find_op(kernel->body, OP_PART))
         return kernel->body;
-    Stager stager = new_stager(run, kernel);
-    const Node *named = rewrite_upward(run->ir, kernel->body, name_id, &stager);
-    const Node *body = ir_block(run->ir, NODES(ir_block_of(run->ir, &stager.prologue), named));
-    const Node *staged = stage_loop(&stager, body);
-    return staged == body ? kernel->body : staged;
-}
-
-/* A kernel whose work-items along the last dimension are regrouped. */
-typedef struct Stream {
-    Module *ir;
-    Function *kernel;
-    NodeList launches;
-    unsigned lanes;
-    bool has_offset;
-} Stream;
-
-static bool collect_launch(void *context, const Node *node)
-{
-    Stream *stream = context;
-    if (node->op == OP_LAUNCH && node->callee == stream->kernel)
-        VEC_PUSH(stream->ir->arena, &stream->launches, node);
-    return node_has(node, EFFECT_OPAQUE);
-}
-
-/* The rank of all of its launches; 0 if they differ, or if one is too narrow to gain. */
-static unsigned survey_launches(Stream *stream)
-{
-    VEC_EACH(function, &stream->ir->functions)
-        if ((*function)->body)
-            walk((*function)->body, collect_launch, stream);
-    unsigned rank = 0;
-    VEC_EACH(launch, &stream->launches) {
-        const Node *grid = node_last(*launch);
-        int64_t width;
-        if ((rank && rank != grid->choice) ||
-            (node_is_int(grid_global(grid, grid->choice - 1U), &width) && width < 4))
-            return 0;
-        rank = grid->choice;
-        stream->has_offset |= !node_is(grid_offset(grid, rank - 1), 0);
-    }
-    return rank;
-}
-
-static const Node *round_up(Module *ir, const Node *count, const Node *unit)
-{
-    return index_mul(ir, index_div(ir, index_add(ir, count, index_offset(ir, unit, -1)), unit),
-                     unit);
-}
-
-/* The kernel learns the last dimension's range from its arguments. */
-static const Node *narrow_launch(void *context, const Node *launch)
-{
-    const Stream *stream = context;
-    Module *ir = stream->ir;
-    if (launch->op != OP_LAUNCH || launch->callee != stream->kernel)
-        return launch;
-    NodeList out = {0};
-    NodeList args = {0};
-    for (size_t i = 0; i + 1 < launch->count; i++)
-        VEC_PUSH(ir->arena, &args, launch->args[i]);
-    const Node *grid = grid_bind(ir, node_last(launch), &out);
-    unsigned last = grid->choice - 1U;
-    VEC_PUSH(ir->arena, &args, grid_global(grid, last));
-    if (stream->has_offset)
-        VEC_PUSH(ir->arena, &args, grid_offset(grid, last));
-
-    const Node *items = index_offset(ir, grid_global(grid, last), stream->lanes - 1);
-    items = ir_bind(ir, &out, "items", index_div(ir, items, ir_index(ir, stream->lanes)));
-    const Node *unit = ir_index(ir, ROUND_RANGE);
-    items = grid_has_local(grid) ? round_up(ir, items, grid_local(grid, last))
-                                 : ir_ternary(ir, OP_SELECT, ir_binary(ir, OP_GT, items, unit),
-                                              round_up(ir, items, unit), items);
-    grid = ir_with_arg(ir, ir_with_arg(ir, grid, last, items), grid->count - 1, ir_index(ir, 0));
-    VEC_PUSH(ir->arena, &args, grid);
-    ir_emit(ir, &out, ir_with_args(ir, launch, args.count, args.items));
-    return ir_block_of(ir, &out);
-}
-
-static const Node *new_parameter(Module *ir, const char *name, NodeList *params)
-{
-    Node head = {
-        .op = OP_PARAM, .type = TYPE_VOID, .var = ir_var(ir, name, TYPE_INDEX, ROLE_VALUE)};
-    VEC_PUSH(ir->arena, params, ir_node(ir, &head, 0, NULL));
-    return ir_ref(ir, head.var);
-}
-
-/* The body as a loop over the last dimension, whose range comes from new parameters. */
-static const Node *as_loop(Stager *stager, const Stream *stream, unsigned rank, NodeList *params)
-{
-    Module *ir = stream->ir;
-    const Var *id = ir_var(ir, "id", TYPE_INDEX, ROLE_VALUE);
-    Place place = place_as_asked(ir, rank);
-    const Node *count = new_parameter(ir, "width", params);
-    const Node *start = stream->has_offset ? new_parameter(ir, "start", params) : ir_index(ir, 0);
-    place_row(&place, OP_GLOBAL_ID)[rank - 1] = ir_ref(ir, id);
-    place_row(&place, OP_GLOBAL_SIZE)[rank - 1] = count;
-    place_row(&place, OP_GLOBAL_OFFSET)[rank - 1] = start;
-    const Node *body =
-        place_answer_all(ir, &place, remove_jumps(ir, stream->kernel->body, OP_RETURN, NULL));
-    body = rewrite_upward(ir, body, name_id, stager);
-    ir->span = stream->kernel->span;
-    const Node *loop = ir_for(ir, ir_range(ir, id, start, index_add(ir, start, count), NULL), body);
-    return ir_loop_with(ir, loop, "independent", ir_bool(ir, true));
-}
-
-static void widen_stream(const PassRun *run, Function *kernel)
-{
-    Module *ir = run->ir;
-    Stream stream = {.ir = ir, .kernel = kernel};
-    unsigned rank = survey_launches(&stream);
-    if (rank == 0 || kernel->params.count + kernel->sizes.count + 2 > MAX_PARAMETERS)
-        return;
-    Stager stager = new_stager(run, kernel);
-    NodeList params = {0};
-    const Node *loop = as_loop(&stager, &stream, rank, &params);
-    Alignment alignment = plan_alignment(run, stager.facts, &stager.shapes, loop);
-    if (alignment.obstacle) {
-        if (run->remarks)
-            diagnose(run->diagnostics, SEVERITY_REMARK, kernel->span, "did not vectorize @%s: %s",
-                     kernel->name, alignment.obstacle);
-        return;
-    }
-    stream.lanes = alignment.lanes;
-    VEC_EACH(function, &ir->functions)
-        if ((*function)->kind == FUNCTION_HOST)
-            (*function)->body = rewrite_upward(ir, (*function)->body, narrow_launch, &stream);
-    VEC_EACH(param, &params)
-        VEC_PUSH(ir->arena, &kernel->params, *param);
-    ir->span = kernel->span;
-    Share share = {ir_bind(ir, &stager.prologue, "item", ir_ask(ir, OP_GLOBAL_ID, rank - 1)),
-                   ir_bind(ir, &stager.prologue, "items", ir_ask(ir, OP_GLOBAL_SIZE, rank - 1)),
-                   true};
-    kernel->body = ir_block(
-        ir, NODES(ir_block_of(ir, &stager.prologue), split_aligned(ir, loop, &alignment, share)));
-    kernel->body = widen_requested(run, kernel);
-}
-
-void widen_streams(const PassRun *run)
-{
-    Module *ir = run->ir;
-    Map traits = find_traits(ir);
-    VEC_EACH(function, &ir->functions) {
-        bool is_plain = (*function)->kind == FUNCTION_KERNEL && !(*function)->is_esimd &&
-                        !(map_count(&traits, *function) & TRAIT_SEES_GROUPS);
-        if (is_plain && !node_has((*function)->body, EFFECT_LOOPS | EFFECT_OPAQUE))
-            widen_stream(run, *function);
-    }
+    Stager stager = {run, staging, facts_new(ir, kernel),
+                     .shapes = collect_shapes(ir->arena, kernel)};
+    const Node *named = name_ids(ir, kernel->body, &stager.prologue);
+    const Node *body = ir_block(ir, NODES(ir_block_of(ir, &stager.prologue), named));
+    collect_declarations(ir->arena, body, &stager.declared);
+    const Node *staged = stage_node(&stager, body);
+    return node_equal(staged, body) ? kernel->body : staged;
 }

@@ -6,6 +6,7 @@
 #include "ir/device_module.h"
 #include "transform/accumulators.h"
 #include "transform/jumps.h"
+#include "transform/vectorize/gpu.h"
 
 typedef struct Vectorizer {
     const PassRun *run;
@@ -27,7 +28,7 @@ typedef struct Job {
     Plan plan;
 } Job;
 
-static const Node *combine_lanes(Module *ir, Op combiner, const Node *vector, NodeList *out)
+const Node *combine_lanes(Module *ir, Op combiner, const Node *vector, NodeList *out)
 {
     bool is_bitwise = combiner == OP_BIT_AND || combiner == OP_BIT_OR || combiner == OP_BIT_XOR;
     if (!is_bitwise || (vector->type.kind == KIND_BOOL && combiner != OP_BIT_XOR))
@@ -134,7 +135,7 @@ static const Node *emit_stage(Job *job, const Stage *stage, const Node *start, c
                 without_repeated_fetches(ir, widen_body(job, first, lanes, NULL, &partials), lane));
     }
     const Node *block = ir_block_of(ir, &body);
-    const Node *loop = stage->runs_once && !loop_attribute(job->loop, "aligned")
+    const Node *loop = stage->runs_once
                            ? ir_block(ir, NODES(ir_let(ir, var, start), ir_close_scope(ir, block)))
                            : stage_loop(job, stage, ir_range(ir, var, start, end, stride), block);
     const Node *whole = with_partials(job, &partials, loop);
@@ -399,11 +400,6 @@ static const Node *widen_loops(const PassRun *run, const Function *function, boo
     return ir_block(ir, NODES(ir_block_of(ir, &vectorizer.entry_checks), body));
 }
 
-const Node *widen_requested(const PassRun *run, const Function *function)
-{
-    return widen_loops(run, function, false);
-}
-
 /* An ESIMD thread has all the lanes to itself, and fills one block message at a time. */
 static const Node *widen_esimd(PassRun run, const Function *function)
 {
@@ -425,15 +421,17 @@ static const Node *run_vectorize(const PassRun *run, const Function *function)
                                !(traits_of(&(Map){0}, function->body) & TRAIT_COOPERATES));
     Function staged = *function;
     staged.body = pass_sequence.run(run, function);
-    if (function->kind == FUNCTION_KERNEL)
-        staged.body = stage_kernel_loops(run, &staged);
-    return widen_requested(run, &staged);
+    if (function->kind == FUNCTION_KERNEL && !function->is_elastic)
+        staged.body = stage_kernel_loops(run, &staged, &(Staging){0});
+    return widen_loops(run, &staged, false);
 }
 
 static void finish_vectorize(const PassRun *run)
 {
-    if (is_for_gpu(run) && run->options[OPTION_AUTO] && !target_is_cpu_device(run->target))
-        widen_streams(run);
+    if (!is_for_gpu(run) || !run->options[OPTION_AUTO] || target_is_cpu_device(run->target))
+        return;
+    widen_streams(run);
+    size_teams(run);
 }
 
 const Pass pass_vectorize = {

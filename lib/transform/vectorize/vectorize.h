@@ -116,32 +116,7 @@ const Node *all_lanes_are(const Widener *widener, const Node *condition, bool ho
 
 void name_condition(Widener *widener, const Var *name, const Node *condition);
 
-/* The function's body with just the loops that ask for it widened. */
-const Node *widen_requested(const PassRun *run, const Function *function);
-
-/* aligned.c, for GPUs */
-
-typedef struct Alignment {
-    const char *obstacle; /* NULL if there is none */
-    unsigned lanes;
-    const Node *test; /* whether every access of the first vector is aligned */
-} Alignment;
-
-/* For a loop whose step is 1. `shapes` is its kernel's. */
-Alignment plan_alignment(const PassRun *run, Facts *facts, const Map *shapes, const Node *loop);
-
-/* Which of a loop's vectors, or else of its iterations, a work-item takes. */
-typedef struct Share {
-    const Node *member, *members;
-    bool takes_one_vector; /* there are members enough for that */
-} Share;
-
-const Node *split_aligned(Module *ir, const Node *loop, const Alignment *alignment, Share share);
-
-/* kernels.c: the body with its innermost loops split, and their vectors asked for. */
-const Node *stage_kernel_loops(const PassRun *run, const Function *kernel);
-
-/* Gives each work-item of the kernels with no loop a vector, and changes their launches to suit. */
-void widen_streams(const PassRun *run);
+/* A vector of partial results as one scalar. */
+const Node *combine_lanes(Module *ir, Op combiner, const Node *vector, NodeList *out);
 
 #endif

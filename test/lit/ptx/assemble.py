@@ -32,7 +32,11 @@ for chip in ("sm_80", "sm_90"):
     assert len(frames) >= len(files), report
     for name, size in frames:
         # A few words are a small price for a second work-group of these on each multiprocessor.
-        assert int(size) <= (64 if name.startswith(("conv2d", "attention")) else 0), report
+        allowed = 64 if name.startswith(("conv2d", "attention")) else 0
+        # A row's work-group of 1,024 leaves each member 64 registers, which is tight on sm_80.
+        if chip == "sm_80" and re.fullmatch(r"(softmax|layernorm)_kernel(_long)?", name):
+            allowed = 8
+        assert int(size) <= allowed, report
 
 for chip, path in (
     ("sm_75", HERE.parent / "spirv" / "Inputs" / "features.tir"),

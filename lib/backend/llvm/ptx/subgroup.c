@@ -33,11 +33,13 @@ static LLVMValueRef with_int(Emitter *emitter, LLVMValueRef a, Op op, int64_t b)
 
 static Subgroup find_subgroup(Emitter *emitter)
 {
-    unsigned size = kernel_subgroup_size(emitter->gpu->kernel->function);
+    const Function *kernel = emitter->gpu->kernel->function;
+    unsigned size = kernel_subgroup_size(kernel);
     LLVMValueRef item = ptx_item(emitter), items = ptx_items(emitter);
     Subgroup own = {emitter, size,
-                    .is_whole = size == 1 || (LLVMIsAConstantInt(items) &&
-                                              LLVMConstIntGetZExtValue(items) % size == 0),
+                    .is_whole =
+                        size == 1 || kernel->has_whole_subgroups ||
+                        (LLVMIsAConstantInt(items) && LLVMConstIntGetZExtValue(items) % size == 0),
                     .first = with_int(emitter, item, OP_BIT_AND, -(int64_t)size)};
     own.lane = with_int(emitter, item, OP_BIT_AND, size - 1);
     own.members = own.is_whole
