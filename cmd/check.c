@@ -237,7 +237,9 @@ static Verdict expect_failure(Round *round, const Recipe *recipe)
                                     &round->actual.outcome.error));
         if (round->actual.outcome.failed)
             continue;
-        const char *difference = find_lost_failure(round, *engine, recipe);
+        /* The evaluator takes the program as a device would, without what it warned of. */
+        bool skips = round->options->compiler.device != DEVICE_CPU && !(*engine)->checks_kernels;
+        const char *difference = skips ? NULL : find_lost_failure(round, *engine, recipe);
         if (difference)
             report(round, *engine, recipe, difference);
         verdict = VERDICT_SET_ASIDE;
