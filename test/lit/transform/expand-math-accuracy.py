@@ -20,7 +20,7 @@ random = np.random.default_rng(7)
 np.seterr(all="ignore")
 
 # Plain x86-64 has no fused multiply-add.
-ENGINES = [["--on=vm"], ["--on=cpu"], ["--on=cpu", "--fp=fast"]]
+ENGINES = [["--on=vm"], ["--on=cpu"], ["--on=cpu", "--fp=fast"], ["--on=cpu", "--fp=strict"]]
 if platform.machine() == "x86_64":
     ENGINES.append(["--on=cpu", "--mcpu=x86-64"])
 # A loop of vectors would stay on the host.
@@ -81,6 +81,23 @@ def pow_inputs(dtype):
     )
 
 
+def half_values(kind, bits):
+    """A bf16 is held as the f32 of its value."""
+    bits = bits.view(np.uint16)
+    x = bits.view(np.float16) if kind == "f16" else (bits.astype(np.uint32) << 16).view(np.float32)
+    return np.where(np.isnan(x), x.dtype.type(np.nan), x)
+
+
+def inputs(kind):
+    """For one operand and for two. One half takes every value that it has."""
+    if kind in ("f32", "f64"):
+        dtype = np.float32 if kind == "f32" else np.float64
+        return unary_inputs(dtype), pow_inputs(dtype)
+    every = half_values(kind, np.arange(1 << 16, dtype=np.uint16))
+    modest = every[(abs(every) > 1 / 16) & (abs(every) < 16)]
+    return (every,), (every, random.choice(modest, len(every)))
+
+
 def errors_in_ulp(got, exact):
     """Infinite where a NaN or a sign is wrong. Infinity counts as the power of two past the end."""
     info = np.finfo(got.dtype)
@@ -93,16 +110,15 @@ def errors_in_ulp(got, exact):
     return error
 
 
-def formulas(dtype):
+def formulas(kind):
     """Each formula's text, operands, and exact result."""
-    unary = unary_inputs(dtype)
+    unary, (x, y) = inputs(kind)
     functions = {"exp": np.exp, "log": np.log, "tanh": np.tanh, "erf": erf}
-    for name, function in {**functions, "sin": np.sin, "cos": np.cos}.items():
+    for name, function in {**functions, "sin": np.sin, "cos": np.cos, "sqrt": np.sqrt}.items():
         yield f"{name}(x)", unary, function(unary[0].astype(WIDE))
     for exponent in (0.5, 2, 4, -2):
         exponents = np.full(len(unary[0]), exponent, WIDE)
         yield f"pow(x, {exponent})", unary, np.power(unary[0].astype(WIDE), exponents)
-    x, y = pow_inputs(dtype)
     yield "pow(x, y)", (x, y), np.power(x.astype(WIDE), y.astype(WIDE))
 
 
@@ -111,7 +127,8 @@ def write_program(kind, table):
     for k, (text, operands, _) in enumerate(table):
         lets = ""
         for name, values in zip("xy", operands, strict=False):
-            np.save(folder / f"{name}{k}.npy", np.pad(values, (0, -len(values) % 4)))
+            stored = (values.view(np.uint32) >> 16).astype(np.uint16) if kind == "bf16" else values
+            np.save(folder / f"{name}{k}.npy", np.pad(stored, (0, -len(values) % 4)))
             arguments.append(f"{name}{k}={folder}/{name}{k}.npy")
             parameters.append(f"{name}{k}: {kind}[n{k}]")
             lets += f"let {name} = {name}{k}[{AT}]; "
@@ -122,7 +139,8 @@ def write_program(kind, table):
 
 
 def check(kind, engine, text, operands, exact, got):
-    error = errors_in_ulp(got, exact)
+    got = half_values(kind, got) if kind == "bf16" else got
+    error = errors_in_ulp(got, exact) / (1 << 16 if kind == "bf16" else 1)
     # Zeros, infinities and ones have exact results, when the type has them.
     special = np.any([np.isin(abs(x), (0, 1, np.inf)) for x in operands], axis=0)
     error[special & np.isin(abs(exact), (0, 1, np.inf)) & (got != exact)] = np.inf
@@ -131,15 +149,15 @@ def check(kind, engine, text, operands, exact, got):
     worst = np.argmax(error)
     at = ", ".join(repr(float(x[worst])) for x in operands)
     print(f"{kind} {text} {' '.join(engine)}: {error[worst]:.2f} ulp at {at}")
-    return error[worst] <= 4
+    return error[worst] <= (4 if kind in ("f32", "f64") else 0.51)
 
 
 folder.mkdir(parents=True, exist_ok=True)
 passed = True
-for kind, dtype in (("f32", np.float32), ("f64", np.float64)):
-    table = list(formulas(dtype))
+for kind in "f32", "f64", "f16", "bf16":
+    table = list(formulas(kind))
     program = write_program(kind, table)
-    for engine in ENGINES:
+    for engine in ENGINES if kind in ("f32", "f64") or len(sys.argv) > 2 else ENGINES[1:2]:
         subprocess.run(["tirc", "run", *program, *engine, f"--save={folder}"], check=True)
         for k, (text, operands, exact) in enumerate(table):
             got = np.load(folder / f"r{k}.npy")[: len(exact)]
