@@ -28,7 +28,7 @@ LIBRARIES = $(BUILD)/libtirc-compiler.a $(BUILD)/libtirc-runtime.a
 LDLIBS = -lisl -lffi -lz -lm
 NO_UNDEFINED = -Wl,-z,defs
 
-.PHONY: all setup demo test unit-test lit-test cuda-simulator fuzz bench lint format clean
+.PHONY: all setup demo test unit-test lit-test cuda-simulator fuzz coverage bench lint format clean
 
 all: $(BUILD)/tirc $(BUILD)/libtirc-llvm.so $(BUILD)/libtirc-spirv.so $(BUILD)/libtirc-runtime.a
 all: $(BUILD)/opencl-vendors
@@ -106,6 +106,12 @@ LIT ?= test/lit
 lit-test: all cuda-simulator $(BUILD)/fuzz-worker
 	$(PYTHON) $$($(LLVM_CONFIG) --prefix)/build/utils/lit/lit.py -sv --no-progress-bar $(LIT) \
 	    -Dbuild=$(abspath $(BUILD)) -Dllvm_bin=$(LLVM_BIN) -Dcc='$(CC) $(CFLAGS) $(LDFLAGS)'
+
+# Runs the tests on a build that counts, and fails if they reach under 90% of the lines of lib.
+coverage: | $(AFTER_SETUP)
+	$(MAKE) BUILD=$(BUILD)-coverage CFLAGS='-O1 --coverage' test
+	$(PYTHON) -m gcovr $(BUILD)-coverage/lib --filter=lib/ --fail-under-line=90 \
+	    --gcov-ignore-parse-errors=all
 
 demo: all
 	$(PYTHON) examples/demo.py $(BUILD)

@@ -1,6 +1,6 @@
 """Follows docs/tutorial.md: saves its files, runs its commands, and compares what they print."""
 # RUN: rm -rf %t && mkdir %t && cd %t && %python %s %root/docs/tutorial.md
-# UNSUPPORTED: sanitized
+# UNSUPPORTED: sanitized, coverage
 
 import os
 import re
