@@ -356,6 +356,8 @@ const char *add_leg(Sweep *sweep, const Node *loop)
     Module *ir = run->ir;
     if (node_has(loop->args[1], EFFECT_LOOPS | EFFECT_OPAQUE | EFFECTS_JUMP))
         return "it has a loop, a jump, a call or an atomic";
+    if (node_find_op(loop->args[1], OP_ALLOC))
+        return "each iteration has a buffer of its own";
     Leg leg = {loop, .carried = find_carried(ir, loop, run->target->fp == FP_STRICT)};
     if (leg.carried.conflict.earlier)
         return "a variable carries a value to the next iteration";
