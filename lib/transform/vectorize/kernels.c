@@ -145,8 +145,10 @@ static void stage_loop(Stager *stager, NodeList *block, size_t position)
     if (!loop || !node_is(loop->args[0]->args[2], 1))
         return;
     const Node *range = ir_clone(ir, loop->args[0], &(Map){0});
-    Sweep sweep = {stager->run, stager->facts,        &stager->shapes, stager->staging->scratch,
-                   range,       .is_plain = !is_dealt};
+    /* Only then does the sweep see all else that the kernel does with a buffer. */
+    const Map *scratch = is_dealt && stager->depth == 1 ? stager->staging->scratch : NULL;
+    Sweep sweep = {stager->run, stager->facts, &stager->shapes,
+                   scratch,     range,         .is_plain = !is_dealt};
     size_t positions[MOST_LEGS] = {position};
     const char *obstacle = add_leg(&sweep, loop);
     Around alone = {ir_nothing(ir), ir_nothing(ir)};
