@@ -194,9 +194,14 @@ static bool reduce_ranges(Machine *machine, const Node *node, uint32_t position,
                                  is_active(mask, lanes, lane), &total[lane]);
         return going;
     }
-    Range range;
-    if (!range_begin(machine, node->args[position], scratch, &range))
-        return false;
+    Range range = {.step = 1};
+    if (!range_begin(machine, node->args[position], scratch, &range)) {
+        /* The check of the step goes with a reducer whose value is unused. */
+        bool going = range.step < 1;
+        for (unsigned lane = 0; going && lane < lanes; lane++)
+            going = forgive(machine, node->type.kind, &total[lane]);
+        return going;
+    }
     while (range_next(&range))
         if (!reduce_ranges(machine, node, position + 1, mask, total))
             return false;
