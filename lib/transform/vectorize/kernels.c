@@ -146,7 +146,8 @@ static void stage_loop(Stager *stager, NodeList *block, size_t position)
         return;
     const Node *range = ir_clone(ir, loop->args[0], &(Map){0});
     /* Only then does the sweep see all else that the kernel does with a buffer. */
-    const Map *scratch = is_dealt && stager->depth == 1 ? stager->staging->scratch : NULL;
+    bool is_outermost = is_dealt && stager->depth == 1;
+    const Map *scratch = is_outermost ? stager->staging->scratch : NULL;
     Sweep sweep = {stager->run, stager->facts, &stager->shapes,
                    scratch,     range,         .is_plain = !is_dealt};
     size_t positions[MOST_LEGS] = {position};
@@ -161,19 +162,21 @@ static void stage_loop(Stager *stager, NodeList *block, size_t position)
         return;
     if (is_dealt) {
         share.slots = count_slots(&sweep);
-        share.unit = stager->staging->unit;
         bool is_counted = note_length(stager, range, (int64_t)share.slots * sweep.lanes);
         stager->staging->keeps_rows |= is_counted && keeps_cells(&sweep);
         share.fits = is_counted && keeps_cells(&sweep) && stager->staging->fits;
-        /* The loops for the excess need registers too. */
+        /* The loops for the excess need registers too. They differ in how many vectors they take
+         * at once, so with units an element would pass from one member to another. */
         if (keeps_cells(&sweep) && !share.fits)
             share.slots -= share.slots / 4;
+        else
+            share.unit = stager->staging->unit;
     }
     const Node *code[MOST_LEGS];
     split_aligned(&sweep, share, code);
     for (size_t k = 0; k < sweep.count; k++)
         block->items[positions[k]] = code[k];
-    for (size_t i = 0; i < sweep.cells.count && is_dealt && stager->depth == 1; i++)
+    for (size_t i = 0; i < sweep.cells.count && is_outermost; i++)
         map_put(ir->arena, &stager->staging->private_rows,
                 sweep.cells.items[i].element->args[0]->var, node);
 }

@@ -83,6 +83,9 @@ static void locate(const Scan *scan, Touch *touch)
             node_is_pure(written) &&
             (sweep->id_count == 0 || d == 0 || prove_inside(sweep->facts, written, shape->args[d]));
         Poly stride = facts_poly(sweep->facts, ir_stride(ir, shape, d));
+        /* A vector's subscripts rise, where a stride of -1 would need them to fall. */
+        if (sweep->id_count == 0 && !must_stay && !node_is(ir_stride(ir, shape, d), 1))
+            return;
         subscript = poly_mul(&subscript, &stride);
         base = poly_add(&base, 1, &subscript);
     }
@@ -225,10 +228,12 @@ static void add_cell(Scan *scan, const Touch *first, const Node *earlier)
                  .unstored = MOST_LEGS};
     EACH_OPERAND(statement, earlier)
         cell.is_scratch |= (*statement)->op == OP_ALLOC && (*statement)->var == buffer;
-    for (const Touch *touch = first; touch < scan->touches.items + scan->touches.count; touch++) {
+    /* An earlier leg may load it under a condition. */
+    VEC_EACH(touch, &scan->touches) {
         if (!is_same_element(sweep, first, touch))
             continue;
         node_map_put(ir->arena, &scan->cells, element_of(ir, touch->access), cell.value);
+        cell.first = touch->leg < cell.first ? touch->leg : cell.first;
         cell.last = touch->leg;
     }
     VEC_PUSH(ir->arena, &sweep->cells, cell);
