@@ -21,10 +21,20 @@ typedef struct Stream {
     NodeList equals[MAX_GRID_RANK]; /* what the kernel has that each global size is equal to */
     bool has_offset[MAX_GRID_RANK];
     unsigned joined; /* the last dimensions that become one */
-    unsigned lanes;
+    unsigned lanes;  /* 0 until it has been widened */
+} Stream;
+
+/* A walk of the hosts, for all the streams at once. */
+typedef struct Launches {
+    Map streams;  /* by their kernels */
     Facts *facts; /* of the current host, */
     Map shapes;   /* and its buffers */
-} Stream;
+} Launches;
+
+static Stream *stream_of(const Launches *launches, const Node *node)
+{
+    return node->op == OP_LAUNCH ? map_get(&launches->streams, node->callee) : NULL;
+}
 
 static NodeList known_sizes(Module *ir, const Function *kernel)
 {
@@ -39,7 +49,7 @@ static NodeList known_sizes(Module *ir, const Function *kernel)
     return sizes;
 }
 
-static void survey_launch(Stream *stream, const Node *launch)
+static void survey_launch(Stream *stream, Facts *facts, const Map *shapes, const Node *launch)
 {
     Module *ir = stream->ir;
     const Node *grid = node_last(launch);
@@ -47,9 +57,9 @@ static void survey_launch(Stream *stream, const Node *launch)
     stream->rank = is_first || stream->rank == grid->choice ? grid->choice : 0;
     Map values = {0};
     NodeList lets = {0};
-    bind_call(ir, &stream->shapes, launch_as_call(ir, launch), &lets, &values);
-    FactsMark mark = facts_mark(stream->facts);
-    facts_learn(stream->facts, ir_block_of(ir, &lets));
+    bind_call(ir, shapes, launch_as_call(ir, launch), &lets, &values);
+    FactsMark mark = facts_mark(facts);
+    facts_learn(facts, ir_block_of(ir, &lets));
     for (unsigned d = 0; d < stream->rank; d++) {
         const Node *size = grid_global(grid, d);
         NodeList candidates = is_first ? known_sizes(ir, stream->kernel) : stream->equals[d];
@@ -57,23 +67,24 @@ static void survey_launch(Stream *stream, const Node *launch)
             VEC_PUSH(ir->arena, &candidates, size);
         stream->equals[d] = (NodeList){0};
         VEC_EACH(candidate, &candidates) {
-            Poly gap = facts_difference(stream->facts, ir_clone(ir, *candidate, &values), size);
+            Poly gap = facts_difference(facts, ir_clone(ir, *candidate, &values), size);
             int64_t constant;
             if (node_is_pure(size) && poly_is_constant(&gap, &constant) && constant == 0)
                 VEC_PUSH(ir->arena, &stream->equals[d], *candidate);
         }
         stream->has_offset[d] |= !node_is(grid_offset(grid, d), 0);
     }
-    facts_forget(stream->facts, mark);
+    facts_forget(facts, mark);
 }
 
 static const Node *find_launches(void *context, const Node *node)
 {
-    Stream *stream = context;
-    if (node->op == OP_LAUNCH && node->callee == stream->kernel)
-        survey_launch(stream, node);
+    Launches *launches = context;
+    Stream *stream = stream_of(launches, node);
+    if (stream)
+        survey_launch(stream, launches->facts, &launches->shapes, node);
     else if (node_has(node, EFFECT_OPAQUE) && type_is_void(node->type))
-        rewrite_with_facts(stream->facts, node, find_launches, stream);
+        rewrite_with_facts(launches->facts, node, find_launches, launches);
     return node;
 }
 
@@ -87,10 +98,10 @@ const Node *round_up(Module *ir, const Node *count, const Node *unit)
  */
 static const Node *narrow_launch(void *context, const Node *launch)
 {
-    const Stream *stream = context;
-    Module *ir = stream->ir;
-    if (launch->op != OP_LAUNCH || launch->callee != stream->kernel)
+    const Stream *stream = stream_of(context, launch);
+    if (!stream || stream->lanes == 0)
         return launch;
+    Module *ir = stream->ir;
     NodeList out = {0};
     NodeList args = {0};
     for (size_t i = 0; i + 1 < launch->count; i++)
@@ -207,9 +218,6 @@ static bool try_stream(const PassRun *run, Stream *stream)
     if (obstacle)
         return false;
     stream->lanes = sweep.lanes;
-    VEC_EACH(function, &ir->functions)
-        if ((*function)->kind == FUNCTION_HOST)
-            (*function)->body = rewrite_upward(ir, (*function)->body, narrow_launch, stream);
     VEC_EACH(param, &params)
         VEC_PUSH(ir->arena, &kernel->params, *param);
     ir->span = kernel->span;
@@ -223,40 +231,45 @@ static bool try_stream(const PassRun *run, Stream *stream)
     return true;
 }
 
-static bool launches(const void *kernel, const Node *node)
+static void widen_stream(const PassRun *run, Stream *stream)
 {
-    return node->op == OP_LAUNCH && node->callee == kernel;
+    while (stream->joined < stream->rank && !stream->has_offset[stream->rank - 1 - stream->joined])
+        stream->joined++;
+    stream->joined += stream->joined == 0 && stream->rank > 0;
+    while (stream->joined > 0 && !try_stream(run, stream))
+        stream->joined--;
 }
 
-static void widen_stream(const PassRun *run, Function *kernel)
+static bool is_stream(const Function *function, const Map *traits)
 {
-    Module *ir = run->ir;
-    Stream stream = {.ir = ir, .kernel = kernel};
-    VEC_EACH(function, &ir->functions) {
-        if (!(*function)->body || !node_find((*function)->body, launches, kernel))
-            continue;
-        stream.facts = facts_new(ir, *function);
-        stream.shapes = collect_shapes(ir->arena, *function);
-        find_launches(&stream, (*function)->body);
-    }
-    if (kernel->params.count + kernel->sizes.count + MAX_GRID_RANK > MAX_PARAMETERS ||
-        node_find(kernel->body, asks_at_run_time, NULL))
-        return;
-    while (stream.joined < stream.rank && !stream.has_offset[stream.rank - 1 - stream.joined])
-        stream.joined++;
-    stream.joined += stream.joined == 0 && stream.rank > 0;
-    while (stream.joined > 0 && !try_stream(run, &stream))
-        stream.joined--;
+    return function->kind == FUNCTION_KERNEL && !function->is_esimd &&
+           !(map_count(traits, function) & TRAIT_SEES_GROUPS) &&
+           !node_has(function->body, EFFECT_LOOPS | EFFECT_OPAQUE) &&
+           function->params.count + function->sizes.count + MAX_GRID_RANK <= MAX_PARAMETERS &&
+           !node_find(function->body, asks_at_run_time, NULL);
 }
 
 void widen_streams(const PassRun *run)
 {
     Module *ir = run->ir;
     Map traits = find_traits(ir);
+    Launches launches = {0};
+    VEC(Function *) hosts = {0};
     VEC_EACH(function, &ir->functions) {
-        bool is_plain = (*function)->kind == FUNCTION_KERNEL && !(*function)->is_esimd &&
-                        !(map_count(&traits, *function) & TRAIT_SEES_GROUPS);
-        if (is_plain && !node_has((*function)->body, EFFECT_LOOPS | EFFECT_OPAQUE))
-            widen_stream(run, *function);
+        if (is_stream(*function, &traits))
+            map_put(ir->arena, &launches.streams, *function,
+                    arena_copy(ir->arena, &(Stream){ir, .kernel = *function}, 1, sizeof(Stream)));
+        else if ((*function)->body && node_find_op((*function)->body, OP_LAUNCH))
+            VEC_PUSH(ir->arena, &hosts, *function);
     }
+    VEC_EACH(host, &hosts) {
+        launches.facts = facts_new(ir, *host);
+        launches.shapes = collect_shapes(ir->arena, *host);
+        find_launches(&launches, (*host)->body);
+    }
+    VEC_EACH(function, &ir->functions)
+        if (map_get(&launches.streams, *function))
+            widen_stream(run, map_get(&launches.streams, *function));
+    VEC_EACH(host, &hosts)
+        (*host)->body = rewrite_upward(ir, (*host)->body, narrow_launch, &launches);
 }
