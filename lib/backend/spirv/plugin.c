@@ -73,7 +73,12 @@ static const char *validate(Arena *arena, const uint32_t *words, size_t count)
 {
     spv_context context = new_context();
     spv_diagnostic diagnostic = NULL;
-    spv_result_t result = spvValidateBinary(context, words, count, &diagnostic);
+    spv_validator_options options = spvValidatorOptionsCreate();
+    /* Telling apart the ids that share a name takes time in the square of their number. */
+    spvValidatorOptionsSetFriendlyNames(options, false);
+    spv_result_t result =
+        spvValidateWithOptions(context, options, &(spv_const_binary_t){words, count}, &diagnostic);
+    spvValidatorOptionsDestroy(options);
     return finish(arena, context, result, diagnostic);
 }
 
