@@ -3,7 +3,6 @@
 #include "runtime/host.h"
 #include "runtime/value.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -116,12 +115,9 @@ static int call_packed(Machine *machine, const Node *node, const Value *operands
 
 static int call_packed_raw(const Machine *machine, const Node *node, const Value *operands)
 {
-    if (operands[2].bits > INT32_MAX)
-        return error_printf(machine->error, "a packed call cannot have %" PRId64 " arguments",
-                            (int64_t)operands[2].bits);
-    return host_call_packed(machine->evaluation->host, node->args[0]->text,
-                            scalar_to_address(operands[1].bits), (int32_t)operands[2].bits,
-                            scalar_to_address(operands[3].bits), machine->error);
+    return host_call_packed_raw(machine->evaluation->host, node->args[0]->text,
+                                scalar_to_address(operands[1].bits), (int64_t)operands[2].bits,
+                                scalar_to_address(operands[3].bits), machine->error);
 }
 
 static int use_device(const Machine *machine, const Node *node, const Value *operands,

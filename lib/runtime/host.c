@@ -100,6 +100,15 @@ int host_call_packed(const TircHost *host, const char *name, const TircValue *ar
     return error->message[0] ? -1 : error_printf(error, "packed function '%s' failed", name);
 }
 
+int host_call_packed_raw(const TircHost *host, const char *name, const TircValue *args,
+                         int64_t count, TircValue *result, TircError *error)
+{
+    if (count < 0 || count > INT32_MAX)
+        return error_printf(error, "'%s' cannot take %" PRId64 " arguments", name, count);
+    TircValue ignored;
+    return host_call_packed(host, name, args, (int32_t)count, result ? result : &ignored, error);
+}
+
 int host_call_packed_as(const TircHost *host, const char *name, const TircValue *args,
                         int32_t count, Kind kind, Scalar *result, TircError *error)
 {

@@ -44,7 +44,11 @@ unsigned host_threads(const TircHost *host);
 int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,
                      TircValue *result, TircError *error);
 
-/* The same, and its result must be a `kind`. */
+/* The same for `call_packed_raw`, whose count is any index, and whose `result` may be NULL. */
+int host_call_packed_raw(const TircHost *host, const char *name, const TircValue *args,
+                         int64_t count, TircValue *result, TircError *error);
+
+/* As host_call_packed, and its result must be a `kind`. */
 int host_call_packed_as(const TircHost *host, const char *name, const TircValue *args,
                         int32_t count, Kind kind, Scalar *result, TircError *error);
 

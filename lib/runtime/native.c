@@ -182,7 +182,7 @@ int tirc_native_packed(NativeCall *call, const char *name, const TircValue *args
 int tirc_native_packed_raw(NativeCall *call, const char *name, const TircValue *args, int64_t count,
                            TircValue *result)
 {
-    return host_call_packed(call->host, name, args, (int32_t)count, result, call->error);
+    return host_call_packed_raw(call->host, name, args, count, result, call->error);
 }
 
 int tirc_native_device_alloc(NativeCall *call, int32_t type, int32_t id, int64_t bytes,

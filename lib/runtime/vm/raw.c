@@ -3,7 +3,6 @@
 #include "runtime/value.h"
 #include "runtime/vm/machine.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static char *address(const Instruction *instruction, const char *frame)
@@ -44,10 +43,7 @@ SERVICE(raw_call_packed)
 {
     const TircValue *args = scalar_to_address(REGISTER(frame, instruction->a));
     int64_t count = (int64_t)REGISTER(frame, instruction->b);
-    TircValue ignored, *result = scalar_to_address(REGISTER(frame, instruction->c));
-    if (count < 0 || count > INT32_MAX)
-        return error_printf(machine->error, "'%s' cannot take %" PRId64 " arguments",
-                            instruction->text, count);
-    return host_call_packed(machine->host, instruction->text, args, (int32_t)count,
-                            result ? result : &ignored, machine->error);
+    TircValue *result = scalar_to_address(REGISTER(frame, instruction->c));
+    return host_call_packed_raw(machine->host, instruction->text, args, count, result,
+                                machine->error);
 }
