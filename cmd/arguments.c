@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include "console.h"
 #include "runtime/error.h"
 #include "runtime/value.h"
 
@@ -203,4 +204,11 @@ int arguments_make(Arguments *arguments, const Recipe *recipe, TircError *error)
         arguments->values[at] = value_of(arguments, recipe, at);
     }
     return 0;
+}
+
+void arguments_require(Arguments *arguments, const Recipe *recipe)
+{
+    TircError error;
+    if (arguments_make(arguments, recipe, &error) != 0)
+        fail("%s", error.message);
 }

@@ -38,6 +38,7 @@ typedef struct Arguments {
 
 Arguments *arguments_new(Arena *arena, const Signature *signature);
 int arguments_make(Arguments *arguments, const Recipe *recipe, TircError *error);
+void arguments_require(Arguments *arguments, const Recipe *recipe); /* the same, or it exits */
 void arguments_release(Arguments *arguments);
 
 /* The array at that position if the program may write it, or else NULL. */

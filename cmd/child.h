@@ -1,7 +1,7 @@
 /* Runs work in a process of its own, which can be stopped whenever it takes too long, and whose
  * failure or memory costs tirc nothing. */
-#ifndef TIRC_CMD_TUNE_CHILD_H
-#define TIRC_CMD_TUNE_CHILD_H
+#ifndef TIRC_CMD_CHILD_H
+#define TIRC_CMD_CHILD_H
 
 #include <stdbool.h>
 #include <stddef.h>

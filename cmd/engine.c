@@ -138,8 +138,7 @@ Engine *engine_open(const Options *options, const Source *file, EngineKind kind,
     engine->source = *file;
     engine->services = services_open(options, !is_bytecode || options->allow_raw);
     Options wishes = *options;
-    if (device_of_engine(kind) != DEVICE_CPU)
-        wishes.compiler.device = device_of_engine(kind);
+    options_use_device_of(&wishes, kind);
     if (is_bytecode) {
         load_bytecode(options, engine, file);
         if (wishes.compiler.device != DEVICE_CPU &&

@@ -57,6 +57,11 @@ Source read_file(Arena *arena, const char *path, size_t most_bytes)
     return source;
 }
 
+Source read_source(Arena *arena, const char *path)
+{
+    return read_file(arena, path, MAX_SOURCE_BYTES);
+}
+
 static bool write_and_close(int file, const char *bytes, size_t length)
 {
     while (length > 0) {

@@ -7,6 +7,9 @@
 /* "-" is standard input. A NUL follows the bytes. */
 Source read_file(Arena *arena, const char *path, size_t most_bytes);
 
+/* The same, with the limit of a program or a script. */
+Source read_source(Arena *arena, const char *path);
+
 /* "-" is standard output. A regular file is replaced whole, or left as it was. */
 void write_file(Arena *arena, const char *path, const void *bytes, size_t length);
 

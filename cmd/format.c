@@ -4,7 +4,6 @@
 #include "commands.h"
 #include "console.h"
 #include "files.h"
-#include "frontend/frontend.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +12,7 @@
 static bool format_file(const Options *options, const char *path)
 {
     Arena *arena = options->arena;
-    Source file = read_file(arena, path, MAX_SOURCE_BYTES);
+    Source file = read_source(arena, path);
     Diagnostics diagnostics = {.arena = arena};
     Text text = {.arena = arena};
     if (!format_source(&file, &text, &diagnostics)) {

@@ -26,8 +26,7 @@ void check_names_of_halves(const Options *options)
     const char *paths[] = {path_of_half(options, HALF_SPMD), path_of_half(options, HALF_ESIMD),
                            beside_output(options, "json")};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (is_same_regular_file(options->input, paths[i]))
-            fail_usage("the output '%s' is the input file", paths[i]);
+        options_refuse_overwriting(options, paths[i]);
 }
 
 void write_halves(const Options *options, const Compilation *job)

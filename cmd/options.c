@@ -2,7 +2,6 @@
 
 #include "console.h"
 #include "files.h"
-#include "frontend/frontend.h"
 #include "support/suggest.h"
 
 #include <getopt.h>
@@ -101,10 +100,10 @@ void require_usage(const char *problem)
 }
 
 static unsigned choose(Arena *arena, const char *option, const char *word,
-                       const char *const *choices, unsigned supported)
+                       const char *const *choices)
 {
     unsigned position = 0;
-    require_usage(option_choose(arena, option, word, choices, supported, &position));
+    require_usage(option_choose(arena, option, word, choices, &position));
     return position;
 }
 
@@ -161,7 +160,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_TEST: options->test = value; break;
     case OPTION_LINK: VEC_PUSH(arena, &options->libraries, value); break;
     case OPTION_SCHEDULE: VEC_PUSH(arena, &options->compiler.schedules, (Source){.name = value}); break;
-    case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names, 5); break;
+    case OPTION_ON: options->engine = ENGINE_REF + choose(arena, name, value, engine_names); break;
     case OPTION_SEED: options->seed = number(arena, name, value, 0, UINT64_MAX); break;
     case OPTION_BUDGET: options->budget = (double)number(arena, name, value, 1, 1000000); break;
     case OPTION_TRIALS: options->trials = number(arena, name, value, 1, 10000000); break;
@@ -169,7 +168,7 @@ static void set_value(Options *options, OptionId id, const char *name, const cha
     case OPTION_RUNS: options->runs = number(arena, name, value, 1, 10000000); break;
     // clang-format on
     case OPTION_COLOR: {
-        unsigned mode = choose(arena, name, value, colour_modes, 3);
+        unsigned mode = choose(arena, name, value, colour_modes);
         console_use_colour(mode == 2 ? terminal_wants_colour() : mode == 1);
         break;
     }
@@ -243,7 +242,7 @@ static void settle_output(Options *options)
     bool only_prints =
         options->print_schedule && options->compiler.emit == EMIT_NOTHING && !options->output;
     if (options->compiler.emit == EMIT_NOTHING && !only_prints)
-        require_usage(options_emit_for_path(&options->compiler, options->output));
+        options->compiler.emit = emit_for_path(options->output);
     require_usage(options_settle(&options->compiler));
     bool is_binary = options->compiler.emit == EMIT_SVM || options->compiler.emit == EMIT_OBJ ||
                      options->compiler.emit == EMIT_SO || options->compiler.emit == EMIT_SPIRV;
@@ -267,8 +266,7 @@ static void settle_output(Options *options)
 static void settle_late_output(Options *options)
 {
     options->output = options->output ? options->output : "-";
-    if (is_same_regular_file(options->input, options->output))
-        fail_usage("the output '%s' is the input file", options->output);
+    options_refuse_overwriting(options, options->output);
     require_writable(options->arena, options->output);
 }
 
@@ -285,8 +283,7 @@ static void settle_tuning(Options *options)
         fail_usage("tirc tune times compiled code, so it cannot use --on=ref");
     if (options->engine == ENGINE_DEFAULT)
         options->engine = engine_for_device(options->compiler.device);
-    if (device_of_engine(options->engine) != DEVICE_CPU)
-        options->compiler.device = device_of_engine(options->engine);
+    options_use_device_of(options, options->engine);
     settle_late_output(options);
 }
 
@@ -298,7 +295,7 @@ static void read_schedules(Options *options)
         if (options->command == COMMAND_COMPILE && options->output &&
             is_same_regular_file(file->name, options->output))
             fail_usage("the output '%s' is the schedule's file", options->output);
-        *file = read_file(options->arena, file->name, MAX_SOURCE_BYTES);
+        *file = read_source(options->arena, file->name);
     }
 }
 
@@ -370,6 +367,24 @@ void options_refuse_schedules(const Options *options, const Source *bytecode)
 {
     if (options->compiler.schedules.count > 0 || options->print_schedule)
         fail_usage("'%s' is bytecode, which has no schedule to give or print", bytecode->name);
+}
+
+void options_refuse_overwriting(const Options *options, const char *output)
+{
+    if (is_same_regular_file(options->input, output))
+        fail_usage("the output '%s' is the input file", output);
+}
+
+void options_use_device_of(Options *options, EngineKind engine)
+{
+    if (device_of_engine(engine) != DEVICE_CPU)
+        options->compiler.device = device_of_engine(engine);
+}
+
+void options_make_strict(Options *options)
+{
+    options->compiler.fp = FP_STRICT;
+    options->compiler.order_wins = true;
 }
 
 void options_quieten(Options *options)

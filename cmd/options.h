@@ -75,6 +75,15 @@ void require_usage(const char *problem);
 /* Exits if an option about schedules was given for this file of bytecode. */
 void options_refuse_schedules(const Options *options, const Source *bytecode);
 
+/* Exits if that output would replace the input. */
+void options_refuse_overwriting(const Options *options, const char *output);
+
+/* Sends launches to the engine's device, if it has one. */
+void options_use_device_of(Options *options, EngineKind engine);
+
+/* For comparing bits: --fp=strict, under which a request that would reorder floats is dropped. */
+void options_make_strict(Options *options);
+
 /* For compiling a file again: leaves out the warnings, remarks and logs. */
 void options_quieten(Options *options);
 

@@ -4,7 +4,6 @@
 #include "console.h"
 #include "engine.h"
 #include "files.h"
-#include "frontend/frontend.h"
 #include "runtime/device/device.h"
 #include "scalar/literal.h"
 #include "timing.h"
@@ -46,7 +45,7 @@ static void note_random_inputs(Arena *arena, const Given *given, const Arguments
 static Run run_open(const Options *options)
 {
     Arena *arena = options->arena;
-    Source file = read_file(arena, options->input, MAX_SOURCE_BYTES);
+    Source file = read_source(arena, options->input);
     Engine *engine =
         engine_open(options, &file, options->engine, options->compiler.pipeline.passes != NULL);
     const Given *given = given_read(options, engine->signature);
@@ -54,8 +53,7 @@ static Run run_open(const Options *options)
     Placing placing = options->command == COMMAND_BENCH ? PLACE_STAGGERED : PLACE_AT_END;
     Recipe recipe = {given, options->seed, STYLE_SUBSCRIPTS, 1, placing, 0};
     Run run = {options, engine, arguments_new(arena, engine->signature), {0}};
-    if (arguments_make(run.arguments, &recipe, &run.outcome.error) != 0)
-        fail("%s", run.outcome.error.message);
+    arguments_require(run.arguments, &recipe);
     note_random_inputs(arena, given, run.arguments);
     return run;
 }

@@ -207,7 +207,7 @@ static Failure require_failure(const Options *options, const Source *file)
 int command_reduce(const Options *options)
 {
     Arena *arena = options->arena;
-    Source file = read_file(arena, options->input, MAX_SOURCE_BYTES);
+    Source file = read_source(arena, options->input);
     count_interruptions();
     Failure failure = require_failure(options, &file);
     Reducer reducer = {options, failure.kind, 5 + PATIENCE * failure.seconds, .best.arena = arena};

@@ -6,7 +6,6 @@
 #include "../timing.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define SECONDS_FOR_EACH 0.1
 #define HOPELESS 2.0 /* times the time to beat */
@@ -57,8 +56,7 @@ static Trial run_plan(const Workload *workload, const Options *options, const Pl
 {
     Engine *engine = open_plan(options, &workload->file, plan);
     Trial trial = {.arguments = arguments_new(options->arena, engine->signature)};
-    if (arguments_make(trial.arguments, &workload->recipe, &trial.outcome.error) != 0)
-        fail("%s", trial.outcome.error.message);
+    arguments_require(trial.arguments, &workload->recipe);
     engine_call(engine, trial.arguments->values, "", &trial.outcome);
     require_return(options->arena, engine, &trial.outcome);
     return trial;
@@ -126,8 +124,7 @@ void verify_plan(const Workload *workload, const Plan *plan)
     /* Rounding can lawfully make any difference, but not if the order is kept. */
     if (difference && options.compiler.fp != FP_STRICT) {
         Options strict = options;
-        strict.compiler.fp = FP_STRICT;
-        strict.compiler.order_wins = true;
+        options_make_strict(&strict);
         note("at these sizes %s; comparing again with --fp=strict", difference);
         difference = compare_with_unscheduled(workload, &strict, plan);
     }

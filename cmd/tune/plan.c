@@ -141,9 +141,7 @@ static void append_for_loops(Neighbourhood *near, const Node *node, const Word *
     Word name = {.kind = WORD_NAME};
     if (node->op == OP_FOR) {
         name.text = node->args[0]->var->name;
-        if (!map_get_name(&near->loops, name.text))
-            map_put_name(near->arena, &near->loops, name.text, ARENA_NEW(near->arena, int64_t, 1));
-        name.number = ++*(int64_t *)map_get_name(&near->loops, name.text);
+        name.number = (int64_t)++*map_name_counter(near->arena, &near->loops, name.text);
     }
     bool is_free = node->op == OP_FOR && node->choice == LOOP_PLAIN;
     Word tile = {WORD_NUMBER, .number = NEW_TILE};

@@ -5,7 +5,6 @@
 #include "../files.h"
 #include "../timing.h"
 #include "backend/describe.h"
-#include "frontend/frontend.h"
 #include "measure.h"
 
 #include <stdio.h>
@@ -186,7 +185,7 @@ static void prepare(Tuner *tuner, const Options *options)
 {
     Arena *arena = options->arena;
     Workload *workload = &tuner->workload;
-    *workload = (Workload){options, .file = read_file(arena, options->input, MAX_SOURCE_BYTES)};
+    *workload = (Workload){options, .file = read_source(arena, options->input)};
     if (vm_recognizes(workload->file.text, workload->file.length))
         fail_usage("'%s' is bytecode; tirc tune needs the source", workload->file.name);
     Compilation written = compile_or_exit(workload, ENGINE_REF, false);
@@ -202,9 +201,7 @@ static void prepare(Tuner *tuner, const Options *options)
 
     workload->recipe = (Recipe){given, options->seed, STYLE_SUBSCRIPTS, 1, PLACE_STAGGERED, 0};
     workload->arguments = arguments_new(arena, signature);
-    TircError error;
-    if (arguments_make(workload->arguments, &workload->recipe, &error) != 0)
-        fail("%s", error.message);
+    arguments_require(workload->arguments, &workload->recipe);
     /* Loaded once here, and not by each child. */
     if (options->engine == ENGINE_CPU)
         open_llvm_plugin(&written.diagnostics);

@@ -6,7 +6,6 @@
 #include "compiler/options.h"
 #include "frontend/frontend.h"
 #include "ir/print.h"
-#include "runtime/vm/format.h"
 #include "scalar/fingerprint.h"
 #include "transform/device/host.h"
 #include "transform/device/manifest.h"
@@ -15,7 +14,6 @@
 
 #include <string.h>
 
-/* It is left out if it is the same, or if the file would be too large. */
 static void add_code_for_cpu_device(const Compilation *job, Text *file)
 {
     Compilation twin = {.source = job->source,
@@ -23,8 +21,7 @@ static void add_code_for_cpu_device(const Compilation *job, Text *file)
                         .pipeline = job->pipeline->for_cpu_device,
                         .entry = job->entry,
                         .emit = EMIT_SVM};
-    if (compile(file->arena, &twin) && !text_equal(file, &twin.artifact) &&
-        file->length + twin.artifact.length < SVM_MAX_FILE_BYTES - sizeof(SvmHeader))
+    if (compile(file->arena, &twin))
         stackvm_add_for_cpu_device(file, &twin.artifact);
 }
 

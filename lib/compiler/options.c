@@ -13,6 +13,7 @@ static const char *const emit_extensions[] = {".tir", ".svm",    ".svmasm", ".ll
                                               ".spv", ".spvasm", ".ptx",    ".json", ".so", ".h"};
 
 static const char *const device_names[] = {"cpu", "opencl", "cuda", NULL};
+static const char *const fp_modes[] = {"contract", "strict", "fast", NULL};
 
 const char *emit_name(Emit emit)
 {
@@ -24,22 +25,32 @@ const char *emit_extension(Emit emit)
     return emit_extensions[emit];
 }
 
-const char *option_choose(Arena *arena, const char *option, const char *word,
-                          const char *const *choices, unsigned supported, unsigned *position)
+Emit emit_for_path(const char *path)
 {
-    unsigned found = 0;
-    while (choices[found] && strcmp(choices[found], word) != 0)
-        found++;
-    if (found < supported) {
-        *position = found;
-        return NULL;
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    for (Emit emit = 0; extension && emit < EMIT_NOTHING; emit++)
+        if (strcmp(extension, emit_extensions[emit]) == 0)
+            return emit;
+    return EMIT_TIR;
+}
+
+const char *fp_mode_name(FpMode mode)
+{
+    return fp_modes[mode];
+}
+
+const char *option_choose(Arena *arena, const char *option, const char *word,
+                          const char *const *choices, unsigned *position)
+{
+    for (unsigned i = 0; choices[i]; i++) {
+        if (strcmp(choices[i], word) == 0) {
+            *position = i;
+            return NULL;
+        }
     }
     Text list = {.arena = arena};
-    for (unsigned i = 0; i < supported; i++)
-        text_printf(&list, "%s%s", i == 0 ? "" : i + 1 < supported ? ", " : " or ", choices[i]);
-    if (choices[found])
-        return arena_printf(arena, "--%s=%s is not supported by this version; use %s", option, word,
-                            list.bytes);
+    for (unsigned i = 0; choices[i]; i++)
+        text_printf(&list, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     return arena_printf(arena, "--%s takes %s, not '%s'", option, list.bytes, word);
 }
 
@@ -106,16 +117,15 @@ static const char *refuse(Arena *arena, const char *word)
 
 static const char *set_value(TircOptions *options, const char *name, const char *value)
 {
-    static const char *const fp_modes[] = {"contract", "strict", "fast", NULL};
     Arena *arena = options->arena;
     if (!*value && strcmp(name, "passes") != 0)
         return arena_printf(arena, "--%s needs a value", name);
     if (strcmp(name, "emit") == 0)
-        return option_choose(arena, name, value, emit_names, EMIT_NOTHING, &options->emit);
+        return option_choose(arena, name, value, emit_names, &options->emit);
     if (strcmp(name, "fp") == 0)
-        return option_choose(arena, name, value, fp_modes, 3, &options->fp);
+        return option_choose(arena, name, value, fp_modes, &options->fp);
     if (strcmp(name, "device") == 0)
-        return option_choose(arena, name, value, device_names, DEVICE_KIND_COUNT, &options->device);
+        return option_choose(arena, name, value, device_names, &options->device);
     if (strcmp(name, "vector-bits") == 0)
         return set_vector_bits(options, name, value);
     if (strcmp(name, "threads") == 0)
@@ -164,16 +174,6 @@ const char *options_add(TircOptions *options, const char *word)
     } else {
         return refuse(arena, word);
     }
-    return NULL;
-}
-
-const char *options_emit_for_path(TircOptions *options, const char *path)
-{
-    const char *extension = path ? strrchr(path, '.') : NULL;
-    for (size_t i = 0; extension && i < COUNT_OF(emit_extensions); i++)
-        if (strcmp(extension, emit_extensions[i]) == 0)
-            return set_value(options, "emit", emit_names[i]);
-    options->emit = EMIT_TIR;
     return NULL;
 }
 

@@ -39,9 +39,6 @@ const char *options_add(TircOptions *options, const char *word);
 /* Draws what follows from the options together, once all are given. */
 const char *options_settle(TircOptions *options);
 
-/* Leaves `emit` as the path's extension says, or EMIT_TIR. `path` may be NULL. */
-const char *options_emit_for_path(TircOptions *options, const char *path);
-
 /* `kind` is the host's. */
 const char *options_build_pipeline(const TircOptions *options, TargetKind kind, bool lower,
                                    Pipeline *pipeline);
@@ -49,13 +46,17 @@ const char *options_build_pipeline(const TircOptions *options, TargetKind kind, 
 /* The pipeline that `emit` needs. */
 const char *options_pipeline_to_emit(const TircOptions *options, Pipeline *pipeline);
 
-/* Finds `word` in a list that NULL ends. Those from `supported` on are known, but refused. */
+/* Finds `word` in a list that NULL ends. */
 const char *option_choose(Arena *arena, const char *option, const char *word,
-                          const char *const *choices, unsigned supported, unsigned *position);
+                          const char *const *choices, unsigned *position);
 const char *option_number(Arena *arena, const char *option, const char *word, uint64_t least,
                           uint64_t most, uint64_t *number);
 
 const char *emit_name(Emit emit);
 const char *emit_extension(Emit emit);
+const char *fp_mode_name(FpMode mode);
+
+/* What the path's extension says, or else EMIT_TIR. `path` may be NULL. */
+Emit emit_for_path(const char *path);
 
 #endif

@@ -86,7 +86,7 @@ static int list_operators(Arena *arena, const char *path)
 #define X(name, ...) #name,
     static const char *const names[] = {SCALAR_OPS(X) STRUCTURAL_OPS(X) BUILTIN_OPS(X)};
 #undef X
-    Source file = read_file(arena, path, MAX_SOURCE_BYTES);
+    Source file = read_source(arena, path);
     Diagnostics diagnostics = {.arena = arena};
     const Module *module = frontend_read(arena, &file, &diagnostics);
     if (!module) {

@@ -12,7 +12,8 @@ bool stackvm_emit(const Module *module, const Function *entry, const Target *tar
 
 bool stackvm_disassemble(const void *bytes, size_t size, Text *out, TircError *error);
 
-/* Puts in a .svm file the one to run instead on a device that is no GPU. */
+/* Puts in a .svm file the one to run instead on a device that is no GPU. It is left out if it is
+ * the same, or if the file would be too large. */
 void stackvm_add_for_cpu_device(Text *file, const Text *twin);
 
 #endif

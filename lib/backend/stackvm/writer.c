@@ -150,6 +150,9 @@ void svm_write(SvmWriter *writer, const char *source_name, uint32_t entry, Text 
 
 void stackvm_add_for_cpu_device(Text *file, const Text *twin)
 {
+    if (text_equal(file, twin) ||
+        file->length + twin->length >= SVM_MAX_FILE_BYTES - sizeof(SvmHeader))
+        return;
     put(file, SECTION_FOR_CPU_DEVICE);
     put_bytes(file, twin->bytes, twin->length);
     uint32_t checksum =

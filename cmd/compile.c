@@ -63,8 +63,8 @@ int command_compile(const Options *options)
     wishes.lent_pipeline = &pipeline;
     if (options->compiler.splits)
         check_names_of_halves(options);
-    else if (options->output && is_same_regular_file(options->input, options->output))
-        fail_usage("the output '%s' is the input file", options->output);
+    else if (options->output)
+        options_refuse_overwriting(options, options->output);
     Source file =
         read_file(arena, options->input,
                   emit_is_for_device(options->compiler.emit) ? MAX_SPIRV_BYTES : MAX_SOURCE_BYTES);
