@@ -98,18 +98,25 @@ static void skip_word(Lexer *lexer)
         lexer->at++;
 }
 
-static Token lex_word(Lexer *lexer)
+bool is_reserved_word(const char *word)
 {
     static const char *const reserved[] = {
         "let",   "var",      "alloc",  "parallel", "vectorize", "unroll",  "for",
         "while", "if",       "else",   "assert",   "launch",    "barrier", "break",
         "in",    "continue", "return", "true",     "false",     "inf",     "nan"};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (*word == reserved[i][0] && strcmp(word, reserved[i]) == 0)
+            return true;
+    return false;
+}
+
+static Token lex_word(Lexer *lexer)
+{
     const char *start = lexer->at++;
     skip_word(lexer);
     Token token = token_from(lexer, *start == '@' ? TOKEN_FUNCTION : TOKEN_NAME, start);
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (*start == reserved[i][0] && strcmp(token.text, reserved[i]) == 0)
-            token.kind = TOKEN_RESERVED;
+    if (is_reserved_word(token.text))
+        token.kind = TOKEN_RESERVED;
     token.text += token.kind == TOKEN_FUNCTION;
     return token;
 }

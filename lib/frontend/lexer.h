@@ -33,4 +33,6 @@ typedef struct Lexer {
 Lexer lexer_start(const Source *source, Diagnostics *diagnostics);
 Token lexer_next(Lexer *lexer);
 
+bool is_reserved_word(const char *word);
+
 #endif

@@ -199,7 +199,7 @@ static const Syntax *parse_statement(Parser *parser)
         return parse_conditional(parser, parser_at(parser, "if") ? SYNTAX_IF : SYNTAX_WHILE);
     if (parser_at(parser, "part") && token_is(parser->next, "global"))
         return parse_part(parser);
-    const Syntax *statement = parse_block_statement(parser);
+    const Syntax *statement = parse_named_block(parser);
     if (statement)
         return statement;
     statement = parse_simple_statement(parser);
@@ -344,19 +344,19 @@ const Syntax *syntax_parse(const Source *source, WrittenScripts *scripts, Diagno
 {
     Parser started = parser_start(source, diagnostics);
     Parser *parser = &started;
-    Syntax *functions = syntax_new(parser, SYNTAX_LIST, parser->token);
+    Syntax *items = syntax_new(parser, SYNTAX_LIST, parser->token);
     while (parser->token.kind != TOKEN_END) {
         if (at_script(parser))
             parse_script(parser, scripts);
         else if (parser_at(parser, "const"))
-            syntax_add(parser, functions, parse_constant(parser));
+            syntax_add(parser, items, parse_constant(parser));
         else if (parser_accept(parser, "include"))
-            syntax_add(parser, functions, parse_include(parser));
+            syntax_add(parser, items, parse_include(parser));
         else
-            syntax_add(parser, functions, parse_function(parser));
+            syntax_add(parser, items, parse_function(parser));
         while (parser->lost && parser->token.kind != TOKEN_END && !at_function(parser))
             parser_take(parser);
         parser->lost = false;
     }
-    return functions;
+    return items;
 }

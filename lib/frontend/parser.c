@@ -156,6 +156,15 @@ Syntax *syntax_finish(const Parser *parser, Syntax *syntax)
     return syntax;
 }
 
+void parse_items(Parser *parser, Syntax *list, const char *closing, ParseItem item)
+{
+    while (!parser->lost && !parser_at(parser, closing)) {
+        syntax_add(parser, list, item(parser));
+        if (!parser_accept(parser, ","))
+            break;
+    }
+}
+
 Syntax *parse_list(Parser *parser, Syntax *list, const char *opening, const char *closing,
                    ParseItem item)
 {
@@ -163,11 +172,7 @@ Syntax *parse_list(Parser *parser, Syntax *list, const char *opening, const char
     if (!list)
         list = syntax_new(parser, SYNTAX_LIST, open);
     parser_expect(parser, opening);
-    while (!parser->lost && !parser_at(parser, closing)) {
-        syntax_add(parser, list, item(parser));
-        if (!parser_accept(parser, ","))
-            break;
-    }
+    parse_items(parser, list, closing, item);
     parser_close(parser, open, closing);
     return syntax_finish(parser, list);
 }

@@ -39,6 +39,9 @@ Syntax *syntax_finish(const Parser *parser, Syntax *syntax);
 
 typedef const Syntax *(*ParseItem)(Parser *parser);
 
+/* Adds items, which commas part, to `list`. It stops before `closing`. */
+void parse_items(Parser *parser, Syntax *list, const char *closing, ParseItem item);
+
 /* Adds the items between `opening` and `closing` to `list`, or to a new one if that is NULL. */
 Syntax *parse_list(Parser *parser, Syntax *list, const char *opening, const char *closing,
                    ParseItem item);
@@ -55,7 +58,7 @@ Syntax *parse_binding(Parser *parser);
 const Syntax *parse_block(Parser *parser);
 
 /* A schedule block, or a part of one's header; NULL if neither is next. */
-const Syntax *parse_block_statement(Parser *parser);
+const Syntax *parse_named_block(Parser *parser);
 
 bool at_script(const Parser *parser);
 void parse_script(Parser *parser, WrittenScripts *scripts);

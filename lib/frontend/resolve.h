@@ -50,6 +50,8 @@ static inline const Syntax *part(const Syntax *syntax, size_t position)
 
 PRINTF_LIKE(3) const Node *resolver_error(Resolver *resolver, Span span, const char *format, ...);
 
+void note_declaration(Resolver *resolver, Span span, const char *name);
+
 /* Gives the node, or NULL after reporting what is wrong with its types. */
 const Node *resolver_check(Resolver *resolver, const Node *node);
 
@@ -87,6 +89,9 @@ const Node *resolve_number(Resolver *resolver, const Syntax *syntax, Kind kind);
 /* A cast or a builtin. */
 const Node *resolve_apply(Resolver *resolver, const Syntax *syntax, Kind hint);
 
+/* The first argument of a builtin that takes an element, as a load of it. */
+const Node *resolve_element_argument(Resolver *resolver, const Syntax *syntax);
+
 /* The Op that is written as a call with this name, or OP_COUNT. */
 Op find_builtin(const char *name);
 
@@ -121,11 +126,12 @@ const Node *resolve_part(Resolver *resolver, const Syntax *syntax);
 const Node *resolve_atomic(Resolver *resolver, const Syntax *syntax, Atomic atomic);
 unsigned resolve_subgroup_size(Resolver *resolver, const Syntax *syntax);
 
-/* Gives each launch of a kernel that has an invoke_simd a local size, and a check that no sub-group
- * lacks a lane. */
+/* whole_subgroups.c. Gives each launch of a kernel that has an invoke_simd a local size, and a
+ * check that no sub-group lacks a lane. */
 void require_whole_subgroups(Resolver *resolver);
 
-/* For a part of a schedule block's header that stands elsewhere, it gives the error. */
+/* resolve_named_block.c. For a part of a schedule block's header that stands elsewhere, it gives
+ * the error. */
 const Node *resolve_named_block(Resolver *resolver, const Syntax *syntax);
 
 const Node *resolve_block(Resolver *resolver, const Syntax *block);

@@ -107,14 +107,19 @@ static const Node *resolve_cast(Resolver *resolver, const Syntax *syntax)
     return value ? ir_broadcast(ir, value, type.lanes) : NULL;
 }
 
+const Node *resolve_element_argument(Resolver *resolver, const Syntax *syntax)
+{
+    if (part(syntax, 0)->kind != SYNTAX_ELEMENT)
+        return resolver_error(resolver, part(syntax, 0)->span,
+                              "'%s' takes an element, such as X[0]", syntax->text);
+    return resolve_expression(resolver, part(syntax, 0), KIND_VOID);
+}
+
 static const Node *resolve_address(Resolver *resolver, const Syntax *syntax)
 {
     if (!has_arguments(resolver, syntax, 1, 1))
         return NULL;
-    if (part(syntax, 0)->kind != SYNTAX_ELEMENT)
-        return resolver_error(resolver, part(syntax, 0)->span,
-                              "'address_of' takes an element, such as X[0]");
-    const Node *load = resolve_expression(resolver, part(syntax, 0), KIND_VOID);
+    const Node *load = resolve_element_argument(resolver, syntax);
     if (!load)
         return NULL;
     return resolver_check(resolver,

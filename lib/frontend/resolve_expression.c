@@ -14,6 +14,11 @@ const Node *resolver_error(Resolver *resolver, Span span, const char *format, ..
     return NULL;
 }
 
+void note_declaration(Resolver *resolver, Span span, const char *name)
+{
+    diagnose(resolver->diagnostics, SEVERITY_NOTE, span, "'%s' is declared here", name);
+}
+
 const Node *resolver_check(Resolver *resolver, const Node *node)
 {
     TypeError error = typing_check(resolver->ir->arena, node);
@@ -21,8 +26,7 @@ const Node *resolver_check(Resolver *resolver, const Node *node)
         return node;
     resolver_error(resolver, error.culprit->span, "%s", error.message);
     if (error.culprit->op == OP_BUFFER)
-        diagnose(resolver->diagnostics, SEVERITY_NOTE, error.culprit->var->span,
-                 "'%s' is declared here", error.culprit->var->name);
+        note_declaration(resolver, error.culprit->var->span, error.culprit->var->name);
     return NULL;
 }
 
@@ -96,8 +100,7 @@ static const Node *resolve_element(Resolver *resolver, const Syntax *syntax)
                            buffer->name, rank, rank == 1 ? "" : "s", subscripts.count);
         else
             resolver_error(resolver, syntax->span, "'%s' is not a buffer", buffer->name);
-        diagnose(resolver->diagnostics, SEVERITY_NOTE, symbol->span, "'%s' is declared here",
-                 buffer->name);
+        note_declaration(resolver, symbol->span, buffer->name);
         return NULL;
     }
     ir->span = syntax->span;

@@ -65,8 +65,7 @@ static const Node *resolve_free(Resolver *resolver, const Syntax *syntax)
         return NULL;
     if (symbol->var->role != ROLE_LOCAL || symbol->scope != resolver->scope) {
         resolver_error(resolver, syntax->span, "only an 'alloc' of this same block can be freed");
-        diagnose(resolver->diagnostics, SEVERITY_NOTE, symbol->span, "'%s' is declared here",
-                 symbol->name);
+        note_declaration(resolver, symbol->span, symbol->name);
         return NULL;
     }
     symbol->freed = syntax->span;
@@ -101,8 +100,7 @@ static const Node *resolve_assignment(Resolver *resolver, const Syntax *syntax)
     if (target->op == OP_VAR && target->var->role != ROLE_MUTABLE) {
         resolver_error(resolver, syntax->span, "cannot assign to '%s', which is not a 'var'",
                        target->var->name);
-        diagnose(resolver->diagnostics, SEVERITY_NOTE, target->var->span, "'%s' is declared here",
-                 target->var->name);
+        note_declaration(resolver, target->var->span, target->var->name);
         return NULL;
     }
     NodeList statements = {0};

@@ -4,7 +4,6 @@
 #include "ir/view.h"
 
 #include "ir/block.h"
-#include "ir/walk.h"
 
 enum {
     DEEPEST_CALL = 32

@@ -7,7 +7,6 @@
 #include "scalar/literal.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     PRECEDENCE_PRIMARY = PRECEDENCE_UNARY + 1
@@ -33,11 +32,7 @@ static const char *declare(Printer *printer, const Var *var)
     Arena *arena = printer->out->arena;
     const char *name = var->name;
     while (map_get_name(&printer->taken, name)) {
-        size_t *suffix = map_get_name(&printer->suffixes, var->name);
-        if (!suffix) {
-            suffix = ARENA_NEW(arena, size_t, 1);
-            map_put_name(arena, &printer->suffixes, var->name, suffix);
-        }
+        size_t *suffix = map_name_counter(arena, &printer->suffixes, var->name);
         name = arena_printf(arena, "%s_%zu", var->name, ++*suffix);
     }
     map_put_name(arena, &printer->taken, name, var);

@@ -141,6 +141,13 @@ TvmValue tvm_operate(Importer *im, const char *spelling, TvmValue left, TvmValue
 TvmValue tvm_evaluate(Importer *im, const Py *py);
 TvmValue tvm_expect(Importer *im, TvmValue value, TvmKind kind);
 int64_t tvm_constant(Importer *im, TvmValue value);
+
+/* The items of a list, or the one value that is none. */
+TvmValues tvm_items(Importer *im, TvmValue value);
+TvmValues tvm_positionals(Importer *im, const Py *call);
+const Py *tvm_required(Importer *im, const Py *call, size_t position, const char *keywords);
+
+/* names.c */
 const TvmName *tvm_find(const Importer *im, const char *text);
 TvmName *tvm_bind(Importer *im, const char *text, TvmValue value);
 
@@ -150,10 +157,10 @@ const char *tvm_identifier(Importer *im, const char *text);
 /* "axis.remap" for `T.axis.remap`, or for a call or a subscript of it; NULL if it is not T's. */
 const char *tvm_word(const Importer *im, const Py *py);
 
-/* The items of a list, or the one value that is none. */
-TvmValues tvm_items(Importer *im, TvmValue value);
-TvmValues tvm_positionals(Importer *im, const Py *call);
-const Py *tvm_required(Importer *im, const Py *call, size_t position, const char *keywords);
+/* A variable of that kind, which has no value until a parameter's shape binds it. */
+TvmValue tvm_new_size(Importer *im, const char *name, Kind kind);
+
+/* dtype.c */
 
 /* The lanes may be any number up to MAX_LANES. */
 bool tvm_parse_dtype(const char *text, Type *type);
@@ -165,9 +172,6 @@ unsigned tvm_lanes(Importer *im, int64_t lanes, Span span);
 
 /* Whether a vector of that length is to stand for its current lane: see TvmOddLanes. */
 bool tvm_goes_by_lane(Importer *im, int64_t lanes);
-
-/* A variable of that kind, which has no value until a parameter's shape binds it. */
-TvmValue tvm_new_size(Importer *im, const char *name, Kind kind);
 
 /* intrinsics.c */
 TvmValue tvm_call(Importer *im, const Py *call);

@@ -38,16 +38,12 @@ static const Syntax *parse_clause(Parser *parser, SyntaxKind kind, unsigned choi
 {
     Syntax *clause = syntax_new(parser, kind, parser_take(parser));
     clause->choice = choice;
-    while (!parser->lost && !parser_at(parser, ";")) {
-        syntax_add(parser, clause, item(parser));
-        if (!parser_accept(parser, ","))
-            break;
-    }
+    parse_items(parser, clause, ";", item);
     parser_expect(parser, ";");
     return clause;
 }
 
-const Syntax *parse_block_statement(Parser *parser)
+const Syntax *parse_named_block(Parser *parser)
 {
     bool has_name_next = parser->next.kind == TOKEN_NAME;
     for (AxisKind kind = 0; kind < AXIS_KINDS; kind++)
