@@ -11,6 +11,17 @@ bool is_exported(const Function *function)
            !type_is_vector(function->result);
 }
 
+size_t slot_count(const Function *function)
+{
+    return function->params.count + function->sizes.count;
+}
+
+const Var *slot_var(const Function *function, size_t slot)
+{
+    size_t params = function->params.count;
+    return slot < params ? function->params.items[slot]->var : function->sizes.items[slot - params];
+}
+
 typedef struct FormulaWriter {
     Arena *arena;
     const Function *function;
@@ -24,13 +35,10 @@ static void add_step(FormulaWriter *writer, StepKind step, Kind kind, uint64_t v
 
 static size_t slot_of(const Function *function, const Var *var)
 {
-    for (size_t i = 0; i < function->params.count; i++)
-        if (function->params.items[i]->var == var)
-            return i;
-    size_t size = 0;
-    while (function->sizes.items[size] != var)
-        size++;
-    return function->params.count + size;
+    size_t slot = 0;
+    while (slot_var(function, slot) != var)
+        slot++;
+    return slot;
 }
 
 static void add_steps(FormulaWriter *writer, const Node *node)

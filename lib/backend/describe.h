@@ -12,6 +12,10 @@
 
 bool is_exported(const Function *function);
 
+/* A function's slots are its parameters, then its sizes. */
+size_t slot_count(const Function *function);
+const Var *slot_var(const Function *function, size_t slot);
+
 /* A parameter's dimensions hold only constants, scalar variables, casts, scalar operations, `&&`,
  * `||` and `?:`; the verifier sees to that. */
 const Signature *describe_function(Arena *arena, const Function *function);

@@ -44,8 +44,7 @@ bool grid_read(Machine *machine, const Node *node, const Value *values, Grid *gr
 {
     unsigned rank = node->choice;
     *grid = (Grid){rank, .global = {1, 1, 1}, .local = {1, 1, 1}, .groups = {1, 1, 1}};
-    for (unsigned i = 0; i < node->count; i++)
-        machine->wavered |= slack_exists(values[i].slack);
+    waver_if_unsure(machine, values, node->count);
     for (unsigned d = 0; d < rank; d++) {
         grid->global[d] = (int64_t)values[d].bits;
         grid->local[d] = (int64_t)values[rank + d].bits;

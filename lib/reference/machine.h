@@ -1,4 +1,4 @@
-/* The oracle's state, shared by its included. */
+/* The oracle's state, shared by its files. */
 #ifndef TIRC_REFERENCE_MACHINE_H
 #define TIRC_REFERENCE_MACHINE_H
 
@@ -153,6 +153,13 @@ static inline void *first_element(const Buffer *buffer, const Var *var)
 static inline Buffer *call_buffer(const Call *call, const Var *var)
 {
     return &call->frame.buffers[call->machine->reference->places[var->id]];
+}
+
+/* For values that decide what runs. */
+static inline void waver_if_unsure(Machine *machine, const Value *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        machine->wavered |= slack_exists(values[i].slack);
 }
 
 /* Puts the machine back where it was, before a call or another work-item ran. */

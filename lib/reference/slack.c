@@ -201,7 +201,7 @@ static unsigned device_ulps(Op op, Kind kind, unsigned leeway)
     if (!op_is_transcendental(op) || !(leeway & (LEEWAY_MATH | LEEWAY_NO_LIBM)))
         return 0;
     if (leeway & LEEWAY_NO_LIBM)
-        return LIBM_ULPS + 4;
+        return MATH_ULPS;
     return LIBM_ULPS + (op == OP_ERF || op == OP_POW ? 16 : op == OP_TANH ? 5 : 4);
 }
 

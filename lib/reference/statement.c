@@ -60,8 +60,7 @@ static bool decide(Machine *machine, const Node *condition, const Mask *mask, Va
 {
     if (!evaluate(machine, condition, mask, out))
         return false;
-    for (unsigned lane = 0; lane < condition->type.lanes; lane++)
-        machine->wavered |= slack_exists(out[lane].slack);
+    waver_if_unsure(machine, out, condition->type.lanes);
     return true;
 }
 
@@ -109,8 +108,7 @@ static Flow execute_named(Machine *machine, const Node *block, const Mask *mask,
         int64_t start = (int64_t)scratch[0].bits;
         int64_t end = (int64_t)scratch[1].bits;
         int64_t value = (int64_t)scratch[2].bits;
-        for (unsigned i = 0; i < 3; i++)
-            machine->wavered |= slack_exists(scratch[i].slack);
+        waver_if_unsure(machine, scratch, 3);
         if (value < start || value >= end)
             return flow_of(succeeds(machine, *axis,
                                     error_printf(machine->error,

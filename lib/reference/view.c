@@ -86,8 +86,7 @@ bool take_view(Machine *machine, const Node *argument, const Value *operands, Bu
     }
     Viewer viewer = {machine, argument, view_buffer(argument),
                      operands + width_of(argument->args[0]) - 1};
-    for (size_t i = 1; i < argument->count; i++)
-        machine->wavered |= slack_exists(viewer.operands[i].slack);
+    waver_if_unsure(machine, viewer.operands + 1, argument->count - 1);
     return take_view(machine, argument->args[0], operands, view) &&
            (argument->op == OP_SLICE ? slice : reshape)(&viewer, view);
 }

@@ -127,10 +127,7 @@ static LLVMValueRef call_libm(Emitter *emitter, Op op, Type type, LLVMValueRef *
         for (unsigned i = 0; i < info->operands; i++)
             args[i] = lane_of(emitter, operands[i], constant_i64(emitter, lane));
         lanes[lane] = call_by_name(emitter, name, LLVMTypeOf(args[0]), info->operands, args);
-        /* With no bit set, `memory` says that it touches none: nothing reads errno. */
-        add_call_attribute(emitter, lanes[lane], "memory");
-        add_call_attribute(emitter, lanes[lane], "willreturn");
-        add_call_attribute(emitter, lanes[lane], "nounwind");
+        mark_pure(emitter, lanes[lane]); /* nothing reads errno */
     }
     return join_lanes(emitter, type.lanes, lanes);
 }

@@ -87,14 +87,24 @@ LLVMValueRef byte_address(Emitter *emitter, LLVMValueRef base, size_t bytes)
     return element_address(emitter, KIND_U8, base, constant_i64(emitter, (int64_t)bytes));
 }
 
+Bookmark bookmark(const Emitter *emitter)
+{
+    return (Bookmark){LLVMGetInsertBlock(emitter->builder),
+                      LLVMGetCurrentDebugLocation2(emitter->builder)};
+}
+
+void go_back_to(Emitter *emitter, Bookmark place)
+{
+    LLVMPositionBuilderAtEnd(emitter->builder, place.block);
+    LLVMSetCurrentDebugLocation2(emitter->builder, place.location);
+}
+
 LLVMValueRef reserve_stack(Emitter *emitter, LLVMTypeRef type, const char *name)
 {
-    LLVMBasicBlockRef here = LLVMGetInsertBlock(emitter->builder);
-    LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(emitter->builder);
+    Bookmark here = bookmark(emitter);
     LLVMPositionBuilderBefore(emitter->builder, LLVMGetLastInstruction(emitter->frame.prologue));
     LLVMValueRef memory = LLVMBuildAlloca(emitter->builder, type, name);
-    LLVMPositionBuilderAtEnd(emitter->builder, here);
-    LLVMSetCurrentDebugLocation2(emitter->builder, location);
+    go_back_to(emitter, here);
     return memory;
 }
 
@@ -143,8 +153,14 @@ void add_call_attribute(Emitter *emitter, LLVMValueRef call, const char *name)
     LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, attribute(emitter, name, 0));
 }
 
-/* The type comes from the arguments and attributes go on the call, so a program may declare an
- * extern of the same name in any way it likes. LLVM is to assume nothing from the name. */
+/* With no bit set, `memory` says that it touches none. */
+void mark_pure(Emitter *emitter, LLVMValueRef call)
+{
+    add_call_attribute(emitter, call, "memory");
+    add_call_attribute(emitter, call, "willreturn");
+    add_call_attribute(emitter, call, "nounwind");
+}
+
 void set_metadata(Emitter *emitter, LLVMValueRef instruction, const char *kind, size_t count,
                   LLVMMetadataRef *parts)
 {
@@ -153,6 +169,8 @@ void set_metadata(Emitter *emitter, LLVMValueRef instruction, const char *kind, 
                     LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, parts, count)));
 }
 
+/* The type comes from the arguments and attributes go on the call, so a program may declare an
+ * extern of the same name in any way it likes. LLVM is to assume nothing from the name. */
 LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
                           LLVMValueRef *args)
 {

@@ -75,6 +75,12 @@ typedef struct Emitter {
     struct Gpu *gpu; /* NULL unless it emits PTX: see ptx/ptx.h */
 } Emitter;
 
+/* Where the builder is, for going on there after code has been put elsewhere. */
+typedef struct Bookmark {
+    LLVMBasicBlockRef block;
+    LLVMMetadataRef location;
+} Bookmark;
+
 /* build.c: types, constants, blocks and calls. */
 LLVMTypeRef register_type(Emitter *emitter, Type type);
 LLVMTypeRef memory_type(Emitter *emitter, Type type);
@@ -85,6 +91,8 @@ LLVMValueRef constant_i64(Emitter *emitter, int64_t value);
 LLVMValueRef constant_string(Emitter *emitter, const char *text);
 LLVMValueRef constant_address(Emitter *emitter, const char *name, LLVMValueRef contents);
 LLVMValueRef byte_address(Emitter *emitter, LLVMValueRef base, size_t bytes);
+Bookmark bookmark(const Emitter *emitter);
+void go_back_to(Emitter *emitter, Bookmark place);
 LLVMValueRef reserve_stack(Emitter *emitter, LLVMTypeRef type, const char *name);
 LLVMValueRef scratch_memory(Emitter *emitter, size_t bytes);
 LLVMValueRef words_in_scratch(Emitter *emitter, size_t count, LLVMValueRef *words);
@@ -92,6 +100,7 @@ LLVMBasicBlockRef new_block(Emitter *emitter, const char *name);
 void enter_block(Emitter *emitter, LLVMBasicBlockRef block);
 LLVMAttributeRef attribute(Emitter *emitter, const char *name, uint64_t value);
 void add_call_attribute(Emitter *emitter, LLVMValueRef call, const char *name);
+void mark_pure(Emitter *emitter, LLVMValueRef call);
 void set_metadata(Emitter *emitter, LLVMValueRef instruction, const char *kind, size_t count,
                   LLVMMetadataRef *parts);
 LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
@@ -191,9 +200,7 @@ bool runs_on_threads(Emitter *emitter, const Node *loop);
 void emit_on_threads(Emitter *emitter, const Node *loop, LLVMValueRef start, LLVMValueRef count,
                      LLVMValueRef step);
 
-/* function.c. Slots are the parameters, then the sizes; a buffer's holds its address. */
-size_t slot_count(const Function *function);
-const Var *slot_var(const Function *function, size_t slot);
+/* function.c. A buffer's slot holds its address. */
 Type slot_type(const Function *function, size_t slot);
 void add_text_attribute(Emitter *emitter, LLVMValueRef function, const char *key, const char *text);
 LLVMValueRef new_function(Emitter *emitter, const char *name, LLVMTypeRef type);

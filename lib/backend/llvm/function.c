@@ -9,17 +9,6 @@ enum {
     ASYNCHRONOUS_UNWIND_TABLES = 2 /* as in C: profilers and debuggers walk the stack with them */
 };
 
-size_t slot_count(const Function *function)
-{
-    return function->params.count + function->sizes.count;
-}
-
-const Var *slot_var(const Function *function, size_t slot)
-{
-    size_t params = function->params.count;
-    return slot < params ? function->params.items[slot]->var : function->sizes.items[slot - params];
-}
-
 Type slot_type(const Function *function, size_t slot)
 {
     const Var *var = slot_var(function, slot);

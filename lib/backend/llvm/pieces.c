@@ -263,8 +263,7 @@ static void define_piece(Emitter *emitter, LLVMValueRef function, const Node *pi
                          const NodeList *buffers)
 {
     Frame outer = emitter->frame;
-    LLVMBasicBlockRef here = LLVMGetInsertBlock(emitter->builder);
-    LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(emitter->builder);
+    Bookmark here = bookmark(emitter);
     begin_function(emitter, function);
     Frame *frame = &emitter->frame;
     frame->name = outer.name;
@@ -286,8 +285,7 @@ static void define_piece(Emitter *emitter, LLVMValueRef function, const Node *pi
         emit_statement(emitter, *statement);
     emit_return(emitter, 0, NULL);
     emitter->frame = outer;
-    LLVMPositionBuilderAtEnd(emitter->builder, here);
-    LLVMSetCurrentDebugLocation2(emitter->builder, location);
+    go_back_to(emitter, here);
 }
 
 static LLVMValueRef call_piece(Emitter *emitter, const Node *piece)

@@ -210,8 +210,7 @@ bool has_shortcut(const Function *function)
 {
     VEC_EACH(param, &function->params) {
         /* Only a pass can round to a half. */
-        Kind kind = (*param)->var->type.kind;
-        if (!var_is_buffer((*param)->var) && (kind == KIND_F16 || kind == KIND_BF16))
+        if (!var_is_buffer((*param)->var) && kind_is_half((*param)->var->type.kind))
             return false;
         EACH_OPERAND(formula, *param)
             if (!is_plain_formula(*formula))

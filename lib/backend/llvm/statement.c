@@ -126,10 +126,7 @@ static LLVMValueRef made_opaque(Emitter *emitter, LLVMValueRef value)
     LLVMValueRef identity =
         LLVMGetInlineAsm(type, "", 0, "=r,0", 4, false, false, LLVMInlineAsmDialectATT, false);
     LLVMValueRef call = LLVMBuildCall2(emitter->builder, type, identity, &value, 1, "");
-    static const char *const promises[] = {"memory", "nounwind", "willreturn"};
-    for (size_t i = 0; i < COUNT_OF(promises); i++)
-        LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
-                                 attribute(emitter, promises[i], 0));
+    mark_pure(emitter, call);
     return call;
 }
 

@@ -41,20 +41,11 @@ static bool assigns_undeclared(const void *declared, const Node *node)
     return node->op == OP_ASSIGN && !map_get(declared, node->var);
 }
 
-/* EFFECT_BREAKS ends at a loop, so this looks into no inner one. */
-static bool has_break(const Node *node)
-{
-    if (node_has(node, EFFECT_BREAKS))
-        EACH_OPERAND(operand, node)
-            if (has_break(*operand))
-                return true;
-    return node->op == OP_BREAK;
-}
-
 bool runs_on_threads(Emitter *emitter, const Node *loop)
 {
     const Node *body = loop->args[1];
-    if (!loop_attribute(loop, "threads") || node_has(body, EFFECT_RETURNS) || has_break(body))
+    if (!loop_attribute(loop, "threads") || node_has(body, EFFECT_RETURNS) ||
+        find_jump(body, OP_BREAK))
         return false;
     Map declared = {0};
     collect_declarations(emitter->arena, body, &declared);
@@ -188,13 +179,11 @@ void emit_on_threads(Emitter *emitter, const Node *loop, LLVMValueRef start, LLV
     Outline outline = {.emitter = emitter, .loop = loop};
     capture_all(&outline, start, count, step);
     Frame frame = emitter->frame;
-    LLVMBasicBlockRef here = LLVMGetInsertBlock(builder);
-    LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(builder);
+    Bookmark here = bookmark(emitter);
     LLVMValueRef span = define_span(&outline);
     LLVMValueRef unpacker = define_unpacker(&outline, span);
     emitter->frame = frame;
-    LLVMPositionBuilderAtEnd(builder, here);
-    LLVMSetCurrentDebugLocation2(builder, location);
+    go_back_to(emitter, here);
 
     LLVMValueRef least = constant_i64(emitter, (int64_t)loop_attribute(loop, "threads")->value);
     LLVMValueRef chunks = LLVMBuildUDiv(builder, count, least, "chunks");

@@ -1,4 +1,5 @@
 /* The module, its functions and its entry points. */
+#include "backend/describe.h"
 #include "backend/spirv/emitter.h"
 #include "ir/walk.h"
 
@@ -87,12 +88,10 @@ static void emit_function(SpirvEmitter *emitter, const Function *function, size_
 
 static void emit_callee(SpirvEmitter *emitter, const Function *function)
 {
-    size_t params = function->params.count;
-    size_t count = params + function->sizes.count;
+    size_t count = slot_count(function);
     KernelArgument *arguments = ARENA_NEW(emitter->out->arena, KernelArgument, count);
     for (size_t i = 0; i < count; i++) {
-        const Var *var =
-            i < params ? function->params.items[i]->var : function->sizes.items[i - params];
+        const Var *var = slot_var(function, i);
         arguments[i] =
             (KernelArgument){var_is_buffer(var) ? ARGUMENT_BUFFER : ARGUMENT_VALUE, var, NULL};
     }

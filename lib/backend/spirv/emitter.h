@@ -97,7 +97,7 @@ Value spv_is_aligned(SpirvEmitter *emitter, const Node *node);
 /* Stores the consecutive elements of `value` from `offset` on, or loads them if its id is 0. */
 Value spv_move(SpirvEmitter *emitter, const Var *buffer, Value offset, Value value,
                unsigned alignment);
-Value spv_access(SpirvEmitter *emitter, const Node *load_or_store);
+Value spv_access(SpirvEmitter *emitter, const Node *node); /* a load or a store */
 
 /* atomic.c */
 Value spv_atomic(SpirvEmitter *emitter, const Node *node);

@@ -196,9 +196,8 @@ static Value move_along_ramp(const Access *access, const Node *ramp)
     return spv_join_ways(emitter, &fork, move_by_lanes(access, first, &step));
 }
 
-Value spv_access(SpirvEmitter *emitter, const Node *load_or_store)
+Value spv_access(SpirvEmitter *emitter, const Node *node)
 {
-    const Node *node = load_or_store;
     const Var *buffer = node->args[0]->var;
     const Node *offset = node->args[1];
     bool loads = node->op == OP_FLAT_LOAD;

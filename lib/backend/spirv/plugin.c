@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    HEADER_WORDS = 5,
     LEAST_TEXT_WORD = 0x20202020
 };
 

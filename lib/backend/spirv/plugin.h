@@ -10,6 +10,11 @@
 #define SPIRV_PLUGIN_FILE "libtirc-spirv.so"
 #define SPIRV_PLUGIN_SYMBOL "tirc_spirv_plugin"
 
+enum {
+    HEADER_WORDS = 5,
+    BOUND_WORD = 3 /* of the header: every id is below it */
+};
+
 /* What a word of a module is. */
 typedef enum WordRole {
     WORD_OTHER,

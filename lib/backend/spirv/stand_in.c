@@ -1,12 +1,8 @@
 /* The validator stops at its first complaint, and wrongly has two about ESIMD code. A stand-in
  * without those lets it see all the rest. */
 #include "backend/spirv/emit.h"
+#include "backend/spirv/plugin.h"
 #include "backend/spirv/writer.h"
-
-enum {
-    BOUND_WORD = 3,
-    HEADER_WORDS = 5
-};
 
 static void cap(uint32_t *word, uint32_t most)
 {

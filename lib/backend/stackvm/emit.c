@@ -513,10 +513,8 @@ static SvmFunction emit_function(Emitter *emitter, const Function *function)
 {
     emitter->code.count = emitter->slots.count = 0;
     emitter->position = function->span;
-    VEC_EACH(parameter, &function->params)
-        open_slot(emitter, (*parameter)->var);
-    VEC_EACH(size, &function->sizes)
-        open_slot(emitter, *size);
+    for (size_t slot = 0; slot < slot_count(function); slot++)
+        open_slot(emitter, slot_var(function, slot));
     emit_block(emitter, function->body);
     if (type_is_void(function->result))
         add_plain(emitter, BC_RETURN, TYPE_VOID);

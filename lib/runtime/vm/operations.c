@@ -106,7 +106,7 @@ static void translate_check(Translator *translator)
         instruction.handler = DO_CHECK;
     instruction.a = operands[0].at;
     instruction.b = operands[1].at;
-    instruction.text = translator->loader->image.strings[translator->bytecode->immediates[0]];
+    instruction.text = first_string(translator);
     translator_add(translator, instruction);
     translator_pass_on(translator);
 }
@@ -260,8 +260,7 @@ static Instruction plain_instruction(Translator *translator)
     case BC_DEVICE_FREE:
         return (Instruction){.service = outside_device_free};
     default:
-        return (Instruction){.service = raw_call_packed,
-                             .text = translator->loader->image.strings[code->immediates[0]]};
+        return (Instruction){.service = raw_call_packed, .text = first_string(translator)};
     }
 }
 

@@ -130,11 +130,6 @@ static void lay_out_frame(Walk *walk, Routine *routine)
         add_records(walk, record_total);
 }
 
-static const char *first_string(const Translator *translator)
-{
-    return translator->loader->image.strings[translator->bytecode->immediates[0]];
-}
-
 static void translate_let(Translator *translator)
 {
     Value *value = &translator->operands.items[0];

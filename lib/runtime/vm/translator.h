@@ -40,6 +40,12 @@ typedef struct Translator {
     VEC(Value) operands;
 } Translator;
 
+/* The string that the first immediate of the bytecode at hand names. */
+static inline const char *first_string(const Translator *translator)
+{
+    return translator->loader->image.strings[translator->bytecode->immediates[0]];
+}
+
 /* Appends an instruction with the bytecode's type and position. It moves at the next one. */
 Instruction *translator_add(Translator *translator, Instruction instruction);
 

@@ -8,8 +8,6 @@
 #include <spirv/unified1/spirv.h>
 
 enum {
-    HEADER_WORDS = 5,
-    BOUND_WORD = 3,
     FIRST_ARGUMENT = 4, /* of a call */
     EXTENDED_SET = 3,   /* the words of an OpExtInst */
     EXTENDED_NUMBER = 4,
