@@ -32,7 +32,7 @@ Suggests: ocl-icd-libopencl1, bash-completion
 Section: devel
 Priority: optional
 Description: compiler for tensor kernels
- Compiles loops over arrays to native code, to portable bytecode, and to SPIR-V.
+ Compiles loops over arrays to native code, to portable bytecode, and to SPIR-V and PTX.
  Holds the command, the runtime and compiler libraries, and their headers.
 END
 dpkg-deb --root-owner-group -Zgzip --build $root "$out"
