@@ -79,6 +79,12 @@ static int check_element_type(const Binding *binding, uint32_t at, DLDataType dt
                   kind_name(wanted), dtype.code, dtype.bits, dtype.lanes);
 }
 
+static bool is_in_reach_of_cpu(DLDeviceType memory)
+{
+    return memory == kDLCPU || memory == kDLCUDAHost || memory == kDLROCMHost ||
+           memory == kDLCUDAManaged;
+}
+
 static void offer_size(Binding *binding, uint32_t at, const Formula *formula, int64_t value,
                        Evidence evidence)
 {
@@ -103,7 +109,7 @@ static int bind_buffer(Binding *binding, uint32_t at)
     const DLTensor *tensor = value->as.tensor;
     if (check_element_type(binding, at, tensor->dtype) != 0)
         return mistyped(binding, -1);
-    if (tensor->device.device_type != kDLCPU)
+    if (!is_in_reach_of_cpu(tensor->device.device_type))
         return refuse(binding, at, "expected memory on the CPU, got device type %d%s",
                       (int)tensor->device.device_type,
                       tensor->device.device_type == kDLCUDA

@@ -13,7 +13,8 @@ import libcuda
 import numpy as np
 import tvm_ffi
 
-CUDA, NON_BLOCKING = 2, 1
+CUDA, CUDA_HOST, ROCM_HOST, CUDA_MANAGED = 2, 3, 11, 13
+NON_BLOCKING = 1
 gpu, cpu = tvm_ffi.load_module("./gpu.so"), tvm_ffi.load_module("./cpu.so")
 x, y = np.arange(70, dtype="i4") ** 2, np.arange(70, dtype="i4")
 
@@ -39,6 +40,12 @@ class Head(ctypes.Structure):
 get_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+def said_to_be_in(memory, array):
+    capsule = array.__dlpack__()
+    Head.from_address(get_pointer(capsule, b"dltensor")).type = memory
+    return tvm_ffi.from_dlpack(capsule)
 
 
 class OnDevice:
@@ -67,6 +74,13 @@ class OnDevice:
 result = y.copy()
 gpu.add(x, result)
 assert (result == x + y).all()
+
+# So are pinned and managed ones, which a module for the CPU takes too.
+for memory in (CUDA_HOST, ROCM_HOST, CUDA_MANAGED):
+    result, halves = y.copy(), y.astype("f4")
+    gpu.add(said_to_be_in(memory, x), said_to_be_in(memory, result))
+    cpu.saxpy(0.5, x.astype("f4"), said_to_be_in(memory, halves))
+    assert (result == x + y).all() and (halves == x / 2 + y).all()
 
 # A call goes to its tensors' device, whichever is current, and to the stream that is set for it.
 for number in (0, 1):
