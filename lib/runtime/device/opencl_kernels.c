@@ -10,6 +10,7 @@
 
 enum {
     HEADER_WORDS = 5,
+    MINOR_VERSION_BYTE = 5,
     MAX_MODULES = 2,
     MAX_SUBGROUP_SIZES = 16,
     VECTOR_ITEMS = 16,
@@ -34,6 +35,32 @@ static bool has_subgroups_of(Opencl *cl, size_t size)
     return has_size;
 }
 
+/* So is one whose list is too long to read. */
+static bool has_extension(Opencl *cl, const char *name)
+{
+    char list[8192];
+    if (OPENCL_ASK(cl, CL_DEVICE_EXTENSIONS, list) != CL_SUCCESS)
+        return true;
+    for (char *rest = list; rest;)
+        if (strcmp(strsep(&rest, " "), name) == 0)
+            return true;
+    return false;
+}
+
+/* Intel's older drivers list only 1.2, along with an extension whose instructions came with 1.3. */
+static unsigned greatest_minor_version(Opencl *cl)
+{
+    static const char prefix[] = "SPIR-V_1.";
+    char list[512] = "";
+    OPENCL_ASK(cl, CL_DEVICE_IL_VERSION, list);
+    unsigned greatest = has_extension(cl, "cl_khr_subgroup_shuffle") ? 3 : 0;
+    for (char *next = list; (next = strstr(next, prefix));) {
+        unsigned minor = (unsigned)strtoul(next + strlen(prefix), &next, 10);
+        greatest = minor > greatest ? minor : greatest;
+    }
+    return greatest;
+}
+
 static const char *missing_capability(Opencl *cl, uint32_t capability)
 {
     cl_device_fp_config floats = 0;
@@ -44,6 +71,13 @@ static const char *missing_capability(Opencl *cl, uint32_t capability)
     case SpvCapabilityFloat16:
         OPENCL_ASK(cl, CL_DEVICE_HALF_FP_CONFIG, floats);
         return floats ? NULL : "f16";
+    case SpvCapabilityInt64Atomics:
+        return has_extension(cl, "cl_khr_int64_base_atomics") ? NULL : "64-bit atomics";
+    case SpvCapabilityGroupNonUniformShuffle:
+        return has_extension(cl, "cl_khr_subgroup_shuffle") ? NULL : "sub-group shuffles";
+    case SpvCapabilityGroupNonUniformArithmetic:
+        return has_extension(cl, "cl_khr_subgroup_non_uniform_arithmetic") ? NULL
+                                                                           : "sub-group products";
     case SpvCapabilityFunctionPointersINTEL:
         return cl->info.is_gpu ? NULL : "invoke_simd";
     default:
@@ -74,6 +108,10 @@ static int scan_module(Opencl *cl, DeviceCode *code, TircError *error)
             return error_printf(error, "a kernel needs sub-groups of %u, which '%s' lacks",
                                 words[3], cl->info.name);
     }
+    unsigned minor = count < HEADER_WORDS ? 0 : ((const uint8_t *)code->bytes)[MINOR_VERSION_BYTE];
+    if (minor > greatest_minor_version(cl))
+        return error_printf(error, "the kernels use SPIR-V 1.%u, which '%s' lacks", minor,
+                            cl->info.name);
     return 0;
 }
 
