@@ -143,6 +143,8 @@ static bool compile_for_device(Compilation *job)
     if (!pipeline->options.lower)
         return true;
     job->device = separate_device_code(job->module);
+    if (!emit_is_for_device(job->emit) && !launches_fit(job->device, &job->diagnostics))
+        return false;
     const Target *gpu = job->gpu = pipeline->device->target;
     return pipeline_run(pipeline->device, job->device->ir, &job->diagnostics, &job->log) &&
            survey_kernels(job->device, gpu->chip, &job->diagnostics) && write_device_code(job, gpu);

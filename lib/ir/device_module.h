@@ -7,6 +7,7 @@
 enum {
     ESIMD_BLOCK_BYTES = 128, /* the most that one block message moves */
     WIDEST_SPMD_VECTOR = 16,
+    MOST_SPIRV_PARAMETERS = 255,
     LEAST_DEVICE_SUBGROUP = 4
 };
 

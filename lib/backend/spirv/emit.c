@@ -66,6 +66,11 @@ static void emit_function(SpirvEmitter *emitter, const Function *function, size_
 {
     SpirvWriter *out = emitter->out;
     emitter->function = function;
+    if (count > MOST_SPIRV_PARAMETERS)
+        diagnose(emitter->diagnostics, SEVERITY_ERROR, function->span,
+                 "@%s takes %zu arguments, with its sizes and the origin of each buffer that has "
+                 "strides, and SPIR-V allows %d",
+                 function->name, count, MOST_SPIRV_PARAMETERS);
     Id *types = ARENA_NEW(out->arena, Id, count + 1);
     types[0] = spv_type(emitter, function->is_invoked ? spv_invoked_type(function->result)
                                                       : function->result);

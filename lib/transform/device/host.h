@@ -4,6 +4,9 @@
 
 #include "ir/device_module.h"
 
+/* Returns false after an error for each kernel whose arguments do not fit one of those calls. */
+bool launches_fit(const DeviceModule *device, Diagnostics *diagnostics);
+
 /* Replaces each launch, and marks where the host uses a buffer that may be on the device.
  * The module has its `device_code` already. */
 void lower_host_code(Module *host, const DeviceModule *device);

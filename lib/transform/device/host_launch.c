@@ -86,6 +86,24 @@ static Grouping choose_grouping(Module *ir, const DeviceKernel *kernel)
                                                                              : GROUPING_ROWS;
 }
 
+bool launches_fit(const DeviceModule *device, Diagnostics *diagnostics)
+{
+    enum {
+        BEFORE_GRID = 4 /* the name, the forms, the rank and the grouping */
+    };
+    size_t errors = diagnostics->errors;
+    VEC_EACH(kernel, &device->kernels) {
+        const Function *function = kernel->function;
+        size_t room = MAX_PARAMETERS - BEFORE_GRID - 3 * (size_t)function->rank;
+        if (kernel->arguments.count > room)
+            diagnose(diagnostics, SEVERITY_ERROR, function->span,
+                     "@%s takes %zu arguments, with its sizes and the origin of each buffer that "
+                     "has strides, and a launch of rank %u on a device has room for %zu",
+                     function->name, (size_t)kernel->arguments.count, function->rank, room);
+    }
+    return diagnostics->errors == errors;
+}
+
 /* With no `local`, a kernel that can tell gets groups of 1, as on every other engine. */
 void emit_device_launch(Module *ir, const DeviceModule *device, const Node *launch,
                         const Map *shapes, const Map *temporaries, NodeList *out)

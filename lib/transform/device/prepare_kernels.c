@@ -32,7 +32,8 @@ static bool stays_a_call(void *context, const Function *callee)
     if (map_count(&callees->verdicts, callee))
         return map_count(&callees->verdicts, callee) == 2;
     *map_counter(callees->arena, &callees->verdicts, callee) = 2;
-    bool stays = callee->result.lanes <= WIDEST_SPMD_VECTOR;
+    bool stays =
+        callee->result.lanes <= WIDEST_SPMD_VECTOR && callee->params.count <= MOST_SPIRV_PARAMETERS;
     VEC_EACH(param, &callee->params)
         stays &= !var_is_buffer((*param)->var) && (*param)->var->type.lanes <= WIDEST_SPMD_VECTOR;
     stays = stays && !node_find(callee->body, needs_its_kernel, callees);
