@@ -26,11 +26,14 @@ Contenders = dict[str, Callable[[], object]]
 STEPS = ("check", "sanitize", "time")
 TURNS, CALLS = 9, 20
 
-# For each kernel a ragged shape, a round one, and one that is tiny.
+# For each kernel ragged and round shapes, and last one that is tiny. The host picks a kernel by a
+# row's length or the number of tiles, so the check and the sanitizer need a shape for each.
 ROWS_OF_TWO = ((96, 1001), (512, 1024), (5, 37))
+ROWS_OF_ANY_LENGTH = ((301, 75), (9, 4099), (8, 4096), (3, 40001), *ROWS_OF_TWO)
 CHECKED: dict[Maker, tuple[Shape, ...]] = {
     **dict.fromkeys([*cases.KERNELS, cases.launch_chain, cases.group_sum], ROWS_OF_TWO),
-    cases.matmul: ((196, 129, 201), (256, 256, 256), (5, 7, 9)),
+    **dict.fromkeys([cases.softmax, cases.layernorm, cases.qmatvec], ROWS_OF_ANY_LENGTH),
+    cases.matmul: ((196, 129, 201), (256, 256, 256), (1283, 27, 1301), (1280, 32, 1280), (5, 7, 9)),
     cases.attention: ((2, 65, 48, 97), (4, 128, 64, 128), (2, 3, 4, 5)),
     cases.conv2d: ((1, 23, 25, 16, 33), (2, 32, 32, 32, 64), (1, 3, 4, 2, 5)),
 }
@@ -89,7 +92,7 @@ class Run:
 
     def check(self) -> None:
         for maker in filter(self.wants, CHECKED):
-            for shape in CHECKED[maker][-1:] if self.options.tiny else CHECKED[maker][:-1]:
+            for shape in CHECKED[maker][-1:] if self.options.tiny else CHECKED[maker]:
                 case = make_case(maker, shape)
                 with self.attempt(case.name):
                     for place in ("device", "unaligned", "host"):
@@ -141,14 +144,16 @@ class Run:
         case = make_case(row.maker, shape)
         own = Call(self.gpu, case.kernel, case)
         case.check("tirc", own.result())
+        earlier_failures = self.failures
         times = self.race({"tirc": own, **self.peers(row, case)})
         print(f"{case.name}:", ", ".join(f"{x} {1e6 * time:.1f} us" for x, time in times.items()))
         own_time = times.pop("tirc")
         best = min(times, key=times.__getitem__)
         ratio = times[best] / own_time
-        verdict = (
-            f"{row.target}x, {'met' if ratio >= row.target else 'missed'}" if row.target else ""
-        )
+        verdict = ""
+        if row.target:
+            best_case = "met" if self.failures == earlier_failures else "unknown: a peer failed"
+            verdict = f"{row.target}x, {best_case if ratio >= row.target else 'missed'}"
         cells = f"{1e6 * own_time:.1f} | {best} | {1e6 * times[best]:.1f} | {ratio:.2f}x"
         return f"| {case.name} | {cells} | {verdict} |"
 
