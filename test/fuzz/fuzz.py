@@ -16,6 +16,7 @@ from trial import ENGINES, Trial
 from worker import Fault, Worker
 
 SEEDS_IN_A_BATCH = 250
+SEEDS_IN_A_REPORT = 10000  # so that a run that is cut short still tells something
 
 
 def engines_of(trial, arguments):
@@ -66,10 +67,15 @@ def run_batch(arguments, scratch, seeds):
     return tally, reports
 
 
-def print_tally(tally):
+def count_programs(tally):
+    return sum(count for (heading, _), count in tally.items() if heading == "drawn")
+
+
+def print_tally(tally, seed, faults):
     for heading in sorted({heading for heading, _ in tally}):
         counts = sorted((word, count) for (its, word), count in tally.items() if its == heading)
         print(f"{heading}:", ", ".join(f"{word} {count}" for word, count in counts))
+    print(f"{count_programs(tally)} programs from seed {seed}: {faults} faults\n", flush=True)
 
 
 def read_arguments():
@@ -100,9 +106,9 @@ def main():
             print(*reports, sep="\n", end="", flush=True)
             if faults and arguments.stop:
                 break
-    print_tally(tally)
-    programs = sum(count for (heading, _), count in tally.items() if heading == "drawn")
-    print(f"{programs} programs from seed {arguments.seed}: {faults} faults")
+            if count_programs(tally) in range(0, arguments.count, SEEDS_IN_A_REPORT):
+                print_tally(tally, arguments.seed, faults)
+    print_tally(tally, arguments.seed, faults)
     return faults > 0
 
 
