@@ -2,13 +2,15 @@
 
 #include "ir/grid.h"
 #include "ir/walk.h"
+#include "scalar/cuda_launch.h"
 
 #include <inttypes.h>
 
 typedef struct Surveyor {
     Arena *arena;
     DeviceKernel *kernel;
-    Map seen; /* callees */
+    unsigned alignment; /* of each shared buffer */
+    Map seen;           /* callees */
     Span first_f64, last_shared;
 } Surveyor;
 
@@ -31,8 +33,10 @@ static bool survey_node(void *context, const Node *node)
         kernel->features |= 1U << FEATURE_ATOMICS_64;
     if (node->op == OP_ALLOC && node->choice == SPACE_SHARED) {
         surveyor->last_shared = node->span;
-        if (__builtin_add_overflow(kernel->shared_bytes, alloc_bytes(node), &kernel->shared_bytes))
-            kernel->shared_bytes = UINT64_MAX;
+        uint64_t *bytes = &kernel->shared_bytes;
+        if (__builtin_add_overflow(*bytes, -*bytes % surveyor->alignment, bytes) ||
+            __builtin_add_overflow(*bytes, alloc_bytes(node), bytes))
+            *bytes = UINT64_MAX;
     }
     if (node_calls(node) && node->callee->body && !map_get(&surveyor->seen, node->callee)) {
         map_put(surveyor->arena, &surveyor->seen, node->callee, node);
@@ -103,7 +107,8 @@ bool survey_kernels(DeviceModule *device, const Chip *chip, Diagnostics *diagnos
 {
     size_t errors = diagnostics->errors;
     VEC_EACH(kernel, &device->kernels) {
-        Surveyor surveyor = {device->ir->arena, kernel, {0}, {0}, {0}};
+        Surveyor surveyor = {device->ir->arena, kernel,
+                             .alignment = chip && chip->sm ? CUDA_SHARED_ALIGNMENT : 1};
         survey_function(&surveyor, kernel->function);
         note_lone_items(kernel, diagnostics);
         if (chip)

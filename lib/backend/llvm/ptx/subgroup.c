@@ -103,7 +103,7 @@ static LLVMValueRef mailbox(const Subgroup *own, LLVMValueRef lane)
         unsigned bytes =
             MAILBOX_BYTES * (LLVMIsAConstantInt(items) ? (unsigned)LLVMConstIntGetZExtValue(items)
                                                        : gpu->most_items);
-        if (gpu->kernel->shared_bytes + bytes > chip->shared_bytes)
+        if (gpu->kernel->shared_bytes + bytes + -bytes % WIDEST_ACCESS > chip->shared_bytes)
             diagnose(gpu->diagnostics, SEVERITY_ERROR, kernel->span,
                      "sub-groups of %u need %u bytes of shared memory on %s, which @%s does not "
                      "leave them",
