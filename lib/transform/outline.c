@@ -17,7 +17,7 @@ static NodeList find_arguments(Module *ir, const Node *body, const Map *shapes)
 }
 
 const Node *outline_kernel(Module *ir, Function draft, const Node *grid, const Function *host,
-                           const Map *shapes)
+                           const Map *shapes, size_t room)
 {
     const Node *body = draft.body;
     ir->span = draft.span;
@@ -40,6 +40,7 @@ const Node *outline_kernel(Module *ir, Function draft, const Node *grid, const F
                                : ir_var(ir, var->name, var->type, ROLE_VALUE);
         map_put(ir->arena, &renamed, var, ir_ref(ir, param));
     }
+    size_t passed = 0;
     VEC_EACH(argument, &args) {
         const Node *shape =
             (*argument)->op == OP_BUFFER ? map_get(shapes, (*argument)->var) : *argument;
@@ -50,7 +51,8 @@ const Node *outline_kernel(Module *ir, Function draft, const Node *grid, const F
         const Node *param =
             ir_node(ir, &(Node){.op = OP_PARAM, .type = TYPE_VOID, .var = name->var}, shape->count,
                     extents);
-        if (typing_check(ir->arena, param).message || args.count > MAX_PARAMETERS)
+        passed += 1 + declaration_has_strides(param);
+        if (typing_check(ir->arena, param).message || args.count > MAX_PARAMETERS || passed > room)
             return NULL;
         VEC_PUSH(ir->arena, &kernel->params, param);
     }

@@ -6,8 +6,9 @@
 
 /* Adds a kernel with the name, the position, the options and the body of `draft` before `host`, and
  * gives its launch. Its parameters are the variables that the body uses. NULL if their values and
- * shapes cannot be passed to a kernel. `shapes` is the host's. */
+ * shapes cannot be passed to a kernel, or if a device would take them as more than `room`
+ * arguments. `shapes` is the host's. */
 const Node *outline_kernel(Module *ir, Function draft, const Node *grid, const Function *host,
-                           const Map *shapes);
+                           const Map *shapes, size_t room);
 
 #endif

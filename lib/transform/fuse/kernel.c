@@ -39,5 +39,6 @@ const Node *emit_fused(const Fusion *fusion, const NodeList *prologue, const Fun
                       .subgroup_size = common_subgroup_size(fusion),
                       .is_esimd = first->callee->is_esimd,
                       .body = join_pieces(fusion, prologue)};
-    return outline_kernel(ir, draft, fusion->grid, host, shapes);
+    /* A device's launch needs the rest, for its range and for what the vectorizer adds. */
+    return outline_kernel(ir, draft, fusion->grid, host, shapes, MAX_PARAMETERS - 16);
 }

@@ -31,7 +31,7 @@ const Node *emit_launch(Offloader *offloader, const Kernel *kernel, Span span)
                       .is_elastic = kernel->is_elastic,
                       .body = rewrite_upward(ir, ir_block_of(ir, &kernel->body), make_private, ir)};
     const Node *launch =
-        outline_kernel(ir, draft, kernel->grid, offloader->host, &offloader->shapes);
+        outline_kernel(ir, draft, kernel->grid, offloader->host, &offloader->shapes, SIZE_MAX);
     return launch ? ir_block(ir, NODES(ir_block_of(ir, &kernel->setup), launch)) : NULL;
 }
 
