@@ -10,7 +10,7 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,6 +90,21 @@ class Run:
             self.failures += 1
             print(f"FAILED {what}: {type(error).__name__}: {error}")
 
+    def command(self, steps: Sequence[str], kernels: str) -> list[str]:
+        tiny = ["--tiny"] if self.options.tiny else []
+        return [sys.executable, __file__, *steps, f"--kernels={kernels}", *tiny]
+
+    def survive_crash(self, step: str, maker: Maker) -> None:
+        """After a kernel's crash CUDA serves a process no more, so a new one does the rest."""
+        if self.gpu.is_usable():
+            return
+        steps = self.options.steps or STEPS
+        others = "|".join(x.__name__ for x in CHECKED if self.wants(x) and x is not maker)
+        if others:
+            print(f"Starting again without {maker.__name__}")
+            subprocess.run(self.command(steps[steps.index(step) :], f"^({others})$"), check=False)
+        raise SystemExit(f"FAILED: {maker.__name__} crashed the device, see above")
+
     def check(self) -> None:
         for maker in filter(self.wants, CHECKED):
             for shape in CHECKED[maker][-1:] if self.options.tiny else CHECKED[maker]:
@@ -100,11 +115,11 @@ class Run:
                         case.check(f"tirc, with {place} memory,", result)
                     self.gpu.free_all()
                     print(f"right: {case.name}")
+                self.survive_crash("check", maker)
 
     def sanitize(self) -> None:
         program = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
-        checking = [sys.executable, __file__, "check", f"--kernels={self.options.kernels}"]
-        checking += ["--tiny"] if self.options.tiny else []
+        checking = self.command(["check"], self.options.kernels)
         for tool in ("memcheck", "racecheck"):
             with self.attempt(f"compute-sanitizer's {tool}"):
                 command = [program, "--tool", tool, "--error-exitcode", "1", *checking]
@@ -164,6 +179,7 @@ class Run:
                 with self.attempt(f"{row.maker.__name__} against {row.against}"):
                     table.append(self.time_row(row))
                     self.gpu.free_all()
+                self.survive_crash("time", row.maker)
         print(f"\nOn {self.gpu.name}:\n", *table, sep="\n")
 
 

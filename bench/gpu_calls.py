@@ -78,6 +78,9 @@ class Gpu:
         if status:
             raise GpuError(f"cu{name} gave error {status}")
 
+    def is_usable(self) -> bool:
+        return not self.driver.cuCtxSynchronize()
+
     def module(self, name: str) -> c_void_p:
         if name not in self.modules:
             path = bytes(self.folder / f"{name}.svm")
