@@ -99,7 +99,7 @@ bool launches_fit(const DeviceModule *device, Diagnostics *diagnostics)
             diagnose(diagnostics, SEVERITY_ERROR, function->span,
                      "@%s takes %zu arguments, with its sizes and the origin of each buffer that "
                      "has strides, and a launch of rank %u on a device has room for %zu",
-                     function->name, (size_t)kernel->arguments.count, function->rank, room);
+                     function->name, kernel->arguments.count, function->rank, room);
     }
     return diagnostics->errors == errors;
 }
