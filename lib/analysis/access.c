@@ -1,5 +1,7 @@
 #include "analysis/access.h"
 
+#include "ir/print.h"
+
 #include <string.h>
 
 typedef struct Collector {
@@ -20,12 +22,12 @@ static void record(Collector *collector, const Node *node, size_t position, cons
     const Var *buffer = node->args[position]->var;
     if (!var_is_writable(buffer) || node->op == OP_PREFETCH || map_get(&collector->private, buffer))
         return;
-    bool is_element = node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ATOMIC;
+
     bool writes = node_calls(node) ? var_is_writable(node->callee->params.items[position]->var)
                                    : node->op != OP_LOAD && node->op != OP_FLAT_LOAD;
     VEC_PUSH(collector->arena, &collector->accesses,
-             (Access){node, buffer, is_element ? node->args + 1 : NULL, writes, collector->loop,
-                      collector->part, path});
+             (Access){node, buffer, node_is_element(node) ? node->args + 1 : NULL, writes,
+                      collector->loop, collector->part, path});
 }
 
 static void collect(Collector *collector, const Node *node, const Path *path)
@@ -35,7 +37,7 @@ static void collect(Collector *collector, const Node *node, const Path *path)
     if (!node_has(node, EFFECT_READS_MEMORY | EFFECT_STORES | EFFECT_OPAQUE))
         return;
     const Node *outer_loop = collector->loop;
-    if (!outer_loop && (node->op == OP_FOR || node->op == OP_WHILE || node->op == OP_REDUCE))
+    if (!outer_loop && (node_is_loop(node) || node->op == OP_REDUCE))
         collector->loop = node;
     const Node *outer_part = collector->part;
     if (node->op == OP_PART)
@@ -175,4 +177,51 @@ bool is_invariant(const Changes *changes, const Node *expression)
     return !node_has(expression, EFFECTS_CALL | EFFECT_NESTS | EFFECT_ASKS) &&
            !(changes->has_opaque && node_has(expression, EFFECT_READS_MEMORY)) &&
            !node_find(expression, varies, changes);
+}
+
+bool any_subscript_has(const Node *access, unsigned effects)
+{
+    for (unsigned d = 0; d < access->args[0]->var->rank; d++)
+        if (node_has(access->args[d + 1], effects))
+            return true;
+    return false;
+}
+
+bool is_carried(const Changes *changes, const Node *node)
+{
+    return (node->op == OP_VAR || node->op == OP_ASSIGN) && map_get(&changes->changed, node->var) &&
+           !map_get(&changes->declared, node->var);
+}
+
+const char *describe_access(Arena *arena, const Node *node, const Var *var)
+{
+    return node_is_access(node) ? print_expression(arena, node)
+                                : arena_printf(arena, "'%s'", var->name);
+}
+
+static void add_uses(Arena *arena, const Node *node, Map *uses)
+{
+    if (node->op == OP_BUFFER)
+        ++*map_counter(arena, uses, node->var);
+    if (node->op != OP_FREE)
+        EACH_OPERAND(operand, node)
+            add_uses(arena, *operand, uses);
+}
+
+Map count_buffer_uses(Arena *arena, const Node *code)
+{
+    Map uses = {0};
+    add_uses(arena, code, &uses);
+    return uses;
+}
+
+static bool is_meeting(const void *context, const Node *node)
+{
+    (void)context;
+    return node->op == OP_BARRIER || (node->op == OP_ALLOC && node->choice == SPACE_SHARED);
+}
+
+const Node *find_meeting(const Node *code)
+{
+    return node_find(code, is_meeting, NULL);
 }

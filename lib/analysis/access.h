@@ -33,6 +33,18 @@ AccessList collect_accesses(Arena *arena, const Node *code);
 
 void facts_follow(Facts *facts, const Path *path);
 
+/* For a load, a store or an atomic. */
+bool any_subscript_has(const Node *access, unsigned effects);
+
+/* For a message: the element if the node is a load or a store, else the variable's name, quoted. */
+const char *describe_access(Arena *arena, const Node *node, const Var *var);
+
+/* The map's counters say how often the code names each buffer, other than to free it. */
+Map count_buffer_uses(Arena *arena, const Node *code);
+
+/* The first barrier or shared `alloc`, which a work-group comes to as one; or NULL. */
+const Node *find_meeting(const Node *code);
+
 /* The first node that may touch memory or the outside world in a way that accesses do not show: a
  * raw operation, or a call that can reach one or an extern. NULL if there is none. */
 const Node *find_unknown_effect(Arena *arena, const Node *code);
@@ -48,5 +60,8 @@ Changes collect_changes(Arena *arena, const Node *code);
 
 /* Whether the expression has the same value before the code and anywhere in it. */
 bool is_invariant(const Changes *changes, const Node *expression);
+
+/* Whether the node reads or assigns a `var` from outside the code that the code assigns. */
+bool is_carried(const Changes *changes, const Node *node);
 
 #endif

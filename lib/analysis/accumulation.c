@@ -15,13 +15,6 @@ static const Node *find_running_element(Module *ir, const Node *store, Op *combi
     return load && !node_has(load, EFFECTS_CALL) ? load : NULL;
 }
 
-static const char *describe(Arena *arena, const Access *access)
-{
-    return access->node->op == OP_LOAD || access->node->op == OP_STORE
-               ? print_expression(arena, access->node)
-               : arena_printf(arena, "'%s'", access->buffer->name);
-}
-
 static bool moves_with(const Node *value, const Path *path, const Var *var, Map *seen, Arena *arena)
 {
     if (node_uses(value, var))
@@ -41,7 +34,7 @@ static bool moves_with(const Node *value, const Path *path, const Var *var, Map 
 static const char *object_to_write(Module *ir, const Access *write, const Var *var)
 {
     Op combiner;
-    const char *element = describe(ir->arena, write);
+    const char *element = describe_access(ir->arena, write->node, write->buffer);
     for (unsigned d = 0; write->subscripts && d < write->buffer->rank; d++)
         if (moves_with(write->subscripts[d], write->path, var, &(Map){0}, ir->arena))
             return arena_printf(ir->arena,
@@ -116,7 +109,7 @@ Objection object_to_accumulation(Facts *facts, const Node *loop, const Var *buff
                 arena_printf(ir->arena,
                              other->writes ? "%s is combined in another way here"
                                            : "%s is read here, and may be the running value",
-                             describe(ir->arena, other));
+                             describe_access(ir->arena, other->node, other->buffer));
             return (Objection){reason, other->node, write->node};
         }
     }

@@ -81,9 +81,7 @@ static bool is_known_before(const Query *query, const Poly *poly)
 static const Node *guard_for(Query *query, const Poly *zero)
 {
     Module *ir = query->facts->ir;
-    Poly slope;
-    Poly ignored;
-    poly_split(zero, ir_ref(ir, query->loops[1]->args[0]->var), &slope, &ignored);
+    Poly slope = poly_coefficient(zero, ir_ref(ir, query->loops[1]->args[0]->var));
     Poly moved = poly_mul(&slope, &query->distance);
     Poly gap = poly_add(zero, -1, &moved);
     /* It is linear in the distance, so it is enough that both ends have one sign. */
@@ -427,8 +425,7 @@ static bool is_independent_as_nest(Facts *facts, const Node *loop)
     FactsMark mark = facts_mark(facts);
     bool holds = nest != NULL;
     for (int level = 0; level < 2 && holds; level++) {
-        Dependence found = find_dependence(facts, nest, 0, false);
-        holds = !found.conflict.earlier && !found.guard;
+        holds = is_ruled_out(find_dependence(facts, nest, 0, false));
         facts_learn(facts, nest->args[0]);
         nest = nest->args[1]->args[0];
     }
@@ -448,12 +445,9 @@ Dependence find_race(Facts *facts, const Node *loop, const Var *only, const Map 
     return answer((Query){.facts = facts, .only = only, .unknown_before = unknown_before}, loop);
 }
 
-/* The first place where `code` reads or assigns a `var` from outside that `changes` assigns. */
-static bool uses_assigned(const void *context, const Node *node)
+static bool uses_assigned(const void *changes, const Node *node)
 {
-    const Changes *changes = context;
-    return (node->op == OP_VAR || node->op == OP_ASSIGN) && map_get(&changes->changed, node->var) &&
-           !map_get(&changes->declared, node->var);
+    return is_carried(changes, node);
 }
 
 static Conflict find_shared_var(Arena *arena, const Node *first, const Node *second)
@@ -498,11 +492,9 @@ static void explain_side(Diagnostics *diagnostics, const Conflict *conflict, boo
     const Node *node = is_later ? conflict->later : conflict->earlier;
     bool writes = is_later ? conflict->later_writes : conflict->earlier_writes;
     if (!conflict->has_example) {
-        bool is_element = node->op == OP_LOAD || node->op == OP_STORE;
         diagnose(diagnostics, SEVERITY_NOTE, node->span, "%s iteration may %s %s here",
                  is_later ? "a later" : "one", writes ? "write" : "read",
-                 is_element ? print_expression(diagnostics->arena, node)
-                            : arena_printf(diagnostics->arena, "'%s'", conflict->var->name));
+                 describe_access(diagnostics->arena, node, conflict->var));
         return;
     }
     Text element = {.arena = diagnostics->arena};

@@ -20,6 +20,12 @@ typedef struct Dependence {
     const Node *guard; /* if not NULL, there is no conflict only where this holds before the loop */
 } Dependence;
 
+/* Whether there is no conflict, even without a test. */
+static inline bool is_ruled_out(Dependence dependence)
+{
+    return !dependence.conflict.earlier && !dependence.guard;
+}
+
 /* How the iterations would be run: `lanes` of them in lockstep, statement by statement, or, if
  * `lanes` is 0, all in any order. `facts` holds before the loop. An unknown answer is a conflict.
  * Finding an example takes longer. */

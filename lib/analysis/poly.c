@@ -266,6 +266,11 @@ bool poly_is_constant(const Poly *poly, int64_t *value)
     return poly->valid && poly->count == 0;
 }
 
+bool poly_is(const Poly *poly, int64_t value)
+{
+    return poly->valid && poly->count == 0 && poly->constant == value;
+}
+
 bool poly_divide(const Poly *poly, const Poly *divisor, Poly *quotient, Poly *rest)
 {
     if (!poly->valid || !divisor->valid || divisor->count + (divisor->constant != 0) != 1)
@@ -290,6 +295,14 @@ void poly_split(const Poly *poly, const Node *atom, Poly *coefficient, Poly *res
     Poly divisor = poly_atom(atom);
     if (!poly_divide(poly, &divisor, coefficient, rest))
         *coefficient = *rest = invalid();
+}
+
+Poly poly_coefficient(const Poly *poly, const Node *atom)
+{
+    Poly coefficient;
+    Poly rest;
+    poly_split(poly, atom, &coefficient, &rest);
+    return coefficient;
 }
 
 const Node *poly_find(const Poly *poly, bool (*matches)(const void *context, const Node *atom),

@@ -49,9 +49,11 @@ Poly poly_substitute(const Poly *poly, const Node *atom, Poly value);
 void poly_join_divisions(Poly *poly, Definitions definitions, const void *context);
 
 bool poly_is_constant(const Poly *poly, int64_t *value);
+bool poly_is(const Poly *poly, int64_t value);
 
 /* Writes poly as coefficient * atom + rest, where `rest` is free of the atom. */
 void poly_split(const Poly *poly, const Node *atom, Poly *coefficient, Poly *rest);
+Poly poly_coefficient(const Poly *poly, const Node *atom);
 
 /* Writes poly as quotient * divisor + rest, where `rest` has the terms that the divisor, a single
  * term or a constant, does not divide. Returns false for any other divisor. */

@@ -42,14 +42,10 @@ typedef struct Goal {
  * and no more than |c| * goal. If it is above -|c|, the integer goal is above -1. */
 static bool prove_with(Prover *prover, const Goal *goal, const Poly *fact, const Poly *divisor)
 {
-    Poly weight;
-    Poly ignored;
-    poly_split(fact, goal->atom, &weight, &ignored);
+    Poly weight = poly_coefficient(fact, goal->atom);
     weight = poly_scale(&weight, goal->sign);
     Poly excess = divisor && divisor->valid ? poly_add(&weight, -1, divisor) : poly_constant(1);
-    int64_t constant;
-    bool is_divisor = poly_is_constant(&excess, &constant) && constant == 0;
-    if (!is_divisor && !has_sign(prover, &weight, 1, 1))
+    if (!poly_is(&excess, 0) && !has_sign(prover, &weight, 1, 1))
         return false;
     Poly raised = poly_offset(goal->poly, 1);
     raised = poly_mul(&raised, &weight);
@@ -213,9 +209,8 @@ static bool is_multiple(Prover *prover, const Poly *poly, int64_t modulus)
     for (const Fact *fact = facts_about(prover->facts, atom);
          fact && fact->congruence && tried++ < FACTS_TRIED; fact = fact->older) {
         fact = fact->congruence;
-        Poly weight;
+        Poly weight = poly_coefficient(&fact->poly, atom);
         int64_t unit;
-        poly_split(&fact->poly, atom, &weight, &ignored);
         if (!poly_is_constant(&weight, &unit) || (unit != 1 && unit != -1))
             continue;
         Poly dropped = poly_scale(&coefficient, fact->modulus);

@@ -43,8 +43,7 @@ const Node *find_accumulation(const Node *value, const Node *running, Op *combin
 
 const Node *find_accumulating_load(Module *ir, const Node *store, Op *combiner)
 {
-    return find_accumulation(node_last(store), ir_load(ir, store->args[0]->var, store->args + 1),
-                             combiner);
+    return find_accumulation(node_last(store), ir_element(ir, store), combiner);
 }
 
 typedef struct Finder {
@@ -65,19 +64,12 @@ static void set_conflict(Finder *finder, const Var *var, const Node *later)
                                               .var = var};
 }
 
-static bool is_carried(const Finder *finder, const Node *node)
-{
-    return (node->op == OP_VAR || node->op == OP_ASSIGN) &&
-           map_get(&finder->changes.changed, node->var) &&
-           !map_get(&finder->changes.declared, node->var);
-}
-
 /* Any read of a carried value is a conflict, but for one of `allowed`. */
 static void find_reads(Finder *finder, const Node *node, const Var **allowed)
 {
-    if (is_carried(finder, node) && node->var != *allowed)
+    if (is_carried(&finder->changes, node) && node->var != *allowed)
         set_conflict(finder, node->var, node);
-    else if (is_carried(finder, node))
+    else if (is_carried(&finder->changes, node))
         *allowed = NULL;
     if (node_has(node, EFFECT_READS_VAR))
         EACH_OPERAND(operand, node)
@@ -107,7 +99,7 @@ static void add_assignment(Finder *finder, const Node *assignment)
 static bool visit(void *context, const Node *node)
 {
     Finder *finder = context;
-    if (!is_carried(finder, node))
+    if (!is_carried(&finder->changes, node))
         return node_has(node, EFFECT_READS_VAR | EFFECT_ASSIGNS);
     if (node->op == OP_ASSIGN)
         add_assignment(finder, node);

@@ -44,9 +44,7 @@ static Poly unclamp(Guesser *guesser, const Node *clamp, int64_t side)
     if (!lead.valid || lead.count == 0)
         return lead.constant * side > 0 ? first : second;
     const Node *newest = facts_lead(guesser->facts, &lead);
-    Poly rate;
-    Poly ignored;
-    poly_split(&lead, newest, &rate, &ignored);
+    Poly rate = poly_coefficient(&lead, newest);
     if (is_clamp(newest))
         return poly_find(&first, is_atom, newest) ? first : second;
     return prove_nonnegative(guesser->facts, &rate) ? first : second;
@@ -80,9 +78,7 @@ static Poly guess_bound(Guesser *guesser, Poly poly, int64_t side)
     for (const Node *atom; poly.valid && (atom = poly_find(&poly, must_go, guesser));) {
         if (guesser->steps-- <= 0)
             return unknown;
-        Poly rate;
-        Poly ignored;
-        poly_split(&poly, atom, &rate, &ignored);
+        Poly rate = poly_coefficient(&poly, atom);
         int64_t sign = prove_nonnegative(guesser->facts, &rate) ? 1 : -1;
         poly = poly_substitute(&poly, atom, guess_atom(guesser, atom, side * sign));
     }
@@ -150,14 +146,28 @@ static Interval *survey(Facts *facts, const Node *code, const Var *buffer, bool 
     return region;
 }
 
-Interval *guess_region(Facts *facts, const Node *code, const Var *buffer)
-{
-    return survey(facts, code, buffer, false);
-}
-
 Interval *find_region(Facts *facts, const Node *code, const Var *buffer)
 {
     return survey(facts, code, buffer, true);
+}
+
+static Interval *survey_iteration(Facts *facts, const Node *loop, const Var *buffer, bool proves)
+{
+    FactsMark mark = facts_mark(facts);
+    facts_learn(facts, loop->args[0]);
+    Interval *region = survey(facts, loop->args[1], buffer, proves);
+    facts_forget(facts, mark);
+    return region;
+}
+
+Interval *guess_iteration(Facts *facts, const Node *loop, const Var *buffer)
+{
+    return survey_iteration(facts, loop, buffer, false);
+}
+
+Interval *find_iteration(Facts *facts, const Node *loop, const Var *buffer)
+{
+    return survey_iteration(facts, loop, buffer, true);
 }
 
 Poly interval_width(const Interval *interval)

@@ -9,11 +9,15 @@ typedef struct Interval {
     Poly first, last;
 } Interval;
 
-/* An interval for each dimension. It looks through guards and clamps, as if `min(y + 1, h - 1)`
- * were `y + 1`, so it may pass the buffer's ends, and it may be wrong. */
-Interval *guess_region(Facts *facts, const Node *code, const Var *buffer);
+/* An interval for each dimension, in one iteration of a loop, before which `facts` holds. It looks
+ * through guards and clamps, as if `min(y + 1, h - 1)` were `y + 1`, so it may pass the buffer's
+ * ends, and it may be wrong. */
+Interval *guess_iteration(Facts *facts, const Node *loop, const Var *buffer);
 
 /* The same, with only the intervals that are proved. */
+Interval *find_iteration(Facts *facts, const Node *loop, const Var *buffer);
+
+/* Those, for all of any code. */
 Interval *find_region(Facts *facts, const Node *code, const Var *buffer);
 
 Poly interval_width(const Interval *interval);

@@ -101,11 +101,8 @@ static void add_atom_bounds(System *system, const Node *atom, const PolyList *ze
     if (!bounds.divisor.valid || bounds.divisor.count == 0)
         return;
     VEC_EACH(zero, zeros) {
-        Poly coefficient;
-        Poly rest;
-        poly_split(zero, atom, &coefficient, &rest);
         Poly product = poly_mul(zero, &bounds.divisor);
-        if (coefficient.constant != 0)
+        if (poly_coefficient(zero, atom).constant != 0)
             add_row(system, &product, true);
     }
 }
@@ -209,4 +206,11 @@ bool prove_nonnegative_exactly(Facts *facts, const Poly *poly)
     bool proved = assumed && solve(facts, &(PolyList){0}, &(PolyList){0}, NULL) == ANSWER_NO;
     facts_forget(facts, mark);
     return proved;
+}
+
+bool prove_gap(Facts *facts, const Node *low, const Node *high, int64_t gap)
+{
+    Poly room = facts_difference(facts, high, low);
+    room = poly_offset(&room, -gap);
+    return prove_nonnegative_exactly(facts, &room);
 }

@@ -21,4 +21,7 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
 /* Tries the cheap tier, then this one. */
 bool prove_nonnegative_exactly(Facts *facts, const Poly *poly);
 
+/* The same for low + gap <= high. */
+bool prove_gap(Facts *facts, const Node *low, const Node *high, int64_t gap);
+
 #endif

@@ -110,8 +110,7 @@ static const Node *rounded_quotient(Module *ir, const Bound *bound, bool rounds_
 
 static void add_bound(Search *search, Sorted *sorted, Poly weight, Poly value, bool is_lower)
 {
-    int64_t constant;
-    Bound bound = {weight, value, poly_is_constant(&weight, &constant) && constant == 1};
+    Bound bound = {weight, value, poly_is(&weight, 1)};
     Poly quotient;
     Poly rest;
     if (!bound.is_unit && poly_divide(&value, &weight, &quotient, &rest) &&
@@ -141,7 +140,7 @@ static Sorted sort_constraints(Search *search, const Case *known, const Node *un
         Poly negated = poly_scale(&weight, -1);
         if (!weight.valid || poly_uses_any(&weight, &search->unknowns))
             return (Sorted){0};
-        if (weight.count == 0 && weight.constant == 0)
+        if (poly_is(&weight, 0))
             add_constraint(search, &sorted.others, &rest);
         else if (prove_positive(search->facts, &weight))
             add_bound(search, &sorted, weight, poly_scale(&rest, -1), true);

@@ -78,6 +78,24 @@ const Node *index_scale(Module *ir, const Node *a, int64_t by)
     return index_mul(ir, a, ir_index(ir, by));
 }
 
+const Node *index_divide_up(Module *ir, const Node *count, const Node *unit)
+{
+    return index_div(ir, index_add(ir, count, index_offset(ir, unit, -1)), unit);
+}
+
+const Node *index_round_up(Module *ir, const Node *count, const Node *unit)
+{
+    return index_mul(ir, index_divide_up(ir, count, unit), unit);
+}
+
+const Node *index_all_positive(Module *ir, size_t count, const Node *const *values)
+{
+    const Node *all = ir_bool(ir, true);
+    for (size_t i = 0; i < count; i++)
+        all = logic_and(ir, all, ir_binary(ir, OP_GT, values[i], ir_index(ir, 0)));
+    return all;
+}
+
 static const Node *join(Module *ir, Op op, const Node *a, const Node *b)
 {
     bool neutral = op == OP_AND;
@@ -108,6 +126,11 @@ const Node *logic_not(Module *ir, const Node *a)
     if (op_is_comparison(a->op) && (a->op <= OP_NE || !kind_is(a->args[0]->type.kind, CLASS_FLOAT)))
         return ir_binary(ir, op_opposite(a->op), a->args[0], a->args[1]);
     return ir_unary(ir, OP_NOT, a);
+}
+
+const Node *range_runs(Module *ir, const Node *range)
+{
+    return ir_binary(ir, OP_LT, range->args[0], range->args[1]);
 }
 
 const Node *range_count(Module *ir, const Node *range)

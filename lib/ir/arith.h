@@ -14,6 +14,12 @@ const Node *index_scale(Module *ir, const Node *a, int64_t by);
 
 const Node *index_product(Module *ir, size_t count, const Node *const *factors);
 
+/* How many units hold a count of 0 or more, and the multiple of the unit that they make. */
+const Node *index_divide_up(Module *ir, const Node *count, const Node *unit);
+const Node *index_round_up(Module *ir, const Node *count, const Node *unit);
+
+const Node *index_all_positive(Module *ir, size_t count, const Node *const *values);
+
 /* The position of `ids` in a row-major array of `extents`, and back. */
 const Node *index_linearize(Module *ir, size_t rank, const Node *const *ids,
                             const Node *const *extents);
@@ -24,6 +30,9 @@ void index_delinearize(Module *ir, size_t rank, const Node *position, const Node
 const Node *logic_and(Module *ir, const Node *a, const Node *b);
 const Node *logic_or(Module *ir, const Node *a, const Node *b);
 const Node *logic_not(Module *ir, const Node *a);
+
+/* The test that a range is not empty. */
+const Node *range_runs(Module *ir, const Node *range);
 
 /* How often a range runs; 0 or less if never. */
 const Node *range_count(Module *ir, const Node *range);

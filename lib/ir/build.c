@@ -51,7 +51,7 @@ static const Node *node_at(Module *ir, Span span, const Node *head, size_t count
         arena_fail(ir->arena, "the program nests too deeply");
     node->size = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size;
     node->effects |= own_effects(node);
-    if (node->op == OP_FOR || node->op == OP_WHILE)
+    if (node_is_loop(node))
         node->effects &= ~EFFECT_BREAKS;
     if (node->op == OP_PART)
         node->effects &= ~EFFECT_RETURNS;
@@ -80,6 +80,14 @@ const Node *ir_with_arg(Module *ir, const Node *node, size_t position, const Nod
     const Node **args = arena_copy(ir->arena, node->args, node->count, sizeof(Node *));
     args[position] = arg;
     return ir_with_args(ir, node, node->count, args);
+}
+
+const Node *ir_with_callee(Module *ir, const Node *call, const Function *callee, size_t count,
+                           const Node *const *args)
+{
+    Node head = *call;
+    head.callee = callee;
+    return ir_with_args(ir, &head, count, args);
 }
 
 const Node *ir_const(Module *ir, Type type, Scalar value)
@@ -258,6 +266,22 @@ const Node *ir_store(Module *ir, const Var *buffer, const Node *const *subscript
                      const Node *value)
 {
     return make_access(ir, buffer, subscripts, value);
+}
+
+const Node *ir_element(Module *ir, const Node *access)
+{
+    return ir_load(ir, access->args[0]->var, access->args + 1);
+}
+
+const Node *ir_flat_load(Module *ir, const Node *buffer, const Node *offset)
+{
+    return ir_make(ir, OP_FLAT_LOAD, type_of(buffer->type.kind, offset->type.lanes),
+                   NODES(buffer, offset));
+}
+
+const Node *ir_flat_store(Module *ir, const Node *buffer, const Node *offset, const Node *value)
+{
+    return ir_evaluate(ir, ir_make(ir, OP_FLAT_STORE, TYPE_VOID, NODES(buffer, offset, value)));
 }
 
 const Node *ir_stride(Module *ir, const Node *declaration, unsigned dimension)

@@ -19,6 +19,8 @@ const Node *ir_make(Module *ir, Op op, Type type, size_t count, const Node *cons
 /* The node with other operands, at its own position. Its type stays. */
 const Node *ir_with_args(Module *ir, const Node *node, size_t count, const Node *const *args);
 const Node *ir_with_arg(Module *ir, const Node *node, size_t position, const Node *arg);
+const Node *ir_with_callee(Module *ir, const Node *call, const Function *callee, size_t count,
+                           const Node *const *args);
 
 /* Constants are broadcast if `type` is a vector. ir_int and ir_real convert as a cast does. */
 const Node *ir_const(Module *ir, Type type, Scalar value);
@@ -55,6 +57,13 @@ const Node *ir_load(Module *ir, const Var *buffer, const Node *const *subscripts
 const Node *ir_store(Module *ir, const Var *buffer, const Node *const *subscripts,
                      const Node *value);
 
+/* The load of what a load, a store or an atomic touches. */
+const Node *ir_element(Module *ir, const Node *access);
+
+/* With no mask. `buffer` is an OP_BUFFER, and the store is a statement. */
+const Node *ir_flat_load(Module *ir, const Node *buffer, const Node *offset);
+const Node *ir_flat_store(Module *ir, const Node *buffer, const Node *offset, const Node *value);
+
 /* A block takes in the statements of any block among its own, and skips NULL. */
 const Node *ir_block(Module *ir, size_t count, const Node *const *statements);
 const Node *ir_block_of(Module *ir, const NodeList *statements);
@@ -68,6 +77,9 @@ const Node *ir_if(Module *ir, const Node *condition, const Node *then, const Nod
 const Node *ir_range(Module *ir, const Var *var, const Node *start, const Node *end,
                      const Node *step);
 const Node *ir_for(Module *ir, const Node *range, const Node *body);
+const Node *ir_while(Module *ir, const Node *condition, const Node *body);
+const Node *ir_break(Module *ir);
+const Node *ir_barrier(Module *ir);
 const Node *ir_evaluate(Module *ir, const Node *value);
 const Node *ir_prefetch(Module *ir, const Var *buffer, const Node *offset);
 
@@ -78,6 +90,9 @@ const Node *ir_assert(Module *ir, const Node *condition, const char *message, si
 /* The loop with another kind, and with an attribute set, or with NULL removed. */
 const Node *ir_loop_as(Module *ir, const Node *loop, LoopKind kind);
 const Node *ir_loop_with(Module *ir, const Node *loop, const char *key, const Node *value);
+
+/* The loop, marked so that the vectorizer leaves it alone. */
+const Node *ir_loop_serial(Module *ir, const Node *loop);
 
 void ir_emit(Module *ir, NodeList *statements, const Node *statement);
 
@@ -99,5 +114,14 @@ const Node *ir_close_scope(Module *ir, const Node *block);
 
 /* The stride of one dimension of a buffer, given the OP_PARAM or OP_ALLOC that declares it. */
 const Node *ir_stride(Module *ir, const Node *declaration, unsigned dimension);
+
+/* `shape` has a buffer's dimensions, and then any strides. */
+const Node *ir_param(Module *ir, const Var *var, size_t count, const Node *const *shape);
+
+/* Adds a parameter of type index, and gives its name. */
+const Node *ir_add_index_param(Module *ir, NodeList *params, const char *name);
+
+/* Any nodes as one tree, to be walked or searched together. It is not valid IR. */
+const Node *ir_bundle(Module *ir, size_t count, const Node *const *nodes);
 
 #endif

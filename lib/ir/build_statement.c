@@ -76,6 +76,21 @@ const Node *ir_for(Module *ir, const Node *range, const Node *body)
     return ir_make(ir, OP_FOR, TYPE_VOID, NODES(range, ir_block(ir, 1, &body)));
 }
 
+const Node *ir_while(Module *ir, const Node *condition, const Node *body)
+{
+    return ir_make(ir, OP_WHILE, TYPE_VOID, NODES(condition, ir_block(ir, 1, &body)));
+}
+
+const Node *ir_break(Module *ir)
+{
+    return ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL);
+}
+
+const Node *ir_barrier(Module *ir)
+{
+    return ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL);
+}
+
 const Node *ir_prefetch(Module *ir, const Var *buffer, const Node *offset)
 {
     return ir_evaluate(ir, ir_make(ir, OP_PREFETCH, TYPE_VOID, NODES(ir_ref(ir, buffer), offset)));
@@ -113,6 +128,11 @@ const Node *ir_loop_with(Module *ir, const Node *loop, const char *key, const No
     if (value)
         VEC_PUSH(ir->arena, &args, ir_node(ir, &head, NODES(value)));
     return ir_with_args(ir, loop, args.count, args.items);
+}
+
+const Node *ir_loop_serial(Module *ir, const Node *loop)
+{
+    return ir_loop_with(ir, loop, "serial", ir_bool(ir, true));
 }
 
 const Node *ir_bind(Module *ir, NodeList *statements, const char *name, const Node *value)
@@ -163,4 +183,21 @@ const Node *ir_close_scope(Module *ir, const Node *block)
             ir_emit(ir, &frees, ir_make(ir, OP_FREE, TYPE_VOID, NODES(ir_ref(ir, statement->var))));
     }
     return frees.count ? ir_block(ir, NODES(block, ir_block_of(ir, &frees))) : block;
+}
+
+const Node *ir_param(Module *ir, const Var *var, size_t count, const Node *const *shape)
+{
+    return about_var(ir, OP_PARAM, var, count, shape);
+}
+
+const Node *ir_add_index_param(Module *ir, NodeList *params, const char *name)
+{
+    const Var *var = ir_var(ir, name, TYPE_INDEX, ROLE_VALUE);
+    VEC_PUSH(ir->arena, params, ir_param(ir, var, 0, NULL));
+    return ir_ref(ir, var);
+}
+
+const Node *ir_bundle(Module *ir, size_t count, const Node *const *nodes)
+{
+    return ir_make(ir, OP_VIEW, TYPE_VOID, count, nodes);
 }

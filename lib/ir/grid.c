@@ -75,11 +75,6 @@ const Node *place_answer_all(Module *ir, const Place *place, const Node *code)
     return rewrite_upward(ir, code, answer_node, &(Answerer){ir, place});
 }
 
-const Node *ir_ask(Module *ir, Op builtin, unsigned dimension)
-{
-    return ir_make(ir, builtin, TYPE_INDEX, NODES(ir_index(ir, dimension)));
-}
-
 const Node *launch_as_call(Module *ir, const Node *launch)
 {
     Node head = {.op = OP_CALL, .type = TYPE_VOID, .callee = launch->callee, .span = launch->span};
@@ -115,4 +110,14 @@ const Node *grid_bind(Module *ir, const Node *grid, NodeList *out)
         grid = ir_with_arg(ir, grid, i, ir_bind(ir, out, names[i / grid->choice], grid->args[i]));
     grid_check(ir, grid, out);
     return grid;
+}
+
+const Node *ir_ask(Module *ir, Op builtin, unsigned dimension)
+{
+    return ir_make(ir, builtin, TYPE_INDEX, NODES(ir_index(ir, dimension)));
+}
+
+const Node *ir_ask_subgroup(Module *ir, Op builtin)
+{
+    return ir_make(ir, builtin, TYPE_INDEX, 0, NULL);
 }

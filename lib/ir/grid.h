@@ -54,6 +54,7 @@ const Node *place_answer(Module *ir, const Place *place, const Node *builtin);
 const Node *place_answer_all(Module *ir, const Place *place, const Node *code);
 
 const Node *ir_ask(Module *ir, Op builtin, unsigned dimension);
+const Node *ir_ask_subgroup(Module *ir, Op builtin);
 
 /* The launch's kernel and arguments, as a call. It is for bind_call, and is not valid IR. */
 const Node *launch_as_call(Module *ir, const Node *launch);

@@ -175,6 +175,28 @@ static inline bool node_prefetches(const Node *statement)
     return statement->op == OP_EVALUATE && statement->args[0]->op == OP_PREFETCH;
 }
 
+static inline bool node_is_loop(const Node *node)
+{
+    return node->op == OP_FOR || node->op == OP_WHILE;
+}
+
+static inline bool node_is_vector_if(const Node *node)
+{
+    return node->op == OP_IF && type_is_vector(node->args[0]->type);
+}
+
+/* A load or a store with subscripts. */
+static inline bool node_is_access(const Node *node)
+{
+    return node->op == OP_LOAD || node->op == OP_STORE;
+}
+
+/* Whether it touches only what its subscripts name: those two, or an atomic. */
+static inline bool node_is_element(const Node *node)
+{
+    return node_is_access(node) || node->op == OP_ATOMIC;
+}
+
 /* Whether the node brings ->var into scope. */
 static inline bool node_declares(const Node *node)
 {

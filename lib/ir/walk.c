@@ -91,9 +91,33 @@ static bool refers_to_any(const void *vars, const Node *node)
     return node_refers(node) && map_get(vars, node->var);
 }
 
+const Node *node_find_use(const Node *node, const Map *vars)
+{
+    return node_find(node, refers_to_any, vars);
+}
+
 bool node_uses_any(const Node *node, const Map *vars)
 {
-    return node_find(node, refers_to_any, vars) != NULL;
+    return node_find_use(node, vars) != NULL;
+}
+
+static bool is_vector_value(const void *context, const Node *node)
+{
+    (void)context;
+    return type_is_vector(node->type);
+}
+
+bool node_has_vectors(const Node *node)
+{
+    return node_find(node, is_vector_value, NULL) != NULL;
+}
+
+bool node_takes(const Node *node, const Var *buffer)
+{
+    EACH_OPERAND(operand, node)
+        if ((*operand)->op == OP_BUFFER && (*operand)->var == buffer)
+            return true;
+    return false;
 }
 
 void collect_declarations(Arena *arena, const Node *node, Map *declarations)
@@ -217,8 +241,7 @@ Function *ir_clone_function(Module *ir, const Function *function, Map *replaceme
         const Node *shape =
             rewrite_operands(ir, *param, clone_node, &(Cloner){ir, replacements, false});
         const Node *name = map_get(replacements, (*param)->var);
-        Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = name->var};
-        VEC_PUSH(ir->arena, &clone->params, ir_node(ir, &head, shape->count, shape->args));
+        VEC_PUSH(ir->arena, &clone->params, ir_param(ir, name->var, shape->count, shape->args));
     }
     clone->body = ir_clone(ir, function->body, replacements);
     return clone;

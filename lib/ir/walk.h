@@ -22,6 +22,14 @@ const Node *node_find(const Node *node, bool (*matches)(const void *context, con
                       const void *context);
 const Node *node_find_op(const Node *node, Op op);
 
+/* The first that refers to a key of the map. */
+const Node *node_find_use(const Node *node, const Map *vars);
+
+bool node_has_vectors(const Node *node);
+
+/* Whether the buffer is one of the node's own operands. */
+bool node_takes(const Node *node, const Var *buffer);
+
 /* Whether the tree refers to the variable, or to any key of the map. */
 bool node_uses(const Node *node, const Var *var);
 bool node_uses_any(const Node *node, const Map *vars);

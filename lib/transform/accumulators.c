@@ -12,11 +12,6 @@ typedef struct Promotion {
     const Var *touched; /* NULL if every iteration accumulates */
 } Promotion;
 
-static const Node *element_of(Module *ir, const Node *store)
-{
-    return ir_load(ir, store->args[0]->var, store->args + 1);
-}
-
 static bool is_apart(Facts *facts, const Access *access, const Node *element)
 {
     FactsMark mark = facts_mark(facts);
@@ -41,7 +36,7 @@ static bool is_only_accumulated(Facts *facts, const AccessList *accesses,
             continue;
         if (node_equal(node, element))
             unmatched_reads++;
-        else if (node->op == OP_STORE && node_equal(element_of(facts->ir, node), element) &&
+        else if (node->op == OP_STORE && node_equal(ir_element(facts->ir, node), element) &&
                  find_accumulation(node_last(node), element, &combiner) &&
                  combiner == promotion->combiner)
             unmatched_reads--;
@@ -57,7 +52,7 @@ static const Node *redirect(void *context, const Node *node)
     Module *ir = promotion->ir;
     if (node_equal(node, promotion->element))
         return ir_ref(ir, promotion->partial);
-    if (node->op != OP_STORE || !node_equal(element_of(ir, node), promotion->element))
+    if (node->op != OP_STORE || !node_equal(ir_element(ir, node), promotion->element))
         return node;
     const Node *update = ir_assign(ir, promotion->partial, node_last(node));
     if (!promotion->touched)
@@ -86,8 +81,8 @@ static void promote(Promotion *promotion, const Node *store, Promoted *promoted)
     promotion->partial = ir_mutable(ir, &promoted->before, store->args[0]->var->name, start);
     if (!is_certain(promoted->loop->args[1], store))
         promotion->touched = ir_mutable(ir, &promoted->before, "touched", ir_bool(ir, false));
-    const Node *touched = promotion->touched ? ir_ref(ir, promotion->touched)
-                                             : ir_binary(ir, OP_LT, range->args[0], range->args[1]);
+    const Node *touched =
+        promotion->touched ? ir_ref(ir, promotion->touched) : range_runs(ir, range);
     const Node *total = ir_binary(ir, promotion->combiner, element, ir_ref(ir, promotion->partial));
     ir_emit(ir, &promoted->after,
             ir_if(ir, touched, ir_with_arg(ir, store, store->count - 1, total), NULL));
@@ -114,7 +109,7 @@ static bool promote_one(Facts *facts, Promoted *promoted)
         if (store->op != OP_STORE || !has_fixed_place(&changes, store))
             continue;
         ir->span = store->span;
-        Promotion promotion = {.ir = ir, .element = element_of(ir, store)};
+        Promotion promotion = {.ir = ir, .element = ir_element(ir, store)};
         if (find_accumulation(node_last(store), promotion.element, &promotion.combiner) &&
             is_only_accumulated(facts, &accesses, &promotion)) {
             promote(&promotion, store, promoted);

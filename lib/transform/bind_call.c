@@ -25,10 +25,7 @@ static const Node *actual_shape(const Binder *binder, size_t position)
 
 static const Node *is_filled(Module *ir, const Node *shape)
 {
-    const Node *filled = ir_bool(ir, true);
-    for (unsigned d = 0; d < shape->var->rank; d++)
-        filled = logic_and(ir, filled, ir_binary(ir, OP_GT, shape->args[d], ir_index(ir, 0)));
-    return filled;
+    return index_all_positive(ir, shape->var->rank, shape->args);
 }
 
 static const Node *stride_matters(Module *ir, const Node *shape, unsigned dimension)

@@ -126,7 +126,7 @@ static const Node *move_checks(Facts *facts, const Node *loop)
     if (mover.checks.count == 0)
         return loop;
     ir->span = loop->span;
-    const Node *runs = ir_binary(ir, OP_LT, range->args[0], range->args[1]);
+    const Node *runs = range_runs(ir, range);
     const Node *checks = prove_node(facts, ir_if(ir, runs, ir_block_of(ir, &mover.checks), NULL));
     return ir_block(ir, NODES(checks, loop));
 }

@@ -60,8 +60,7 @@ static const Node *check_node(void *context, const Node *node)
     Checker *checker = context;
     Module *ir = checker->ir;
     NodeList lets = {0};
-    if (node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ADDRESS ||
-        node->op == OP_ATOMIC)
+    if (node_is_element(node) || node->op == OP_ADDRESS)
         return check_element(checker, node);
     if (node->op == OP_FLAT_ATOMIC)
         return ir_with_arg(ir, node, 1, check_offset(checker, node->args[0], node->args[1]));

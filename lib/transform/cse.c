@@ -132,7 +132,7 @@ static const Node *number_statement(Numberer *numberer, const Node *statement)
                            number_value(numberer, statement->args[0], statement->var));
     if (statement->op == OP_EVALUATE)
         return ir_with_arg(ir, statement, 0, number_operands(numberer, statement->args[0]));
-    if (statement->op != OP_FOR && statement->op != OP_WHILE)
+    if (!node_is_loop(statement))
         return number_operands(numberer, statement);
     if (statement->op == OP_FOR)
         statement = ir_with_arg(ir, statement, 0, number_node(numberer, statement->args[0]));

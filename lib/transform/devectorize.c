@@ -29,7 +29,7 @@ static void emit(Serializer *self, const Node *statement)
 
 static const Node *as_serial(Module *ir, const Node *loop)
 {
-    return ir_loop_with(ir, ir_loop_as(ir, loop, LOOP_PLAIN), "serial", ir_bool(ir, true));
+    return ir_loop_serial(ir, ir_loop_as(ir, loop, LOOP_PLAIN));
 }
 
 static const Node *this_lane(const Serializer *self)
@@ -99,17 +99,6 @@ static const Node *pin(Serializer *self, const Node *node)
         return load(self, spill(self, "lanes", node), this_lane(self));
     const Node *value = lower_expression(self, node);
     return type_is_void(value->type) ? value : ir_bind(self->ir, self->out, "value", value);
-}
-
-static bool is_vector_value(const void *context, const Node *node)
-{
-    (void)context;
-    return type_is_vector(node->type);
-}
-
-static bool has_vectors(const Node *node)
-{
-    return node_find(node, is_vector_value, NULL) != NULL;
 }
 
 /* The node for one of its `lanes`. An operand is evaluated beforehand if it is the same for all
@@ -253,7 +242,7 @@ static const Node *lower_variable(Serializer *self, const Node *node)
 
 static const Node *lower_expression(Serializer *self, const Node *node)
 {
-    if (!has_vectors(node))
+    if (!node_has_vectors(node))
         return node;
     self->ir->span = node->span;
     switch (node->op) {
@@ -338,8 +327,8 @@ static void lower_while(Serializer *self, const Node *node)
     Module *ir = self->ir;
     const Node *condition = node->args[0];
     const Node *body = node->args[1];
-    if (has_vectors(condition)) {
-        const Node *leave = ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL);
+    if (node_has_vectors(condition)) {
+        const Node *leave = ir_break(ir);
         body = ir_block(ir, NODES(ir_if(ir, ir_unary(ir, OP_NOT, condition), leave, NULL), body));
         condition = ir_bool(ir, true);
     }
@@ -385,7 +374,7 @@ static void lower_statement(Serializer *self, const Node *node)
 {
     Module *ir = self->ir;
     ir->span = node->span;
-    if (!has_vectors(node))
+    if (!node_has_vectors(node))
         emit(self, node);
     else if (node->op == OP_IF)
         lower_if(self, node);

@@ -33,11 +33,9 @@ static const Node *expand_statement(void *context, const Node *node)
     const Node *values[2] = {0};
     for (size_t i = 2; i < atomic->count; i++)
         values[i - 2] = ir_bind(ir, &out, "value", atomic->args[i]);
-    const Node *old =
-        ir_bind(ir, &out, "old", ir_make(ir, OP_FLAT_LOAD, atomic->type, NODES(buffer, offset)));
+    const Node *old = ir_bind(ir, &out, "old", ir_flat_load(ir, buffer, offset));
     const Node *stored = value_to_store(ir, atomic->choice, old, values);
-    ir_emit(ir, &out,
-            ir_evaluate(ir, ir_make(ir, OP_FLAT_STORE, TYPE_VOID, NODES(buffer, offset, stored))));
+    ir_emit(ir, &out, ir_flat_store(ir, buffer, offset, stored));
     if (node->op == OP_LET)
         ir_emit(ir, &out, ir_with_arg(ir, node, 0, old));
     return ir_block_of(ir, &out);

@@ -59,8 +59,7 @@ static const Node *flatten_node(void *context, const Node *node)
                        NODES(node->args[0], offset_of(flattener, node, node->type.lanes)));
     case OP_STORE: {
         const Node *offset = offset_of(flattener, node, node_last(node)->type.lanes);
-        return ir_evaluate(ir, ir_make(ir, OP_FLAT_STORE, TYPE_VOID,
-                                       NODES(node->args[0], offset, node_last(node))));
+        return ir_flat_store(ir, node->args[0], offset, node_last(node));
     }
     case OP_ATOMIC: {
         const Node *const *values = node->args + 1 + node->args[0]->var->rank;

@@ -5,6 +5,7 @@
 
 #include "analysis/access.h"
 #include "analysis/prove.h"
+#include "analysis/trips.h"
 #include "ir/arith.h"
 
 typedef struct Hoister {
@@ -49,8 +50,8 @@ static bool stays_in_place(const Node *parent, size_t position)
 
 static const Node *hoist_operands(Hoister *hoister, const Node *node)
 {
-    bool is_lazy = op_is_conditional(node->op) || node->op == OP_FOR || node->op == OP_WHILE ||
-                   node->op == OP_ASSERT || node_has(node, EFFECTS_CALL | EFFECT_NESTS);
+    bool is_lazy = op_is_conditional(node->op) || node_is_loop(node) || node->op == OP_ASSERT ||
+                   node_has(node, EFFECTS_CALL | EFFECT_NESTS);
     for (size_t i = 0; i < node->count; i++) {
         const Node *operand = node->args[i];
         operand = stays_in_place(node, i) ? hoist_operands(hoister, operand)
@@ -142,9 +143,9 @@ static const Node *hoist_from_loop(Facts *facts, const Node *loop)
     ir->span = loop->span;
     ir_emit(ir, &hoister.before, loop);
     const Node *moved = ir_close_scope(ir, ir_block_of(ir, &hoister.before));
-    if (!hoister.needs_guard || prove_comparison(facts, OP_LT, range->args[0], range->args[1]))
+    if (!hoister.needs_guard || prove_runs(facts, range))
         return moved;
-    return ir_if(ir, ir_binary(ir, OP_LT, range->args[0], range->args[1]), moved, NULL);
+    return ir_if(ir, range_runs(ir, range), moved, NULL);
 }
 
 static const Node *visit(void *context, const Node *node)
@@ -152,7 +153,7 @@ static const Node *visit(void *context, const Node *node)
     if (!node_has(node, EFFECT_LOOPS))
         return node;
     node = rewrite_with_facts(context, node, visit, context);
-    return node->op == OP_FOR || node->op == OP_WHILE ? hoist_from_loop(context, node) : node;
+    return node_is_loop(node) ? hoist_from_loop(context, node) : node;
 }
 
 static const Node *run_hoist(const PassRun *run, const Function *function)

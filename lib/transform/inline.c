@@ -92,8 +92,7 @@ static const Node *inline_node(void *context, const Node *node)
     if (call && call->callee->body)
         return inline_call(inliner, node, call);
     /* Under a vector condition, the callee's own vectors would come under the mask. */
-    if (!node_has(node, EFFECT_OPAQUE) || !type_is_void(node->type) ||
-        (node->op == OP_IF && type_is_vector(node->args[0]->type)))
+    if (!node_has(node, EFFECT_OPAQUE) || !type_is_void(node->type) || node_is_vector_if(node))
         return node;
     bool requests = node->op == OP_FOR && node->choice != LOOP_PLAIN;
     inliner->requests += requests;

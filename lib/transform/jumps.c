@@ -41,11 +41,11 @@ static const Node *break_instead(void *context, const Node *node)
     Module *ir = remover->ir;
     if (!node_has(node, EFFECT_RETURNS))
         return node;
-    const Node *leave = ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL);
+    const Node *leave = ir_break(ir);
     if (node->op == OP_RETURN)
         return ir_block(ir, NODES(record_jump(remover, node), leave));
     node = rewrite_operands(ir, node, break_instead, context);
-    if (node->op != OP_FOR && node->op != OP_WHILE)
+    if (!node_is_loop(node))
         return node;
     const Node *returned = logic_not(ir, ir_ref(ir, remover->watch->going));
     return ir_block(ir, NODES(node, ir_if(ir, returned, leave, NULL)));
@@ -116,10 +116,8 @@ static const Node *remove_from(Remover remover, const Node *block)
         statement = remove_before(remover, statement, movable_rest(ir, block, at + 1));
     } else if (remover.jump == OP_RETURN) {
         /* A loop of one turn can be left any number of times. */
-        const Node *once = ir_range(ir, ir_var(ir, "once", TYPE_INDEX, ROLE_VALUE), ir_index(ir, 0),
-                                    ir_index(ir, 1), NULL);
         statement =
-            remove_before(remover, ir_for(ir, once, movable_rest(ir, block, at)), ir_nothing(ir));
+            remove_before(remover, loop_once(ir, movable_rest(ir, block, at)), ir_nothing(ir));
     } else {
         *remover.failed = true;
     }
@@ -162,12 +160,12 @@ const Node *count_with_while(Module *ir, const Node *loop, NodeList *out)
     const Node *body =
         ir_block(ir, NODES(ir_let(ir, range->var, next),
                            ir_assign(ir, counter, index_add(ir, next, step)), loop->args[1]));
-    return ir_make(ir, OP_WHILE, TYPE_VOID, NODES(ir_binary(ir, OP_LT, next, end), body));
+    return ir_while(ir, ir_binary(ir, OP_LT, next, end), body);
 }
 
 static const Node *remove_from_loop(void *ir, const Node *loop)
 {
-    if ((loop->op != OP_FOR && loop->op != OP_WHILE) || !node_has(loop->args[1], EFFECT_BREAKS))
+    if (!node_is_loop(loop) || !node_has(loop->args[1], EFFECT_BREAKS))
         return loop;
     Stopper stopper = {.ir = ir, .going = ir_var(ir, "going", TYPE_BOOL, ROLE_MUTABLE)};
     const Node *body = remove_jumps(ir, stop_instead(&stopper, loop->args[1]), OP_CONTINUE, NULL);
@@ -193,4 +191,10 @@ const Node *find_exit(const Node *body)
 {
     const Node *exit = find_jump(body, OP_RETURN);
     return exit ? exit : find_jump(body, OP_BREAK);
+}
+
+const Node *loop_once(Module *ir, const Node *body)
+{
+    const Var *var = ir_var(ir, "once", TYPE_INDEX, ROLE_VALUE);
+    return ir_for(ir, ir_range(ir, var, ir_index(ir, 0), ir_index(ir, 1), NULL), body);
 }

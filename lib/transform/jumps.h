@@ -17,4 +17,7 @@ const Node *remove_loop_jumps(Module *ir, const Node *block);
 /* The `while` that does what a `for` does, after the statements that it emits. */
 const Node *count_with_while(Module *ir, const Node *loop, NodeList *out);
 
+/* A loop of one trip, which gives the jumps in the body somewhere to go. */
+const Node *loop_once(Module *ir, const Node *body);
+
 #endif

@@ -42,8 +42,7 @@ static void check_view(Legalizer *legalizer, const Node *view, NodeList *out)
     if (is_whole(ir, view, shape))
         return;
     const Var *seen = ir_buffer(ir, buffer->name, buffer->type.kind, ROLE_IN, view->count / 2);
-    Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = seen};
-    Offsets inner = shape_offsets(ir, ir_node(ir, &head, view->count - 1, view->args + 1));
+    Offsets inner = shape_offsets(ir, ir_param(ir, seen, view->count - 1, view->args + 1));
     Offsets outer = shape_offsets(ir, shape);
     const Node *starts_inside = ir_binary(ir, OP_GE, inner.first, outer.first);
     const Node *inner_end = index_add(ir, inner.first, inner.count);

@@ -13,7 +13,7 @@ static NodeList find_arguments(Module *ir, const Node *body, const Map *shapes)
         for (size_t d = 0; shape && d < shape->count; d++)
             VEC_PUSH(ir->arena, &used, shape->args[d]);
     }
-    return collect_free_variables(ir, ir_make(ir, OP_VIEW, TYPE_VOID, used.count, used.items));
+    return collect_free_variables(ir, ir_bundle(ir, used.count, used.items));
 }
 
 const Node *outline_kernel(Module *ir, Function draft, const Node *grid, const Function *host,
@@ -48,9 +48,7 @@ const Node *outline_kernel(Module *ir, Function draft, const Node *grid, const F
         for (size_t d = 0; d < shape->count; d++)
             extents[d] = ir_clone(ir, shape->args[d], &renamed);
         const Node *name = map_get(&renamed, (*argument)->var);
-        const Node *param =
-            ir_node(ir, &(Node){.op = OP_PARAM, .type = TYPE_VOID, .var = name->var}, shape->count,
-                    extents);
+        const Node *param = ir_param(ir, name->var, shape->count, extents);
         passed += 1 + declaration_has_strides(param);
         if (typing_check(ir->arena, param).message || args.count > MAX_PARAMETERS || passed > room)
             return NULL;

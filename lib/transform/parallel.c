@@ -80,12 +80,6 @@ static const Node *as_unmarked(Module *ir, const Node *loop)
     return ir_loop_as(ir, ir_loop_with(ir, loop, "guess", NULL), LOOP_PLAIN);
 }
 
-/* For a count that is 0 or more. */
-static const Node *divide_up(Module *ir, const Node *count, const Node *by)
-{
-    return fold(ir, ir_binary(ir, OP_DIV, index_add(ir, count, index_offset(ir, by, -1)), by));
-}
-
 /* The iterations in each chunk but the last. Where the guard fails, there is one chunk. A small
  * loop finds that out with no division. */
 static const Node *chunk_size(Job *job, const Node *asked, const Node *count)
@@ -97,7 +91,7 @@ static const Node *chunk_size(Job *job, const Node *asked, const Node *count)
                              : ir_bind(ir, &job->out, "work",
                                        estimate_work(ir, &(Map){0}, loop->args[0], loop->args[1],
                                                      guess ? guess : CHUNK_WORK, &job->out));
-    const Node *least = asked ? asked : divide_up(ir, ir_index(ir, CHUNK_WORK), work);
+    const Node *least = asked ? asked : index_divide_up(ir, ir_index(ir, CHUNK_WORK), work);
     const Node *share = index_offset(ir, fold_with(ir, OP_DIV, count, MAX_CHUNKS), 1);
     const Node *size = fold(ir, ir_binary(ir, OP_MAX, share, least));
     const Node *is_cut = job->guard ? job->guard : ir_bool(ir, true);
@@ -110,7 +104,7 @@ static const Node *chunk_size(Job *job, const Node *asked, const Node *count)
     size = fold_with(ir, OP_MAX, fold(ir, ir_binary(ir, OP_MIN, size, count)), 1);
     if (least->op != OP_CONST || (int64_t)least->value < WHOLE_VECTORS)
         return size;
-    return index_scale(ir, divide_up(ir, size, ir_index(ir, WHOLE_VECTORS)), WHOLE_VECTORS);
+    return index_scale(ir, index_divide_up(ir, size, ir_index(ir, WHOLE_VECTORS)), WHOLE_VECTORS);
 }
 
 /* Each chunk reduces into a `var` of its own and stores it, and `combine` then folds that in. */
@@ -163,7 +157,7 @@ static void emit_chunks(Job *job, const Node *size, const Node *count)
     const Node *chunks =
         ir_bind(ir, &job->out, "chunks",
                 ir_ternary(ir, OP_CHOOSE, ir_binary(ir, OP_LT, size, count),
-                           divide_up(ir, count, size), fold_with(ir, OP_MIN, count, 1)));
+                           index_divide_up(ir, count, size), fold_with(ir, OP_MIN, count, 1)));
     const Var *chunk = ir_var(ir, "chunk", TYPE_INDEX, ROLE_VALUE);
     const Node *each_chunk = ir_range(ir, chunk, ir_index(ir, 0), chunks, NULL);
     Partials partials = {0};
@@ -180,7 +174,7 @@ static void emit_chunks(Job *job, const Node *size, const Node *count)
         return;
     const Node *combine =
         ir_clone(ir, ir_for(ir, each_chunk, ir_block_of(ir, &partials.combine)), &(Map){0});
-    ir_emit(ir, &job->out, ir_loop_with(ir, combine, "serial", ir_bool(ir, true)));
+    ir_emit(ir, &job->out, ir_loop_serial(ir, combine));
 }
 
 static const Node *visit(void *context, const Node *node);
@@ -206,7 +200,7 @@ static const Node *spread(Job *job, const Node *loop, Spreader *inner)
 static bool is_spread(const Node *node)
 {
     if (node->op != OP_FOR)
-        return node->op == OP_IF && type_is_vector(node->args[0]->type);
+        return node_is_vector_if(node);
     return node->choice == LOOP_PARALLEL || node->choice == LOOP_VECTORIZE ||
            loop_attribute(node, "lanes") || loop_attribute(node, "independent") ||
            loop_attribute(node, "threads");

@@ -3,6 +3,7 @@
 #include "transform/remap.h"
 
 #include "ir/arith.h"
+#include "transform/inline.h"
 #include "transform/jumps.h"
 #include "transform/mapping.h"
 
@@ -79,8 +80,7 @@ static const Node *remap_node(void *context, const Node *node)
         VEC_PUSH(scope->ir->arena, &args, *input);
     for (size_t i = count; i < node->count; i++)
         VEC_PUSH(scope->ir->arena, &args, node->args[i]);
-    Node head = {.op = OP_CALL, .type = node->type, .callee = callee, .span = node->span};
-    return ir_with_args(scope->ir, &head, args.count, args.items);
+    return ir_with_callee(scope->ir, node, callee, args.count, args.items);
 }
 
 static const Function *remap_callee(const Scope *scope, const Function *callee)
@@ -94,8 +94,7 @@ static const Function *remap_callee(const Scope *scope, const Function *callee)
     Function *clone = ir_clone_function(ir, callee, &renamed);
     NodeList inputs = {0};
     VEC_EACH(input, &view->inputs) {
-        Node head = {.op = OP_PARAM, .type = TYPE_VOID, .var = (*input)->var};
-        const Node *param = ir_clone(ir, ir_node(ir, &head, 0, NULL), &renamed);
+        const Node *param = ir_clone(ir, ir_param(ir, (*input)->var, 0, NULL), &renamed);
         VEC_PUSH(ir->arena, &clone->params, param);
         VEC_PUSH(ir->arena, &inputs, ir_ref(ir, param->var));
     }
@@ -147,6 +146,13 @@ const Node *remap_kernel(const PassRun *run, const Function *kernel)
                 (*statement)->op == OP_PART ? remap_part(run->ir, kernel, &views, *statement)
                                             : *statement);
     return ir_block_of(run->ir, &out);
+}
+
+const Node *whole_kernel_body(const PassRun *run, const Function *kernel)
+{
+    Function whole = *kernel;
+    whole.body = inline_all(run, kernel, kernel->body);
+    return whole.body ? remap_kernel(run, &whole) : NULL;
 }
 
 const Pass pass_remap = {

@@ -7,4 +7,7 @@
 /* The kernel's body with no part in it. Functions that it calls may gain clones in the module. */
 const Node *remap_kernel(const PassRun *run, const Function *kernel);
 
+/* The same, with no call to a `func` either. NULL after an error. */
+const Node *whole_kernel_body(const PassRun *run, const Function *kernel);
+
 #endif

@@ -117,9 +117,7 @@ static const Node *sequence_while(Module *ir, const Node *loop)
     const Node *condition = sequence_value(ir, &body, loop->args[0]);
     ir->span = loop->span;
     if (body.count > 0) {
-        ir_emit(
-            ir, &body,
-            ir_if(ir, logic_not(ir, condition), ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL), NULL));
+        ir_emit(ir, &body, ir_if(ir, logic_not(ir, condition), ir_break(ir), NULL));
         condition = ir_bool(ir, true);
     }
     ir_emit(ir, &body, sequence_block(ir, loop->args[1]));

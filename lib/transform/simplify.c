@@ -49,7 +49,7 @@ static const Node *simplify_division(Simplifier *simplifier, const Node *node)
         poly_has(&dividend, EFFECTS_GUARDED) || !prove_below(facts, &rest, &divisor))
         return node;
     bool truncates = node->op == OP_DIV || node->op == OP_MOD;
-    bool is_exact = rest.count == 0 && rest.constant == 0;
+    bool is_exact = poly_is(&rest, 0);
     if (truncates && !is_exact && !prove_nonnegative(facts, &quotient))
         return node;
     return poly_build(simplifier->ir, is_remainder ? &rest : &quotient);

@@ -64,7 +64,7 @@ static Subscript read_subscript(Facts *facts, const Node *node)
 static bool is_strided(const void *context, const Node *node)
 {
     (void)context;
-    if (node->op != OP_LOAD && node->op != OP_STORE)
+    if (!node_is_access(node))
         return false;
     for (unsigned d = 1; d <= rank_of(node); d++)
         if (node->args[d]->op == OP_RAMP &&
@@ -92,7 +92,7 @@ static void collect_touches(Stretch *stretch, const Node *node, bool is_certain)
     if (node->count == 0 || node->args[0]->op != OP_BUFFER || node->op == OP_PREFETCH)
         return;
     Touch touch = {.access = node, .statement = stretch->statement};
-    if (node->op == OP_LOAD || node->op == OP_STORE) {
+    if (node_is_access(node)) {
         for (unsigned d = 0; d < rank_of(node); d++)
             touch.subscripts[d] = read_subscript(stretch->facts, node->args[d + 1]);
         touch.is_free = is_certain && can_join(stretch, &touch);
@@ -344,8 +344,7 @@ static const Node *transpose_block(Stretch stretch, const Node *block)
 static const Node *visit(void *context, const Node *node)
 {
     const Stretch *stretch = context;
-    bool is_masked = node->op == OP_IF && type_is_vector(node->args[0]->type);
-    if (is_masked || !type_is_void(node->type) || !node_find(node, is_strided, NULL))
+    if (node_is_vector_if(node) || !type_is_void(node->type) || !node_find(node, is_strided, NULL))
         return node;
     node = rewrite_with_facts(stretch->facts, node, visit, context);
     return node->op == OP_BLOCK ? transpose_block(*stretch, node) : node;

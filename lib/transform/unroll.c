@@ -2,15 +2,16 @@
 #include "transform/pass.h"
 
 #include "analysis/facts.h"
+#include "analysis/trips.h"
 #include "ir/arith.h"
+#include "transform/jumps.h"
 
 enum {
     OPTION_AUTO
 };
 
 enum {
-    MOST_NODES = 100000,    /* that requests may add to one function */
-    MOST_UNASKED_TRIPS = 7, /* longer loops are the vectorizer's */
+    MOST_NODES = 100000, /* that requests may add to one function */
     MOST_UNASKED_NODES = 160,
     MOST_FOLDED_NODES = 1000 /* a `let` counts at each use */
 };
@@ -70,12 +71,9 @@ static const char *count_trips(const Facts *facts, const Node *range, Trips *tri
     return NULL;
 }
 
-/* A loop of one trip, which gives the jumps in the body somewhere to go. */
 static const Node *once(Module *ir, const Node *body)
 {
-    const Var *var = ir_var(ir, "once", TYPE_INDEX, ROLE_VALUE);
-    const Node *loop = ir_for(ir, ir_range(ir, var, ir_index(ir, 0), ir_index(ir, 1), NULL), body);
-    return ir_loop_with(ir, loop, "serial", ir_bool(ir, true));
+    return ir_loop_serial(ir, loop_once(ir, body));
 }
 
 typedef struct Stop {
@@ -103,7 +101,7 @@ static const Node *self_contained(Module *ir, const Node *body)
     NodeList out = {0};
     Stop stop = {ir, ir_mutable(ir, &out, "stopped", ir_bool(ir, false))};
     ir_emit(ir, &out, once(ir, flag_breaks(&stop, body)));
-    const Node *leave = ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL);
+    const Node *leave = ir_break(ir);
     ir_emit(ir, &out, ir_if(ir, ir_ref(ir, stop.flag), leave, NULL));
     return ir_block_of(ir, &out);
 }
@@ -196,8 +194,8 @@ static bool is_worth_unrolling(const Unroller *unroller, const Node *loop, Trips
     const Node *body = loop->args[1];
     return loop->choice == LOOP_PLAIN && loop->count == 2 &&
            !node_has(body, EFFECTS_JUMP | EFFECT_LOOPS | EFFECT_NESTS) &&
-           !count_trips(unroller->facts, loop->args[0], trips) &&
-           trips->count <= MOST_UNASKED_TRIPS && trips->count * body->size <= MOST_UNASKED_NODES;
+           !count_trips(unroller->facts, loop->args[0], trips) && trips->count <= TINY_TRIPS &&
+           trips->count * body->size <= MOST_UNASKED_NODES;
 }
 
 static const Node *unroll_node(void *context, const Node *node)

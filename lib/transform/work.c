@@ -107,7 +107,7 @@ static const Node *estimate(Estimator *estimator, const Node *code)
                            index_add(ir, work, estimate(estimator, *operand)));
     }
     work = fold_with(ir, OP_MIN, index_offset(ir, work, straight), CHUNK_WORK);
-    if (code->op != OP_FOR && code->op != OP_WHILE)
+    if (!node_is_loop(code))
         return work;
     return fold_with(ir, OP_MIN, index_mul(ir, work, estimate_trips(estimator, code)), CHUNK_WORK);
 }

@@ -63,13 +63,6 @@ static const Node *settle(Module *ir, const Lowered *lowered)
 
 static const Node *lower(void *context, const Node *node);
 
-static bool is_proved(Facts *facts, const Node *least, const Node *most, int64_t margin)
-{
-    Poly room = facts_difference(facts, most, least);
-    room = poly_offset(&room, -margin);
-    return prove_nonnegative_exactly(facts, &room);
-}
-
 /* Gives the axis its value, and emits the `let` and the check that it needs, if any. */
 static void bind_axis(Lowerer *lowerer, const Node *axis, NodeList *preamble, Map *values)
 {
@@ -85,7 +78,7 @@ static void bind_axis(Lowerer *lowerer, const Node *axis, NodeList *preamble, Ma
     map_put(ir->arena, values, axis->var, value);
     facts_learn(facts, ir_let(ir, axis->var, axis->args[2]));
     VEC_PUSH(ir->arena, &lowerer->outer, axis);
-    if (is_proved(facts, start, var, 0) && is_proved(facts, var, end, 1))
+    if (prove_gap(facts, start, var, 0) && prove_gap(facts, var, end, 1))
         return;
     const Node *inside =
         logic_and(ir, ir_binary(ir, OP_LE, start, var), ir_binary(ir, OP_LT, var, end));
@@ -151,7 +144,7 @@ static bool is_only_in_first(Facts *facts, const Node *range, const NodeList *co
         if (node_uses(*condition, range->var))
             facts_assume(facts, *condition, true);
     bool is_first = facts->conditions.count > mark.conditions &&
-                    is_proved(facts, ir_ref(facts->ir, range->var), range->args[0], 0);
+                    prove_gap(facts, ir_ref(facts->ir, range->var), range->args[0], 0);
     facts_forget(facts, mark);
     return is_first;
 }
@@ -161,10 +154,10 @@ static void peel_init(Facts *facts, Nest *nest, const Node *range, Lowered *lowe
 {
     Module *ir = facts->ir;
     NodeList conditions = {0};
-    const Node *runs = ir_binary(ir, OP_LT, range->args[0], range->args[1]);
+    const Node *runs = range_runs(ir, range);
     bool can_guard_all =
         nest->is_outermost && node_is_pure(runs) && !node_uses_any(runs, &nest->loops);
-    if (!is_proved(facts, range->args[0], range->args[1], 1))
+    if (!prove_gap(facts, range->args[0], range->args[1], 1))
         ir_emit(ir, can_guard_all ? &nest->guards : &conditions, runs);
     VEC_EACH(condition, &lowered->conditions) {
         const Node *first = ir_substitute(ir, *condition, range->var, range->args[0]);
@@ -181,8 +174,7 @@ static bool is_independent(Facts *facts, const Node *loop)
     if (carried.conflict.earlier || carried.reductions.count > 0 ||
         find_unknown_effect(facts->ir->arena, loop))
         return false;
-    Dependence dependence = find_dependence(facts, loop, 0, false);
-    return !dependence.conflict.earlier && !dependence.guard;
+    return is_ruled_out(find_dependence(facts, loop, 0, false));
 }
 
 /* Gives `init` its own copy of a loop, if it may then leave a reduction loop further out. */

@@ -1,6 +1,7 @@
 /* Holds a block's accesses to the regions that it states, and works out those that it does not. */
 #include "transform/blocks/blocks.h"
 
+#include "analysis/access.h"
 #include "analysis/prove.h"
 #include "analysis/solver.h"
 #include "ir/arith.h"
@@ -56,8 +57,7 @@ static bool is_at_most(const Survey *survey, const Poly *a, const Poly *b)
 /* Not valid for an access that may touch any element. */
 static Interval touched_by(const Survey *survey, const Node *access, unsigned d)
 {
-    bool is_element = access->op == OP_LOAD || access->op == OP_STORE || access->op == OP_ATOMIC;
-    const Node *subscript = is_element ? access->args[1 + d] : NULL;
+    const Node *subscript = node_is_element(access) ? access->args[1 + d] : NULL;
     const Node *first = subscript ? affine_lane(survey->run->ir, subscript, 0) : NULL;
     if (!first)
         return (Interval){0};
@@ -106,9 +106,7 @@ static void require_inside(Survey *survey, const Node *access, const Var *buffer
     }
     Arena *arena = survey->run->ir->arena;
     Diagnostics *diagnostics = survey->run->diagnostics;
-    const char *what = access->op == OP_LOAD || access->op == OP_STORE
-                           ? print_expression(arena, access)
-                           : arena_printf(arena, "'%s'", buffer->name);
+    const char *what = describe_access(arena, access, buffer);
     diagnose(diagnostics, SEVERITY_ERROR, access->span, "%s is not %s what block '%s' %s", what,
              nearest ? "proved to be in" : "among", survey->block->text, region_word(kind));
     if (nearest)
@@ -167,9 +165,8 @@ static void infer(Survey *survey, const Node *access, const Var *buffer, RegionK
         if (!is_valid)
             break;
         Poly extent = poly_add(&touched.end, -1, &touched.least);
-        int64_t count;
         args[1 + 2 * d] = poly_build(ir, &touched.least);
-        args[2 + 2 * d] = poly_is_constant(&extent, &count) && count == 1
+        args[2 + 2 * d] = poly_is(&extent, 1)
                               ? ir_binary(ir, OP_ADD, args[1 + 2 * d], ir_index(ir, 1))
                               : poly_build(ir, &touched.end);
     }

@@ -186,8 +186,7 @@ static const Node *mark_branch(Marker *marker, const Node *block, bool is_covere
 /* Its condition is read again after each launch, so it moves to where it can be marked. */
 static const Node *test_inside(Module *ir, const Node *loop)
 {
-    const Node *leave =
-        ir_if(ir, logic_not(ir, loop->args[0]), ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL), NULL);
+    const Node *leave = ir_if(ir, logic_not(ir, loop->args[0]), ir_break(ir), NULL);
     return ir_with_args(ir, loop,
                         NODES(ir_bool(ir, true), ir_block(ir, NODES(leave, loop->args[1]))));
 }
@@ -288,9 +287,7 @@ static const Node *call_copy(void *context, const Node *node)
         map_put(ir->arena, &copier->copies, node->callee, copy);
         VEC_PUSH(ir->arena, &copier->pending, copy);
     }
-    Node head = *node;
-    head.callee = copy;
-    return ir_with_args(ir, &head, node->count, node->args);
+    return ir_with_callee(ir, node, copy, node->count, node->args);
 }
 
 /* The module's own calls of such functions are covered already, and may be in threaded loops, so

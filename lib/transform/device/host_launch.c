@@ -66,8 +66,7 @@ static bool find_crossing(void *context, const Node *node)
     Crossing *crossing = context;
     if (node->op == OP_LET && node_find(node, follows, crossing))
         map_put(crossing->arena, &crossing->followers, node->var, node);
-    for (unsigned d = 1;
-         (node->op == OP_LOAD || node->op == OP_STORE) && d < node->args[0]->var->rank; d++)
+    for (unsigned d = 1; node_is_access(node) && d < node->args[0]->var->rank; d++)
         crossing->is_found |= node_find(node->args[d], follows, crossing) != NULL;
     return !crossing->is_found;
 }

@@ -27,7 +27,7 @@ static const Node *wrap_lane(const Lowerer *lowerer, const Node *shuffle)
     const Node *lane = ir_bind(ir, &lets, "lane", shuffle->args[1]);
     const Node *wrapped = ir_binary(ir, OP_FLOORMOD, lane, size);
     if (!node_is(index_mod(ir, lowerer->items, size), 0) && !node_is(lane, 0)) {
-        const Node *first = index_mul(ir, ir_make(ir, OP_SUBGROUP_ID, TYPE_INDEX, 0, NULL), size);
+        const Node *first = index_mul(ir, ir_ask_subgroup(ir, OP_SUBGROUP_ID), size);
         const Node *left = ir_bind(ir, &lets, "left", index_sub(ir, lowerer->items, first));
         wrapped = ir_ternary(ir, OP_CHOOSE, ir_binary(ir, OP_GE, left, size), wrapped,
                              ir_binary(ir, OP_FLOORMOD, lane, left));
@@ -45,8 +45,8 @@ static const Node *answer_packed(const Lowerer *lowerer, const Node *node)
 {
     Module *ir = lowerer->ir;
     const Node *size = lowerer->subgroup_size;
-    const Node *lane = ir_make(ir, OP_SUBGROUP_LOCAL_ID, TYPE_INDEX, 0, NULL);
-    const Node *own = ir_make(ir, OP_SUBGROUP_ID, TYPE_INDEX, 0, NULL);
+    const Node *lane = ir_ask_subgroup(ir, OP_SUBGROUP_LOCAL_ID);
+    const Node *own = ir_ask_subgroup(ir, OP_SUBGROUP_ID);
     const Node *item = index_add(ir, index_scale(ir, own, DEFAULT_SUBGROUP_SIZE), lane);
     const Node *place = index_mod(ir, lane, size);
     if (!op_is_collective(node->op))
@@ -122,7 +122,7 @@ static const Node *keep_in_order(void *context, const Node *node)
     bool rounds =
         node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL || node->op == OP_MULADD;
     rounds &= node->type.kind == KIND_F32 || node->type.kind == KIND_F64;
-    Position inner = {ir, outer->may_repeat || node->op == OP_FOR || node->op == OP_WHILE, rounds};
+    Position inner = {ir, outer->may_repeat || node_is_loop(node), rounds};
     if (node->op != OP_ALLOC)
         node = rewrite_operands(ir, node, keep_in_order, &inner);
     if (!rounds || !outer->may_repeat || outer->is_operand)

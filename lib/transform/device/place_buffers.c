@@ -30,11 +30,6 @@ typedef struct Placer {
     unsigned loops;
 } Placer;
 
-static const Node *buffer_param(Module *ir, const Var *buffer, const Node *length)
-{
-    return ir_node(ir, &(Node){.op = OP_PARAM, .type = TYPE_VOID, .var = buffer}, NODES(length));
-}
-
 static const Node *room_for(Placer *placer, const Node *alloc)
 {
     Module *ir = placer->run->ir;
@@ -67,8 +62,7 @@ static const Node *place_alloc(Placer *placer, const Node *alloc)
 {
     Module *ir = placer->run->ir;
     bool is_shared = alloc->choice == SPACE_SHARED;
-    const Node *wait =
-        is_shared && placer->loops ? ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL) : NULL;
+    const Node *wait = is_shared && placer->loops ? ir_barrier(ir) : NULL;
     if (!moves(NULL, alloc))
         return wait ? ir_block(ir, NODES(wait, alloc)) : alloc;
     const Var *buffer = ir_buffer(ir, alloc->var->name, alloc->var->type.kind,
@@ -81,7 +75,7 @@ static const Node *place_alloc(Placer *placer, const Node *alloc)
         ir_emit(ir, &placer->shared, ir_let(ir, length->var, room));
         ir_emit(ir, &placer->shared, ir_alloc(ir, buffer, SPACE_SHARED, &length));
     } else {
-        VEC_PUSH(ir->arena, &placer->pools, (Pool){buffer_param(ir, buffer, length), room});
+        VEC_PUSH(ir->arena, &placer->pools, (Pool){ir_param(ir, buffer, 1, &length), room});
     }
     return ir_block(ir, NODES(wait));
 }
@@ -93,10 +87,9 @@ static const Node *place_node(void *context, const Node *node)
     Module *ir = placer->run->ir;
     if (node->op == OP_ALLOC)
         return place_alloc(placer, node);
-    bool is_loop = node->op == OP_FOR || node->op == OP_WHILE;
-    placer->loops += is_loop;
+    placer->loops += node_is_loop(node);
     node = rewrite_operands(ir, node, place_node, placer);
-    placer->loops -= is_loop;
+    placer->loops -= node_is_loop(node);
     const Node *place = node->count > 0 && node->args[0]->op == OP_BUFFER
                             ? map_get(&placer->places, node->args[0]->var)
                             : NULL;
@@ -121,9 +114,8 @@ static void take_vectors_from_buffers(Module *ir, Function *kernel, NodeList *pr
         if (!type_is_vector(var->type))
             continue;
         const Var *buffer = ir_buffer(ir, var->name, var->type.kind, ROLE_IN, 1);
-        *param = buffer_param(ir, buffer, ir_index(ir, var->type.lanes));
-        const Node *load = ir_make(ir, OP_FLAT_LOAD, var->type,
-                                   NODES(ir_ref(ir, buffer), all_lanes(ir, var->type)));
+        *param = ir_param(ir, buffer, NODES(ir_index(ir, var->type.lanes)));
+        const Node *load = ir_flat_load(ir, ir_ref(ir, buffer), all_lanes(ir, var->type));
         ir_emit(ir, prologue, ir_let(ir, var, load));
     }
 }
@@ -186,11 +178,10 @@ static const Node *pass_buffers(void *context, const Node *launch)
     const Change *change = launch->op == OP_LAUNCH ? map_get(host->changes, launch->callee) : NULL;
     if (!change)
         return launch;
-    Node head = *launch;
-    head.callee = &change->before;
     NodeList out = {0};
     Map values = {0};
-    const Node *call = launch_as_call(ir, ir_with_args(ir, &head, launch->count, launch->args));
+    const Node *call = launch_as_call(
+        ir, ir_with_callee(ir, launch, &change->before, launch->count, launch->args));
     bind_call(ir, &host->shapes, call, &out, &values);
     const Node *grid = grid_bind(ir, node_last(launch), &out);
     NodeList args = {0};
@@ -245,15 +236,8 @@ static void place_buffers(const PassRun *run)
     }
 }
 
-static const Node *keep_body(const PassRun *run, const Function *function)
-{
-    (void)run;
-    return function->body;
-}
-
 const Pass pass_place_buffers = {
     .name = "place-buffers",
     .summary = "after prepare-kernels, let the host size the buffers that a device cannot",
-    .run = keep_body,
     .finish = place_buffers,
 };

@@ -84,11 +84,8 @@ static const Node *pass_grid(Module *ir, Function *kernel, const Node *grid, siz
             continue;
         const char *name =
             arena_printf(ir->arena, "%s%zu", names[i / grid->choice], i % grid->choice);
-        Node head = {.op = OP_PARAM, .type = TYPE_VOID};
-        head.var = ir_var(ir, name, TYPE_INDEX, ROLE_VALUE);
-        VEC_PUSH(ir->arena, &kernel->params, ir_node(ir, &head, 0, NULL));
         VEC_PUSH(ir->arena, args, grid->args[i]);
-        grid = ir_with_arg(ir, grid, i, ir_ref(ir, head.var));
+        grid = ir_with_arg(ir, grid, i, ir_add_index_param(ir, &kernel->params, name));
     }
     return grid;
 }
@@ -142,9 +139,7 @@ static const Node *relaunch(const Host *host, const Node *launch, bool in_row)
     kernel->written_as = launch->callee;
 
     VEC_PUSH(ir->arena, &args, simple_grid(ir, grid, in_row));
-    Node head = *launch;
-    head.callee = kernel;
-    ir_emit(ir, &out, ir_with_args(ir, &head, args.count, args.items));
+    ir_emit(ir, &out, ir_with_callee(ir, launch, kernel, args.count, args.items));
     return ir_block_of(ir, &out);
 }
 

@@ -119,9 +119,7 @@ static const Node *call_copy(void *context, const Node *node)
         copy->is_invoked = side == SIDE_INVOKED;
         map_put(ir->arena, &separator->copies[side], node->callee, copy);
     }
-    Node head = *node;
-    head.callee = copy;
-    return ir_with_args(ir, &head, node->count, node->args);
+    return ir_with_callee(ir, node, copy, node->count, node->args);
 }
 
 static Function *copy_function(Separator *separator, const Function *function)

@@ -178,14 +178,6 @@ static Chain grow_chain(Fuser *fuser, const Node *block, size_t first)
     }
 }
 
-static bool count_use(void *context, const Node *node)
-{
-    Fuser *fuser = context;
-    if (node->op == OP_BUFFER)
-        ++*map_counter(fuser->run->ir->arena, &fuser->uses, node->var);
-    return node->op != OP_FREE;
-}
-
 static bool is_temporary(const Fuser *fuser, const Fusion *fusion, const Var *buffer)
 {
     size_t uses = 0;
@@ -362,7 +354,7 @@ static const Node *run_fuse(const PassRun *run, const Function *function)
     Fuser fuser = {
         run, function, facts_new(ir, function), collect_shapes(ir->arena, function), {0}};
     const Node *body = pass_sequence.run(run, function);
-    walk(body, count_use, &fuser);
+    fuser.uses = count_buffer_uses(ir->arena, body);
     return visit(&fuser, body);
 }
 

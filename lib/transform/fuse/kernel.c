@@ -12,7 +12,7 @@ static const Node *join_pieces(const Fusion *fusion, const NodeList *prologue)
     for (size_t i = 0; i < fusion->count; i++) {
         ir->span = fusion->pieces[i].launch->span;
         if (fusion->barrier_before[i])
-            ir_emit(ir, &body, ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL));
+            ir_emit(ir, &body, ir_barrier(ir));
         ir_emit(ir, &body, piece_as_part(fusion, i, fusion->pieces[i].body));
     }
     return ir_block_of(ir, &body);

@@ -112,7 +112,7 @@ static void check_pair(Fusion *fusion, const Nest *nest, size_t earlier, size_t 
     if (has_barrier_between(fusion, earlier, later))
         return;
     Dependence within = find_crossing(fusion, nest, pair, nest->group_depth, nest->depth, NULL);
-    fusion->barrier_before[later] = within.conflict.earlier || within.guard;
+    fusion->barrier_before[later] = !is_ruled_out(within);
 }
 
 static Verdict check_all(Fusion *fusion, Layout layout)

@@ -116,13 +116,8 @@ static bool is_in_bounds(const Window *window)
 
 static bool is_used_whole(const void *buffer, const Node *node)
 {
-    EACH_OPERAND(operand, node) {
-        bool is_element = node->op == OP_LOAD || node->op == OP_STORE;
-        if ((*operand)->op == OP_BUFFER && (*operand)->var == buffer &&
-            (!is_element || type_is_vector(node->type) || type_is_vector(node_last(node)->type)))
-            return true;
-    }
-    return false;
+    return node_takes(node, buffer) && (!node_is_access(node) || type_is_vector(node->type) ||
+                                        type_is_vector(node_last(node)->type));
 }
 
 static const Node *redirect(void *context, const Node *node)
@@ -130,7 +125,7 @@ static const Node *redirect(void *context, const Node *node)
     const Window *window = context;
     Module *ir = window->fusion->facts->ir;
     const Var *replacement = window->replacement;
-    if ((node->op != OP_LOAD && node->op != OP_STORE) || node->args[0]->var != window->alloc->var)
+    if (!node_is_access(node) || node->args[0]->var != window->alloc->var)
         return node;
     if (!var_is_buffer(replacement))
         return node->op == OP_LOAD ? ir_ref(ir, replacement)
@@ -197,7 +192,7 @@ static bool is_owned(Window *window, const Nest *nest, const Node *body, size_t 
 {
     Facts *facts = window->fusion->facts;
     Dependence crossing = find_crossing(window->fusion, nest, body, 0, depth, window->alloc->var);
-    if (crossing.conflict.earlier || crossing.guard)
+    if (!is_ruled_out(crossing))
         return false;
     FactsMark mark = facts_mark(facts);
     for (size_t level = 0; level < nest->depth; level++) {

@@ -185,7 +185,7 @@ static Motion price_node(Pricer *pricer, const Node *node)
     if (node->op == OP_VAR)
         return node->var->role == ROLE_MUTABLE ? MOTION_ANY
                                                : (Motion)map_count(&pricer->motions, node->var);
-    bool is_access = node->op == OP_LOAD || node->op == OP_STORE;
+    bool is_access = node_is_access(node);
     size_t rank = is_access ? node->args[0]->var->rank : 0;
     bool is_scattered = false;
     unsigned sum = 0;

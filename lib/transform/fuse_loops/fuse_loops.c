@@ -59,8 +59,7 @@ static void take_census(Census *census, const Node *node, bool is_requested)
     is_requested |= node->op == OP_FOR && node->choice > LOOP_PARALLEL;
     EACH_OPERAND(operand, node)
         take_census(census, *operand, is_requested);
-    bool is_access = node->op == OP_LOAD || node->op == OP_STORE;
-    Usage *usage = is_access ? map_get(&census->usages, node->args[0]->var) : NULL;
+    Usage *usage = node_is_access(node) ? map_get(&census->usages, node->args[0]->var) : NULL;
     if (usage && node->op == OP_LOAD) {
         usage->is_loaded = true;
     } else if (usage) {

@@ -47,7 +47,7 @@ static bool have_one_range(Facts *facts, const Node *first, const Node *second, 
     for (size_t i = 0; i < 2; i++) {
         Poly gap = facts_difference(facts, first->args[0]->args[i], second->args[0]->args[i]);
         gap = poly_add(&gap, -1, shift);
-        if (!gap.valid || gap.count > 0 || gap.constant != 0)
+        if (!poly_is(&gap, 0))
             return false;
     }
     return true;
@@ -165,9 +165,8 @@ static bool measure_overlap(const Pair *pair, const Var *buffer, int64_t *advanc
         slope = poly_mul(&slope, &step);
         Poly width = interval_width(&needed[d]);
         Poly shared = poly_add(&width, -1, &slope);
-        int64_t one;
-        if (poly_is_constant(&unit, &one) && one == 1 && poly_is_constant(&slope, advance) &&
-            *advance > 0 && poly_is_constant(&shared, overlap))
+        if (poly_is(&unit, 1) && poly_is_constant(&slope, advance) && *advance > 0 &&
+            poly_is_constant(&shared, overlap))
             return true;
     }
     return false;

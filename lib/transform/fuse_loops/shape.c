@@ -3,10 +3,6 @@
 
 #include "analysis/trips.h"
 
-enum {
-    TINY_TRIPS = 7
-};
-
 bool runs_at_most(const Planner *planner, const Node *loop, int64_t trips)
 {
     int64_t count = constant_trips(planner->facts, loop->args[0]);
@@ -99,7 +95,7 @@ static Loops trace(Tracer *tracer, const Node *node)
         trace_loop(tracer, node);
         return 0;
     }
-    if (node->op == OP_LOAD || node->op == OP_STORE)
+    if (node_is_access(node))
         return trace_access(tracer, node);
     Loops loops = node->op == OP_VAR ? map_count(&tracer->sources, node->var) : 0;
     EACH_OPERAND(operand, node)

@@ -81,8 +81,7 @@ static NodeList path_to(Inspector *inspector, const Node *code)
 {
     Module *ir = inspector->ir;
     NodeList path = {0};
-    const Node *steps =
-        ir_make(ir, OP_VIEW, TYPE_VOID, inspector->path.count, inspector->path.items);
+    const Node *steps = ir_bundle(ir, inspector->path.count, inspector->path.items);
     for (unsigned lanes = 2; lanes <= MAX_LANES; lanes *= 2) {
         const Node *range = node_map_get(&inspector->lanes, ir_index(ir, lanes));
         if (range && (node_uses(code, range->var) || node_uses(steps, range->var)))
@@ -101,11 +100,8 @@ static bool is_proved(Inspector *inspector, const Node *condition)
     if (prove_condition(facts, condition, true))
         return true;
     bool is_order = condition->op == OP_GE || condition->op == OP_GT;
-    if (!is_order || !type_is_index(condition->args[0]->type))
-        return false;
-    Poly room = facts_difference(facts, condition->args[0], condition->args[1]);
-    room = poly_offset(&room, condition->op == OP_GT ? -1 : 0);
-    return prove_nonnegative_exactly(facts, &room);
+    return is_order && type_is_index(condition->args[0]->type) &&
+           prove_gap(facts, condition->args[1], condition->args[0], condition->op == OP_GT);
 }
 
 /* `action` is the error where `holds` does not. What follows may count on it, tested or not. */
@@ -246,7 +242,7 @@ static void inspect(Inspector *inspector, const Node *node)
 {
     if (node->op == OP_BLOCK) {
         inspect_block(inspector, node);
-    } else if (op_is_conditional(node->op) || node->op == OP_FOR || node->op == OP_WHILE) {
+    } else if (op_is_conditional(node->op) || node_is_loop(node)) {
         inspect(inspector, node->args[0]);
         for (size_t i = 1; i < node->count && node->args[i]->op != OP_ATTRIBUTE; i++)
             inspect_inner(inspector, node, i);

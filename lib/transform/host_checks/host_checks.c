@@ -37,14 +37,6 @@ static const Node *test_hazards(const PassRun *run, Facts *facts, const HazardLi
     return ir_block_of(ir, &tests);
 }
 
-/* With no call and no part. NULL after an error. */
-static const Node *whole_body(const PassRun *run, const Function *kernel)
-{
-    Function whole = *kernel;
-    whole.body = inline_all(run, kernel, kernel->body);
-    return whole.body ? remap_kernel(run, &whole) : NULL;
-}
-
 typedef struct Host {
     const PassRun *run;
     Facts *facts;
@@ -54,7 +46,7 @@ typedef struct Host {
 static const Node *check_launch(Host *host, const Node *launch)
 {
     Module *ir = host->run->ir;
-    const Node *body = whole_body(host->run, launch->callee);
+    const Node *body = whole_kernel_body(host->run, launch->callee);
     if (!body)
         return launch;
     /* The launch's own errors come first. */
@@ -86,7 +78,7 @@ static const Node *visit(void *context, const Node *node)
 /* Device code with no launch to stand before: all that is not proved is unchecked. */
 static void warn_of_all(const PassRun *run, const Function *function)
 {
-    const Node *body = whole_body(run, function);
+    const Node *body = whole_kernel_body(run, function);
     HazardList hazards =
         body ? find_hazards(facts_new(run->ir, function), function, body, NULL) : (HazardList){0};
     if (hazards.count == 0)

@@ -9,24 +9,12 @@ typedef struct Invoker {
     NodeList buffers;
 } Invoker;
 
-static const Node *ask(Module *ir, Op builtin)
-{
-    return ir_make(ir, builtin, TYPE_INDEX, 0, NULL);
-}
-
 /* The element of a sub-group's first member, and with `lanes` those of the others. */
 static const Node *first_places(Module *ir, unsigned lanes)
 {
-    const Node *first = index_mul(ir, ask(ir, OP_SUBGROUP_ID), ask(ir, OP_SUBGROUP_SIZE));
+    const Node *first =
+        index_mul(ir, ir_ask_subgroup(ir, OP_SUBGROUP_ID), ir_ask_subgroup(ir, OP_SUBGROUP_SIZE));
     return lanes > 1 ? ir_ramp(ir, first, ir_index(ir, 1), lanes) : first;
-}
-
-static const Var *share(Invoker *invoker, const char *name, Kind kind)
-{
-    Module *ir = invoker->ir;
-    const Var *buffer = ir_buffer(ir, name, kind, ROLE_LOCAL, 1);
-    ir_emit(ir, &invoker->buffers, ir_alloc(ir, buffer, SPACE_SHARED, &invoker->items));
-    return buffer;
 }
 
 /* Emits each member's stores, and gives the call that reads them. */
@@ -39,7 +27,8 @@ static const Node *gather_call(Invoker *invoker, const Node *invoke, const Node 
         const Node *argument = invoke->args[i];
         unsigned lanes = i < callee->params.count ? callee->params.items[i]->var->type.lanes : 1;
         if (lanes > 1) {
-            const Var *offers = share(invoker, "Lanes", argument->type.kind);
+            const Var *offers =
+                declare_shared(ir, &invoker->buffers, "Lanes", argument->type.kind, invoker->items);
             ir_emit(ir, out, ir_store(ir, offers, &own, argument));
             argument = ir_load(ir, offers, (const Node *[]){first_places(ir, lanes)});
         } else {
@@ -59,15 +48,16 @@ static const Node *expand_invoke(void *context, const Node *statement)
         statement->args[0]->op != OP_INVOKE)
         return statement;
     ir->span = statement->args[0]->span;
-    const Node *barrier = ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL);
-    const Node *lane = ask(ir, OP_SUBGROUP_LOCAL_ID);
+    const Node *barrier = ir_barrier(ir);
+    const Node *lane = ir_ask_subgroup(ir, OP_SUBGROUP_LOCAL_ID);
     const Node *own = index_add(ir, first_places(ir, 1), lane);
     NodeList out = {0};
     const Node *call = gather_call(invoker, statement->args[0], own, &out);
     const Node *work = ir_evaluate(ir, call);
     const Node *receive = NULL;
     if (statement->op == OP_LET) {
-        const Var *results = share(invoker, "Results", call->type.kind);
+        const Var *results =
+            declare_shared(ir, &invoker->buffers, "Results", call->type.kind, invoker->items);
         const Node *places = first_places(ir, call->type.lanes);
         work = ir_store(ir, results, &places, call);
         receive = ir_let(ir, statement->var,

@@ -10,9 +10,7 @@
 /* With no part, no call to a `func` and no `return`. NULL after an error. */
 static const Node *plain_body(const PassRun *run, const Function *kernel)
 {
-    Function whole = *kernel;
-    whole.body = inline_all(run, kernel, kernel->body);
-    const Node *body = whole.body ? remap_kernel(run, &whole) : NULL;
+    const Node *body = whole_kernel_body(run, kernel);
     if (body && node_find_op(body, OP_INVOKE))
         body = inline_all(run, kernel, expand_invokes(run->ir, body));
     return body ? remove_jumps(run->ir, body, OP_RETURN, NULL) : NULL;
@@ -131,10 +129,7 @@ static const Node *lower_launch(void *context, const Node *statement)
 
     ir->span = statement->span;
     ir_emit(ir, &run, loop_over_groups(&launch, body, group));
-    const Node *is_filled = ir_bool(ir, true);
-    for (unsigned d = 0; d < grid->choice; d++)
-        is_filled =
-            logic_and(ir, is_filled, ir_binary(ir, OP_GT, grid_global(grid, d), ir_index(ir, 0)));
+    const Node *is_filled = index_all_positive(ir, grid->choice, grid->args);
     ir_emit(ir, &out, ir_if(ir, is_filled, ir_block_of(ir, &run), NULL));
     return ir_block_of(ir, &out);
 }

@@ -62,6 +62,10 @@ const Node *loop_over_items(Launch *launch, const Node *body);
 /* storage.c: gives every buffer its place on the stack or the heap. */
 const Node *choose_spaces(Module *ir, const Node *code);
 
+/* Emits the `alloc` of a shared buffer with one dimension. */
+const Var *declare_shared(Module *ir, NodeList *out, const char *name, Kind kind,
+                          const Node *extent);
+
 /* Moves to `before` the heap buffers that every run of `body` can share, one after the other.
  * `ids` are the variables that differ between runs. */
 const Node *lift_buffers(Launch *launch, const Node *body, Op ids, NodeList *before);

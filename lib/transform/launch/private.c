@@ -8,22 +8,9 @@ typedef struct Pooler {
     const Node *room;
 } Pooler;
 
-static bool is_element(const Node *node)
-{
-    return node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ATOMIC;
-}
-
-static bool names(const Node *node, const Var *buffer)
-{
-    EACH_OPERAND(operand, node)
-        if ((*operand)->op == OP_BUFFER && (*operand)->var == buffer)
-            return true;
-    return false;
-}
-
 static bool uses_layout(const void *buffer, const Node *node)
 {
-    return names(node, buffer) && !is_element(node) && node->op != OP_FREE;
+    return node_takes(node, buffer) && !node_is_element(node) && node->op != OP_FREE;
 }
 
 bool uses_only_elements(const Node *code, const Var *buffer)
@@ -71,11 +58,8 @@ static const Node *copy_row(const Pooler *pooler, const Var *copy, bool to_pool)
     const Node *at = ir_ref(ir, ir_var(ir, "element", TYPE_INDEX, ROLE_VALUE));
     const Node *place[] = {pooler->launch->item, at};
     const Node *buffer = ir_ref(ir, copy);
-    const Node *move =
-        to_pool ? ir_store(ir, pooler->pool, place,
-                           ir_make(ir, OP_FLAT_LOAD, copy->type, NODES(buffer, at)))
-                : ir_evaluate(ir, ir_make(ir, OP_FLAT_STORE, TYPE_VOID,
-                                          NODES(buffer, at, ir_load(ir, pooler->pool, place))));
+    const Node *move = to_pool ? ir_store(ir, pooler->pool, place, ir_flat_load(ir, buffer, at))
+                               : ir_flat_store(ir, buffer, at, ir_load(ir, pooler->pool, place));
     const Node *count = index_product(ir, pooler->alloc->count, pooler->alloc->args);
     return ir_for(ir, ir_range(ir, at->var, ir_index(ir, 0), count, NULL), move);
 }
@@ -99,9 +83,9 @@ static const Node *pool_node(void *context, const Node *node)
     const Var *buffer = pooler->alloc->var;
     if ((node->op == OP_LET || node->op == OP_EVALUATE) && node_uses(node, buffer))
         return node_prefetches(node) ? ir_nothing(ir) : lend_copy(pooler, node);
-    if (!names(node, buffer))
+    if (!node_takes(node, buffer))
         return node;
-    if (is_element(node) || node->op == OP_ADDRESS)
+    if (node_is_element(node) || node->op == OP_ADDRESS)
         return pool_element(pooler, node);
     if (node->op < OP_FLAT_LOAD || node->op > OP_FLAT_ATOMIC)
         return node;

@@ -46,9 +46,8 @@ static void give_buffer(Spiller *spiller, Value *value)
     Module *ir = spiller->launch->ir;
     const Var *var = value->let->var;
     const Node *extent = index_scale(ir, spiller->launch->items, var->type.lanes);
-    value->buffer =
-        ir_buffer(ir, arena_printf(ir->arena, "%s_of", var->name), var->type.kind, ROLE_LOCAL, 1);
-    ir_emit(ir, &spiller->buffers, ir_alloc(ir, value->buffer, SPACE_SHARED, &extent));
+    value->buffer = declare_shared(
+        ir, &spiller->buffers, arena_printf(ir->arena, "%s_of", var->name), var->type.kind, extent);
 }
 
 static bool plan_region(void *context, const Node *node)

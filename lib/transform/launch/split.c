@@ -3,6 +3,7 @@
  * a barrier may differ, the group takes every way, and masks keep each work-item to its own. */
 #include "transform/launch/launch.h"
 
+#include "analysis/access.h"
 #include "transform/jumps.h"
 
 /* A `var` of each work-item. It is declared under the outer mask, so it starts false for those
@@ -107,17 +108,9 @@ static void split_masked_loop(Splitter *splitter, const Node *loop)
     const Var *active = new_flag(&turn, "active", loop->args[0]);
     ir_emit(ir, &turn.region, ir_assign(ir, going, ir_ref(ir, active)));
     const Node *any = gather(&turn, OP_BIT_OR, ir_ref(ir, active));
-    ir_emit(ir, &turn.out,
-            ir_if(ir, logic_not(ir, any), ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL), NULL));
+    ir_emit(ir, &turn.out, ir_if(ir, logic_not(ir, any), ir_break(ir), NULL));
     ir_emit(ir, &turn.out, split_block(turn.launch, &(Mask){active, going, NULL}, loop->args[1]));
-    ir_emit(ir, &splitter->out,
-            ir_make(ir, OP_WHILE, TYPE_VOID, NODES(ir_bool(ir, true), ir_block_of(ir, &turn.out))));
-}
-
-static bool is_meeting(const void *context, const Node *node)
-{
-    (void)context;
-    return node->op == OP_BARRIER || (node->op == OP_ALLOC && node->choice == SPACE_SHARED);
+    ir_emit(ir, &splitter->out, ir_while(ir, ir_bool(ir, true), ir_block_of(ir, &turn.out)));
 }
 
 typedef struct Assignments {
@@ -136,7 +129,7 @@ static bool assigns_for_group(const void *context, const Node *node)
 static bool is_for_group(const Splitter *splitter, const Node *statement)
 {
     const Launch *launch = splitter->launch;
-    if (node_find(statement, is_meeting, NULL))
+    if (find_meeting(statement))
         return true;
     if (splitter->mask)
         return false;

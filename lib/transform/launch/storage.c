@@ -19,6 +19,14 @@ const Node *choose_spaces(Module *ir, const Node *code)
     return rewrite_upward(ir, code, choose_space, ir);
 }
 
+const Var *declare_shared(Module *ir, NodeList *out, const char *name, Kind kind,
+                          const Node *extent)
+{
+    const Var *buffer = ir_buffer(ir, name, kind, ROLE_LOCAL, 1);
+    ir_emit(ir, out, ir_alloc(ir, buffer, SPACE_SHARED, &extent));
+    return buffer;
+}
+
 Map collect_inner_names(Launch *launch, const Node *body, Op ids)
 {
     Arena *arena = launch->ir->arena;

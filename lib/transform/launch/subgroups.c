@@ -9,14 +9,6 @@ typedef struct Exchanger {
     NodeList buffers;
 } Exchanger;
 
-static const Var *share(Exchanger *exchanger, const char *name, Kind kind, const Node *extent)
-{
-    Module *ir = exchanger->launch->ir;
-    const Var *buffer = ir_buffer(ir, name, kind, ROLE_LOCAL, 1);
-    ir_emit(ir, &exchanger->buffers, ir_alloc(ir, buffer, SPACE_SHARED, &extent));
-    return buffer;
-}
-
 /* The members of this sub-group, of which the last may have fewer. */
 static const Node *count_members(const Exchanger *exchanger, const Node *first)
 {
@@ -32,10 +24,11 @@ static const Node *exchange(Exchanger *exchanger, const Node *node, NodeList *ou
 {
     const Launch *launch = exchanger->launch;
     Module *ir = launch->ir;
-    const Node *barrier = ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL);
+    const Node *barrier = ir_barrier(ir);
     const Node *first = index_mul(ir, exchanger->id, exchanger->size);
     const Node *members = count_members(exchanger, first);
-    const Var *offers = share(exchanger, "Offers", node->type.kind, launch->items);
+    const Var *offers =
+        declare_shared(ir, &exchanger->buffers, "Offers", node->type.kind, launch->items);
     ir_emit(ir, out, ir_store(ir, offers, &launch->item, node->args[0]));
     if (node->op == OP_SUBGROUP_SHUFFLE) {
         const Node *lane = ir_bind(ir, out, "lane", node->args[1]);
@@ -43,7 +36,8 @@ static const Node *exchange(Exchanger *exchanger, const Node *node, NodeList *ou
         ir_emit(ir, out, barrier);
         return ir_load(ir, offers, &source);
     }
-    const Var *totals = share(exchanger, "Totals", node->type.kind, exchanger->count);
+    const Var *totals =
+        declare_shared(ir, &exchanger->buffers, "Totals", node->type.kind, exchanger->count);
     const Var *member = ir_var(ir, "member", TYPE_INDEX, ROLE_VALUE);
     const Node *source = index_add(ir, first, ir_ref(ir, member));
     Node head = {.op = OP_REDUCE, .choice = op_combiner_of(node->op), .type = node->type};

@@ -11,7 +11,7 @@ enum {
 static bool add_access(void *context, const Node *node)
 {
     Nest *nest = context;
-    if (node->op == OP_LOAD || node->op == OP_STORE)
+    if (node_is_access(node))
         VEC_PUSH(nest->scheduler->ir->arena, &nest->accesses, node);
     if (node->op == OP_LET) {
         map_put(nest->scheduler->ir->arena, &nest->values, node->var, node->args[0]);

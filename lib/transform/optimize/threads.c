@@ -39,7 +39,7 @@ bool is_in_loop(const Scheduler *scheduler, const Var *loop)
 {
     Site site = site_of(scheduler, loop);
     VEC_EACH(outer, &site.around)
-        if ((*outer)->op == OP_FOR || (*outer)->op == OP_WHILE)
+        if (node_is_loop(*outer))
             return true;
     return false;
 }

@@ -314,7 +314,7 @@ static bool keep_results_near(Tiler *tiler)
 
 static bool is_unpacked(const void *tiler, const Node *access)
 {
-    return (access->op == OP_LOAD || access->op == OP_STORE) &&
+    return node_is_access(access) &&
            access->args[0]->var->id <= ((const Tiler *)tiler)->last_old_id;
 }
 

@@ -16,8 +16,7 @@ static const Node *redirect(void *context, const Node *node)
         to->loads++;
         return ir_load(ir, to->workspace->alloc->var, to->workspace->subscripts);
     }
-    if (node->op != OP_STORE ||
-        !node_equal(ir_load(ir, node->args[0]->var, node->args + 1), to->element))
+    if (node->op != OP_STORE || !node_equal(ir_element(ir, node), to->element))
         return node;
     to->stores++;
     return ir_store(ir, to->workspace->alloc->var, to->workspace->subscripts, node_last(node));
@@ -37,7 +36,7 @@ static const Node *require_distinct(void *context, const Node *node)
         return node;
     if (node->op == OP_FOR) {
         Dependence found = find_dependence(injection->facts, node, 0, false);
-        if (found.conflict.earlier || found.guard)
+        if (!is_ruled_out(found))
             injection->holds = refuse_step_for(injection->scheduler, node_find_op(node, OP_STORE),
                                                "several iterations may store to one element");
     }

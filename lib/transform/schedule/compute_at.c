@@ -64,15 +64,11 @@ static bool find_slice(Facts *facts, const Node *loop, const Var *buffer, unsign
                        Poly *offset)
 {
     Module *ir = facts->ir;
-    FactsMark mark = facts_mark(facts);
-    facts_learn(facts, loop->args[0]);
-    const Interval *slice = find_region(facts, loop->args[1], buffer) + dimension;
-    facts_forget(facts, mark);
+    const Interval *slice = find_iteration(facts, loop, buffer) + dimension;
     Poly slope = interval_slope(ir, slice, loop_var(loop));
     Poly width = interval_width(slice);
     *offset = poly_substitute(&slice->first, ir_ref(ir, loop_var(loop)), poly_constant(0));
-    return slope.valid && slope.count == 0 && slope.constant == 1 && width.count == 0 &&
-           width.constant == 1 && node_is(loop->args[0]->args[2], 1) &&
+    return poly_is(&slope, 1) && poly_is(&width, 1) && node_is(loop->args[0]->args[2], 1) &&
            !node_uses(loop->args[0], buffer);
 }
 

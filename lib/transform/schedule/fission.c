@@ -36,7 +36,7 @@ static const Node *use_workspaces(void *context, const Node *node)
 {
     Fission *fission = context;
     Module *ir = fission->ir;
-    bool is_access = node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_FREE;
+    bool is_access = node_is_access(node) || node->op == OP_FREE;
     bool is_scalar = node->op == OP_VAR || node->op == OP_ASSIGN || node->op == OP_LET;
     const Var *var = is_access                           ? node->args[0]->var
                      : is_scalar || node->op == OP_ALLOC ? node->var
@@ -57,12 +57,7 @@ static const Node *use_workspaces(void *context, const Node *node)
 /* A use of the whole buffer, or one that a subscript more would not carry over to. */
 static bool uses_whole(const void *buffer, const Node *node)
 {
-    if (node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_FREE)
-        return false;
-    EACH_OPERAND(operand, node)
-        if ((*operand)->op == OP_BUFFER && (*operand)->var == buffer)
-            return true;
-    return false;
+    return node_takes(node, buffer) && !node_is_access(node) && node->op != OP_FREE;
 }
 
 /* Arranges for the second part to have what the statement declares. */

@@ -7,15 +7,6 @@
 #include "transform/schedule/nest.h"
 #include "transform/simplify.h"
 
-Interval *guess_iteration(Facts *facts, const Node *loop, const Var *buffer)
-{
-    FactsMark mark = facts_mark(facts);
-    facts_learn(facts, loop->args[0]);
-    Interval *region = guess_region(facts, loop->args[1], buffer);
-    facts_forget(facts, mark);
-    return region;
-}
-
 /* How far the first loop's variable can be past the second's, where both touch one element. */
 static Poly greatest_lead(Facts *facts, const Node *const *loops, const Interval *const *touched)
 {
@@ -24,7 +15,7 @@ static Poly greatest_lead(Facts *facts, const Node *const *loops, const Interval
     Poly slope = interval_slope(ir, touched[0], ranges[0]->var);
     Poly other = interval_slope(ir, touched[1], ranges[1]->var);
     other = poly_add(&other, -1, &slope);
-    if (!other.valid || other.count || other.constant || (!slope.count && !slope.constant))
+    if (!poly_is(&other, 0) || (!slope.count && !slope.constant))
         return (Poly){0};
     bool falls = slope.count == 0 && slope.constant < 0;
     Poly low = poly_substitute(falls ? &touched[0]->last : &touched[0]->first,
@@ -44,11 +35,6 @@ static Poly greatest_lead(Facts *facts, const Node *const *loops, const Interval
     return node_is_pure(lead) ? facts_poly(facts, lead) : (Poly){0};
 }
 
-static bool is_zero(const Poly *poly)
-{
-    return poly->valid && poly->count == 0 && poly->constant == 0;
-}
-
 static void align_on(Facts *facts, const Node *first, const Node *second, const Var *buffer,
                      Alignment *alignment)
 {
@@ -65,7 +51,7 @@ static void align_on(Facts *facts, const Node *first, const Node *second, const 
             continue;
         Poly reach = poly_add(&ahead, 1, &behind);
         Poly rise = poly_add(&ahead, -1, &alignment->shift);
-        alignment->is_one_to_one &= is_zero(&reach) && (is_first || is_zero(&rise));
+        alignment->is_one_to_one &= poly_is(&reach, 0) && (is_first || poly_is(&rise, 0));
         if (is_first || prove_nonnegative(facts, &rise))
             alignment->shift = ahead;
         return;

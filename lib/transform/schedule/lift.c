@@ -111,9 +111,7 @@ static const Node *without_loop(Lift *lift, const Node *block, size_t position)
     NodeList steps = {0};
     VEC_EACH(step, &lift->steps)
         VEC_PUSH(ir->arena, &steps,
-                 (*step)->op != OP_FOR
-                     ? *step
-                     : ir_loop_with(ir, without_request(ir, *step), "serial", ir_bool(ir, true)));
+                 (*step)->op != OP_FOR ? *step : ir_loop_serial(ir, without_request(ir, *step)));
     const Node *nest = wrap_in_steps(ir, &steps, ir_block(ir, block->count, statements));
     return copy_renamed(lift->scheduler, nest, "empty", &(Map){0});
 }
@@ -144,7 +142,7 @@ static bool apply_lift(Scheduler *scheduler, Request *request)
     const Node *at = ir_ref(ir, range->var);
     const Node *is_first = ir_binary(ir, OP_EQ, at, range->args[0]);
     const Node *is_last = ir_binary(ir, OP_LE, index_sub(ir, range->args[1], at), range->args[2]);
-    const Node *runs = ir_binary(ir, OP_LT, range->args[0], range->args[1]);
+    const Node *runs = range_runs(ir, range);
     bool always_runs = prove_runs(lift.nest.facts, range);
     for (size_t i = 0; i < position; i++)
         if (!add_prologue(&lift, block->args[i], is_first))

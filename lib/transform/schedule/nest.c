@@ -37,8 +37,7 @@ const Node *bounded_count(Facts *facts, const Node *range)
     Poly extent = poly_of(index_sub(ir, end, range->args[0]), NULL, NULL);
     const Node *length =
         extent.valid ? poly_build(ir, &extent) : index_sub(ir, end, range->args[0]);
-    const Node *step = range->args[2];
-    return index_div(ir, index_add(ir, length, index_offset(ir, step, -1)), step);
+    return index_divide_up(ir, length, range->args[2]);
 }
 
 const Node *range_position(Module *ir, const Node *range)

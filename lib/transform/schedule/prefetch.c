@@ -60,7 +60,7 @@ static const Node *repeat_over(Module *ir, const Node *range, const Node *fetch)
     const Node *more = index_scale(ir, range->args[2], skipped);
     range = ir_with_arg(ir, range, 1, index_add(ir, range->args[1], more));
     range = ir_with_arg(ir, range, 2, index_add(ir, range->args[2], more));
-    return ir_loop_with(ir, ir_for(ir, range, fetch), "serial", ir_bool(ir, true));
+    return ir_loop_serial(ir, ir_for(ir, range, fetch));
 }
 
 /* NULL if it would take a load, a `var`, or anything that can fail. */
@@ -96,8 +96,7 @@ static void collect(Fetcher *fetcher, const Node *node)
             VEC_PUSH(arena, &fetcher->way, *operand);
     }
     fetcher->way.count = depth;
-    bool is_element = node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ATOMIC;
-    if (!is_element || node->args[0]->var != fetcher->shape->var)
+    if (!node_is_element(node) || node->args[0]->var != fetcher->shape->var)
         return;
     const Node *offset = offset_of(fetcher->scheduler->ir, fetcher->shape, node);
     if (node_map_get(&fetcher->seen, offset))

@@ -34,7 +34,7 @@ static const Node *peel_first(Module *ir, const Node *loop)
         node_has(opening, EFFECTS_JUMP | EFFECTS_CALL) || !picks_first(opening->args[0], range))
         return loop;
     opening = ir_substitute(ir, opening, range->var, range->args[0]);
-    const Node *runs = ir_binary(ir, OP_LT, range->args[0], range->args[1]);
+    const Node *runs = range_runs(ir, range);
     return ir_block(ir,
                     NODES(ir_with_arg(ir, opening, 0, logic_and(ir, runs, opening->args[0])),
                           ir_with_arg(ir, loop, 1, ir_block(ir, body->count - 1, body->args + 1))));

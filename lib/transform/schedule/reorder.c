@@ -49,8 +49,7 @@ static bool swap_loops(Scheduler *scheduler, const Var *outer_var, const Var *in
     ir_emit(ir, &moved, ir_with_arg(ir, outer, 1, body));
     const Node *swapped = ir_with_arg(ir, inner, 1, ir_block_of(ir, &moved));
     if (needs_test)
-        swapped = ir_if(ir, ir_binary(ir, OP_LT, outer->args[0]->args[0], outer->args[0]->args[1]),
-                        swapped, NULL);
+        swapped = ir_if(ir, range_runs(ir, outer->args[0]), swapped, NULL);
     replace_site(scheduler, &nesting.outer, ir_block(ir, NODES(nesting.before, swapped)));
     return true;
 }

@@ -99,12 +99,6 @@ static bool apply_unroll(Scheduler *scheduler, Request *request)
 
 const Primitive primitive_unroll = {"unroll", "ln?", "unroll(loop, copies)", 0, apply_unroll};
 
-static bool is_vector(const void *context, const Node *node)
-{
-    (void)context;
-    return type_is_vector(node->type);
-}
-
 static bool apply_vectorize(Scheduler *scheduler, Request *request)
 {
     Site site = site_of(scheduler, request->operands[0].var);
@@ -114,7 +108,7 @@ static bool apply_vectorize(Scheduler *scheduler, Request *request)
     if (lanes == 1)
         return mark(scheduler, &site, LOOP_PLAIN, "serial", ir_bool(scheduler->ir, true));
     /* The vectorizer would drop the optimizer's request, but refuse it in the printed script. */
-    if (!scheduler->script->is_given && node_find(site.node, is_vector, NULL))
+    if (!scheduler->script->is_given && node_has_vectors(site.node))
         return refuse_step(scheduler, "it has vectors already");
     return require_independent(scheduler, &site, 2, NULL) &&
            mark(scheduler, &site, LOOP_VECTORIZE, lanes ? "lanes" : NULL,

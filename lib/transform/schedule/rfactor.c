@@ -102,7 +102,7 @@ static const Path *path_to(Arena *arena, const Node *scope, const Node *store)
 static void guard_range(Facts *facts, const Changes *changes, const Path *step, Total *total)
 {
     Module *ir = facts->ir;
-    const Node *runs = ir_binary(ir, OP_LT, step->node->args[0], step->node->args[1]);
+    const Node *runs = range_runs(ir, step->node);
     FactsMark mark = facts_mark(facts);
     facts_follow(facts, step->outer);
     if (!prove_runs(facts, step->node))

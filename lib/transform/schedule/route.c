@@ -118,8 +118,7 @@ static void keep_steps(Route *route, const Node *value, const bool *runs)
         if (node_declares(head) && !map_get(&route->changes.declared, head->var))
             kept[i] = step->op == OP_FOR ? ir_for(ir, head, ir_nothing(ir)) : step;
         else if (route->keeps_guards && step->op != OP_LET && !runs[i])
-            kept[i] =
-                step->op == OP_FOR ? ir_binary(ir, OP_LT, head->args[0], head->args[1]) : step;
+            kept[i] = step->op == OP_FOR ? range_runs(ir, head) : step;
         if (kept[i])
             walk(kept[i], mark_needed, route);
     }

@@ -11,10 +11,7 @@ static bool roll(const Temporary *temporary, const Node *loop, Layout *layout)
     if (loop->op != OP_FOR || loop->choice != LOOP_PLAIN || loop_attribute(loop, "independent") ||
         node_uses(loop->args[0], temporary->buffer))
         return false;
-    FactsMark mark = facts_mark(facts);
-    facts_learn(facts, loop->args[0]);
-    const Interval *region = find_region(facts, loop->args[1], temporary->buffer);
-    facts_forget(facts, mark);
+    const Interval *region = find_iteration(facts, loop, temporary->buffer);
     for (unsigned d = 0; d < temporary->buffer->rank; d++) {
         Poly slope = interval_slope(facts->ir, &region[d], loop_var(loop));
         if (prove_nonzero(facts, &slope)) {
@@ -128,7 +125,7 @@ static bool apply_shrink(Scheduler *scheduler, Request *request)
             narrow_layout(facts, &layout, d, &region[d], false);
         is_smaller |= moves;
         Poly width = interval_width(&region[d]);
-        are_alike &= width.valid && width.count == 0 && width.constant == 1;
+        are_alike &= poly_is(&width, 1);
     }
     if (!is_smaller)
         return refuse_step(scheduler,

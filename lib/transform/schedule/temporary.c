@@ -9,11 +9,6 @@
 
 #include <string.h>
 
-static bool is_in(const void *vars, const Node *node)
-{
-    return node_refers(node) && map_get(vars, node->var);
-}
-
 static bool frees_one_of(const void *code, const Node *node)
 {
     return node->op == OP_FREE && node_uses(code, node->args[0]->var);
@@ -46,7 +41,7 @@ Obstacle find_obstacle(Facts *facts, const Node *first, const Node *second)
         return (Obstacle){unordered[0] ? unordered[0] : first, unordered[1] ? unordered[1] : second,
                           NULL};
     Changes before = collect_changes(arena, first);
-    const Node *use = node_find(second, is_in, &before.declared);
+    const Node *use = node_find_use(second, &before.declared);
     if (use)
         return (Obstacle){map_get(&before.declared, use->var), use, use->var};
     const Node *freed = node_find(second, frees_one_of, first);
@@ -96,13 +91,11 @@ bool refuse_obstacle(Scheduler *scheduler, const Obstacle *obstacle)
 
 static bool is_used_whole(const void *buffer, const Node *node)
 {
-    bool has_buffer = false;
     bool has_vector = false;
-    EACH_OPERAND(operand, node) {
-        has_buffer |= (*operand)->op == OP_BUFFER && (*operand)->var == buffer;
+    EACH_OPERAND(operand, node)
         has_vector |= type_is_vector((*operand)->type);
-    }
-    return has_buffer && node->op != OP_FREE && (has_vector || !accesses(node, buffer));
+    return node_takes(node, buffer) && node->op != OP_FREE &&
+           (has_vector || !accesses(node, buffer));
 }
 
 /* Looks from statement `start` on. Gives whether there are any. */
@@ -221,8 +214,7 @@ bool has_own_elements(const Temporary *temporary, const Node *loop)
         return true;
     if (node_is(loop->args[0]->args[2], 1))
         return false;
-    Dependence race = find_race(facts, loop, temporary->buffer, NULL);
-    return !race.conflict.earlier && !race.guard;
+    return is_ruled_out(find_race(facts, loop, temporary->buffer, NULL));
 }
 
 const Node *home_statements(const Temporary *temporary, size_t first, size_t end)
@@ -264,14 +256,6 @@ bool stores_to(const void *buffer, const Node *node)
     return node->op == OP_STORE && accesses(node, buffer);
 }
 
-bool any_subscript_has(const Node *access, unsigned effects)
-{
-    for (unsigned d = 0; d < access->args[0]->var->rank; d++)
-        if (node_has(access->args[d + 1], effects))
-            return true;
-    return false;
-}
-
 const Var *other_result(Module *ir, const Node *code, const Var *known)
 {
     Changes changes = collect_changes(ir->arena, code);
@@ -291,10 +275,7 @@ const Node *without_buffer(Module *ir, const Node *code, const Var *buffer)
 
 bool lies_between(Facts *facts, const Node *subscript, const Node *first, const Node *end)
 {
-    Poly above = facts_difference(facts, subscript, first);
-    Poly below = facts_difference(facts, end, subscript);
-    below = poly_offset(&below, -1);
-    return prove_nonnegative_exactly(facts, &below) && prove_nonnegative_exactly(facts, &above);
+    return prove_gap(facts, subscript, end, 1) && prove_gap(facts, first, subscript, 0);
 }
 
 static const Node *check_unproved(void *context, const Node *node)

@@ -43,14 +43,12 @@ void replace_uses(Scheduler *scheduler, const Temporary *temporary, const Node *
 
 static inline bool accesses(const Node *node, const Var *buffer)
 {
-    return (node->op == OP_LOAD || node->op == OP_STORE) && node->args[0]->var == buffer;
+    return node_is_access(node) && node->args[0]->var == buffer;
 }
 
 /* For node_find. */
 bool loads_from(const void *buffer, const Node *node);
 bool stores_to(const void *buffer, const Node *node);
-
-bool any_subscript_has(const Node *access, unsigned effects);
 
 /* Something from outside, other than `known`, that the code stores to or assigns; or NULL. */
 const Var *other_result(Module *ir, const Node *code, const Var *known);
@@ -98,8 +96,5 @@ const Node *guarded_loop_after(Module *ir, const Node *block, size_t position);
 
 /* The `n` of the shortest `i % n` in the loop over `i` that is the same throughout; or NULL. */
 const Node *find_row_length(Module *ir, const Node *loop);
-
-/* A guess at what one iteration of a loop touches. */
-Interval *guess_iteration(Facts *facts, const Node *loop, const Var *buffer);
 
 #endif

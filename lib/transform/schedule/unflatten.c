@@ -59,7 +59,7 @@ static const Node *take_apart(void *context, const Node *node)
         Poly divisor = facts_poly(flat->facts, node->args[1]);
         Poly rows;
         Poly rest;
-        if (!poly_divide(&divisor, &flat->length, &rows, &rest) || rest.count || rest.constant ||
+        if (!poly_divide(&divisor, &flat->length, &rows, &rest) || !poly_is(&rest, 0) ||
             !prove_nonnegative(flat->facts, &rows))
             return rewrite_operands(ir, node, take_apart, context);
         if (!is_remainder(node))
@@ -89,7 +89,7 @@ static bool apply_unflatten(Scheduler *scheduler, Request *request)
     Poly rows;
     Poly rest;
     if (!node_is_pure(range) || !node_is(range->args[0], 0) || !node_is(range->args[2], 1) ||
-        !poly_divide(&count, &flat.length, &rows, &rest) || rest.count || rest.constant ||
+        !poly_divide(&count, &flat.length, &rows, &rest) || !poly_is(&rest, 0) ||
         poly_has(&count, ~0U) || !prove_nonnegative(site.facts, &flat.length))
         return refuse_step(scheduler, "the range of '%s' is not whole rows from 0", var->name);
     const char *const stems[] = {"row", "column"};

@@ -58,6 +58,5 @@ void widen_coasting(Widener *widener, const Node *block, size_t position, NodeLi
     ir->span = loop->span;
     ir_emit(ir, &body, ir_block_of(ir, &held));
     ir_emit(ir, &body, break_unless_any(widener, active));
-    ir_emit(ir, out,
-            ir_make(ir, OP_WHILE, TYPE_VOID, NODES(ir_bool(ir, true), ir_block_of(ir, &body))));
+    ir_emit(ir, out, ir_while(ir, ir_bool(ir, true), ir_block_of(ir, &body)));
 }

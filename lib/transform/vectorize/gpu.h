@@ -126,11 +126,6 @@ void report_sweep(const Sweep *sweep, Span span, const char *what, const char *o
 /* Gives each work-item of the kernels with no loop a vector, and changes their launches to suit. */
 void widen_streams(const PassRun *run);
 
-const Node *add_parameter(Module *ir, const char *name, NodeList *params);
-
-/* The least multiple of `unit` that is `count` or more. */
-const Node *round_up(Module *ir, const Node *count, const Node *unit);
-
 /* teams.c: stages each elastic kernel for a few sizes of work-group, of which the host picks one.
  */
 void size_teams(const PassRun *run);

@@ -89,8 +89,7 @@ static bool is_repeatable(const Planner *planner)
         return true;
     if (node_has(loop->args[1], EFFECT_LOOPS))
         return false;
-    Dependence dependence = find_dependence(planner->facts, loop, 0, false);
-    return !dependence.conflict.earlier && !dependence.guard;
+    return is_ruled_out(find_dependence(planner->facts, loop, 0, false));
 }
 
 static unsigned main_lanes(const Planner *planner, unsigned lanes)

@@ -68,8 +68,7 @@ static void survey_launch(Stream *stream, Facts *facts, const Map *shapes, const
         stream->equals[d] = (NodeList){0};
         VEC_EACH(candidate, &candidates) {
             Poly gap = facts_difference(facts, ir_clone(ir, *candidate, &values), size);
-            int64_t constant;
-            if (node_is_pure(size) && poly_is_constant(&gap, &constant) && constant == 0)
+            if (node_is_pure(size) && poly_is(&gap, 0))
                 VEC_PUSH(ir->arena, &stream->equals[d], *candidate);
         }
         stream->has_offset[d] |= !node_is(grid_offset(grid, d), 0);
@@ -86,12 +85,6 @@ static const Node *find_launches(void *context, const Node *node)
     else if (node_has(node, EFFECT_OPAQUE) && type_is_void(node->type))
         rewrite_with_facts(launches->facts, node, find_launches, launches);
     return node;
-}
-
-const Node *round_up(Module *ir, const Node *count, const Node *unit)
-{
-    return index_mul(ir, index_div(ir, index_add(ir, count, index_offset(ir, unit, -1)), unit),
-                     unit);
 }
 
 /* The kernel learns from its arguments what it does not know of the range that it was written for.
@@ -123,18 +116,10 @@ static const Node *narrow_launch(void *context, const Node *launch)
     items = ir_bind(ir, &out, "items", items);
     const Node *unit = ir_index(ir, last > 0 ? ROUND_ROW : ROUND_RANGE);
     sizes[last] = ir_ternary(ir, OP_SELECT, ir_binary(ir, OP_GT, items, unit),
-                             round_up(ir, items, unit), items);
+                             index_round_up(ir, items, unit), items);
     VEC_PUSH(ir->arena, &args, ir_grid(ir, last + 1, sizes, NULL, offsets));
     ir_emit(ir, &out, ir_with_args(ir, launch, args.count, args.items));
     return ir_block_of(ir, &out);
-}
-
-const Node *add_parameter(Module *ir, const char *name, NodeList *params)
-{
-    Node head = {
-        .op = OP_PARAM, .type = TYPE_VOID, .var = ir_var(ir, name, TYPE_INDEX, ROLE_VALUE)};
-    VEC_PUSH(ir->arena, params, ir_node(ir, &head, 0, NULL));
-    return ir_ref(ir, head.var);
 }
 
 /* Moves the first `let`s to the prologue, where the row alone decides them. */
@@ -167,9 +152,10 @@ static const Node *as_loop(const Stream *stream, Sweep *sweep, NodeList *params,
     for (unsigned k = 0; k < stream->joined; k++) {
         unsigned d = stream->rank - stream->joined + k;
         const NodeList *equals = &stream->equals[d];
-        const Node *count = equals->count ? equals->items[0] : add_parameter(ir, "width", params);
+        const Node *count =
+            equals->count ? equals->items[0] : ir_add_index_param(ir, params, "width");
         const Node *start =
-            stream->has_offset[d] ? add_parameter(ir, "start", params) : ir_index(ir, 0);
+            stream->has_offset[d] ? ir_add_index_param(ir, params, "start") : ir_index(ir, 0);
         sweep->ids[k] = ir_var(ir, "id", TYPE_INDEX, ROLE_VALUE);
         sweep->extents[k] = count;
         sweep->range = ir_range(ir, sweep->ids[k], start, index_add(ir, start, count), NULL);

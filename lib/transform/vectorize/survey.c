@@ -75,11 +75,8 @@ static bool walks_row(const Surveyor *surveyor, const Node *access)
     if (!loop || loop->op != OP_FOR || !node_is(loop->args[0]->args[2], 1))
         return false;
     Poly subscript = facts_poly(surveyor->facts, access->args[rank]);
-    Poly slope;
-    Poly rest;
-    poly_split(&subscript, ir_ref(surveyor->facts->ir, loop->args[0]->var), &slope, &rest);
-    int64_t stride;
-    return poly_is_constant(&slope, &stride) && stride == 1;
+    Poly slope = poly_coefficient(&subscript, ir_ref(surveyor->facts->ir, loop->args[0]->var));
+    return poly_is(&slope, 1);
 }
 
 static void survey_access(Surveyor *surveyor, const Node *access)
@@ -193,7 +190,7 @@ static const Node *survey_node(void *context, const Node *node)
 
     survey_statement(surveyor, node);
     bool diverged = surveyor->diverges;
-    bool repeats = node->op == OP_FOR || node->op == OP_WHILE;
+    bool repeats = node_is_loop(node);
     if (repeats || node->op == OP_IF)
         surveyor->diverges = (diverged && !repeats) || varies(surveyor, node->args[0]);
     const Node *outer = surveyor->inner_loop;
@@ -202,7 +199,7 @@ static const Node *survey_node(void *context, const Node *node)
     surveyor->inner_loop = outer;
     surveyor->diverges = diverged;
 
-    if ((node->op == OP_LOAD || node->op == OP_STORE) && varies(surveyor, node))
+    if (node_is_access(node) && varies(surveyor, node))
         survey_access(surveyor, node);
     else if (!type_is_void(node->type) && node->op != OP_BUFFER && varies(surveyor, node))
         survey_value(surveyor, node);

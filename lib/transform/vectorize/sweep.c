@@ -35,11 +35,6 @@ static const Var *buffer_of(const Touch *touch)
     return touch->access->args[0]->var;
 }
 
-static const Node *element_of(Module *ir, const Node *access)
-{
-    return ir_load(ir, access->args[0]->var, access->args + 1);
-}
-
 static bool differs(const void *context, const Node *atom)
 {
     const Scan *scan = context;
@@ -111,9 +106,9 @@ static void scan_node(Scan *scan, const Node *node)
     if (node->op == OP_LET &&
         (node->var->role == ROLE_MUTABLE || node_uses_any(node->args[0], &scan->moving)))
         map_put(ir->arena, &scan->moving, node->var, node);
-    if (node->op == OP_LOAD || node->op == OP_STORE) {
+    if (node_is_access(node)) {
         Touch touch = {node, .leg = scan->leg, .is_certain = was_certain,
-                       .moves = node_uses_any(element_of(ir, node), &scan->moving)};
+                       .moves = node_uses_any(ir_element(ir, node), &scan->moving)};
         locate(scan, &touch);
         VEC_PUSH(ir->arena, &scan->touches, touch);
     }
@@ -204,8 +199,7 @@ static bool is_own(const Scan *scan, const Touch *first, const Around *around)
         if (buffer_of(touch) != buffer)
             continue;
         if (touch < first || !is_same_element(scan->sweep, first, touch) ||
-            !node_is_pure(ir_make(scan->sweep->run->ir, OP_VIEW, TYPE_VOID, buffer->rank,
-                                  touch->access->args + 1)))
+            any_subscript_has(touch->access, ~0U))
             return false;
         may_write |= touch->access->op == OP_STORE;
         writes |= touch->access->op == OP_STORE && touch->is_certain;
@@ -232,7 +226,7 @@ static void add_cell(Scan *scan, const Touch *first, const Node *earlier)
     VEC_EACH(touch, &scan->touches) {
         if (!is_same_element(sweep, first, touch))
             continue;
-        node_map_put(ir->arena, &scan->cells, element_of(ir, touch->access), cell.value);
+        node_map_put(ir->arena, &scan->cells, ir_element(ir, touch->access), cell.value);
         cell.first = touch->leg < cell.first ? touch->leg : cell.first;
         cell.last = touch->leg;
     }
@@ -243,8 +237,8 @@ static const Node *use_cells(void *context, const Node *node)
 {
     const Scan *scan = context;
     Module *ir = scan->sweep->run->ir;
-    bool is_access = node->op == OP_LOAD || node->op == OP_STORE;
-    const Var *value = is_access ? node_map_get(&scan->cells, element_of(ir, node)) : NULL;
+    const Var *value =
+        node_is_access(node) ? node_map_get(&scan->cells, ir_element(ir, node)) : NULL;
     if (!value)
         return node;
     return node->op == OP_LOAD ? ir_ref(ir, value) : ir_assign(ir, value, node_last(node));
@@ -257,7 +251,7 @@ static void find_cells(Scan *scan, const Around *around)
     Module *ir = sweep->run->ir;
     VEC_EACH(touch, &scan->touches) {
         if (!touch->base || !touch->is_certain ||
-            node_map_get(&scan->cells, element_of(ir, touch->access)))
+            node_map_get(&scan->cells, ir_element(ir, touch->access)))
             continue;
         bool is_worthy = is_in_step(sweep, touch) || touch->base->op != OP_CONST ||
                          var_is_writable(buffer_of(touch));
@@ -372,7 +366,7 @@ const char *add_leg(Sweep *sweep, const Node *loop)
         return leg.survey.refusal.reason;
     Dependence dependence =
         loop_is_independent(loop) ? (Dependence){0} : find_dependence(sweep->facts, loop, 0, false);
-    if (dependence.conflict.earlier || dependence.guard)
+    if (!is_ruled_out(dependence))
         return "one iteration may depend on another";
     sweep->legs[sweep->count++] = leg;
     return NULL;

@@ -92,12 +92,6 @@ static const Node *drop_barriers(Module *ir, const Node *body, const Map *privat
     return ir_block_of(ir, &out);
 }
 
-static bool needs_group(const void *context, const Node *node)
-{
-    (void)context;
-    return node->op == OP_BARRIER || (node->op == OP_ALLOC && node->choice == SPACE_SHARED);
-}
-
 /* Gives each sub-group the work of a work-group. The kernel gains the count of those, in each
  * dimension. */
 static void pack_rows(Module *ir, Function *kernel, unsigned rank)
@@ -105,17 +99,16 @@ static void pack_rows(Module *ir, Function *kernel, unsigned rank)
     ir->span = kernel->span;
     const Node *counts[MAX_GRID_RANK];
     for (unsigned d = 0; d < rank; d++)
-        counts[d] = add_parameter(ir, "rows", &kernel->params);
+        counts[d] = ir_add_index_param(ir, &kernel->params, "rows");
     NodeList out = {0};
     NodeList inner = {0};
     const Node *first =
         index_scale(ir, ir_ask(ir, OP_GROUP_ID, 0), PACKED_GROUP / kernel->subgroup_size);
-    const Node *row = ir_bind(
-        ir, &out, "row", index_add(ir, first, ir_make(ir, OP_SUBGROUP_ID, TYPE_INDEX, 0, NULL)));
+    const Node *row =
+        ir_bind(ir, &out, "row", index_add(ir, first, ir_ask_subgroup(ir, OP_SUBGROUP_ID)));
     Place place = place_as_asked(ir, rank);
     split_position(ir, rank, row, counts, place_row(&place, OP_GROUP_ID), &inner);
-    place_row(&place, OP_LOCAL_ID)[rank - 1] =
-        ir_make(ir, OP_SUBGROUP_LOCAL_ID, TYPE_INDEX, 0, NULL);
+    place_row(&place, OP_LOCAL_ID)[rank - 1] = ir_ask_subgroup(ir, OP_SUBGROUP_LOCAL_ID);
     ir_emit(ir, &inner, place_answer_all(ir, &place, kernel->body));
     ir_emit(ir, &out,
             ir_if(ir, ir_binary(ir, OP_LT, row, index_product(ir, rank, counts)),
@@ -171,9 +164,7 @@ static const Node *launch_copy(const Choice *choice, Function *kernel, const Nod
     for (size_t i = 0; i < kernel->params.count; i++)
         VEC_PUSH(ir->arena, &args, i < count ? launch->args[i] : choice->groups[i - count]);
     VEC_PUSH(ir->arena, &args, grid);
-    Node head = *launch;
-    head.callee = kernel;
-    return ir_with_args(ir, &head, args.count, args.items);
+    return ir_with_callee(ir, launch, kernel, args.count, args.items);
 }
 
 /* NULL if the members need their work-group. */
@@ -182,7 +173,7 @@ static const Node *launch_packed(Choice *choice, unsigned size)
     Module *ir = choice->sizer->ir;
     Function *kernel =
         stage_copy(choice, ir_index(ir, size), true, &(Staging){.fits = choice->wanted != NULL});
-    if (node_find(kernel->body, needs_group, NULL))
+    if (find_meeting(kernel->body))
         return NULL;
     unsigned rank = node_last(choice->launch)->choice;
     kernel->name = arena_printf(ir->arena, "%s_by%u", kernel->name, size);
@@ -191,7 +182,7 @@ static const Node *launch_packed(Choice *choice, unsigned size)
     ir->span = choice->launch->span;
     const Node *local = ir_index(ir, PACKED_GROUP);
     const Node *global =
-        round_up(ir, index_scale(ir, index_product(ir, rank, choice->groups), size), local);
+        index_round_up(ir, index_scale(ir, index_product(ir, rank, choice->groups), size), local);
     return launch_copy(choice, kernel, ir_grid(ir, 1, &global, &local, NULL));
 }
 
@@ -219,7 +210,7 @@ static const Node *launch_whole(Choice *choice, Function *kernel)
         return launch_copy(choice, kernel, node_last(choice->launch));
     const Node *most = ir_index(ir, largest_team(choice->run.target));
     const Node *least = ir_index(ir, kernel_subgroup_size(kernel));
-    const Node *members = ir_binary(ir, OP_MAX, round_up(ir, wanted, least), least);
+    const Node *members = ir_binary(ir, OP_MAX, index_round_up(ir, wanted, least), least);
     members = simplify(facts_new(ir, choice->sizer->host), ir_binary(ir, OP_MIN, members, most));
     if (wanted->op == OP_CONST) {
         Staging staging = {.fits = (int64_t)wanted->value <= (int64_t)most->value};
@@ -303,14 +294,6 @@ static const Node *size_launches(void *context, const Node *block)
     return ir_block_of(sizer->ir, &out);
 }
 
-static bool count_use(void *context, const Node *node)
-{
-    Sizer *sizer = context;
-    if (node->op == OP_BUFFER)
-        ++*map_counter(sizer->ir->arena, &sizer->uses, node->var);
-    return node->op != OP_FREE;
-}
-
 void size_teams(const PassRun *run)
 {
     Module *ir = run->ir;
@@ -325,8 +308,7 @@ void size_teams(const PassRun *run)
     for (size_t i = 0; i < count && has_work; i++) {
         if (functions[i]->kind != FUNCTION_HOST)
             continue;
-        Sizer sizer = {run, ir, .host = functions[i]};
-        walk(functions[i]->body, count_use, &sizer);
+        Sizer sizer = {run, ir, functions[i], count_buffer_uses(ir->arena, functions[i]->body)};
         functions[i]->body = rewrite_upward(ir, functions[i]->body, size_launches, &sizer);
     }
 }

@@ -1,6 +1,7 @@
 /* Replaces a loop with a main loop several registers wide, a loop one register wide, and a tail. */
 #include "transform/vectorize/vectorize.h"
 
+#include "analysis/trips.h"
 #include "ir/arith.h"
 #include "ir/device.h"
 #include "ir/device_module.h"
@@ -160,8 +161,7 @@ static const Node *tail_mask(const Job *job, const Node *start)
 static const Node *scalar_tail(const Job *job, const Node *start)
 {
     const Node *range = ir_with_arg(job->ir, job->loop->args[0], 0, start);
-    return ir_loop_with(job->ir, plain_loop(job, range, job->loop->args[1]), "serial",
-                        ir_bool(job->ir, true));
+    return ir_loop_serial(job->ir, plain_loop(job, range, job->loop->args[1]));
 }
 
 static const Node *vector_tail(const Job *job, const Node *start)
@@ -328,20 +328,18 @@ static bool has_own_plans(const void *context, const Node *node)
 /* A window of a stencil, say: too short to fill vectors, so the loop around it should. */
 static bool is_short_loop(const Node *loop)
 {
-    enum {
-        LONGEST = 7
-    };
     int64_t start;
     int64_t end;
     return loop->op == OP_FOR && loop->choice == LOOP_PLAIN &&
            node_is_int(loop->args[0]->args[0], &start) &&
-           node_is_int(loop->args[0]->args[1], &end) && (uint64_t)end - (uint64_t)start <= LONGEST;
+           node_is_int(loop->args[0]->args[1], &end) &&
+           (uint64_t)end - (uint64_t)start <= TINY_TRIPS;
 }
 
 static bool is_long_loop(const void *context, const Node *node)
 {
     (void)context;
-    return (node->op == OP_FOR || node->op == OP_WHILE) && !is_short_loop(node);
+    return node_is_loop(node) && !is_short_loop(node);
 }
 
 static const char *why_not_try(const Vectorizer *vectorizer, const Node *loop)
@@ -370,7 +368,7 @@ static const Node *visit(void *context, const Node *node)
     Vectorizer *vectorizer = context;
     const PassRun *run = vectorizer->run;
     /* New vectors under a vector condition could come under its mask. */
-    if (!node_has(node, EFFECT_LOOPS) || (node->op == OP_IF && type_is_vector(node->args[0]->type)))
+    if (!node_has(node, EFFECT_LOOPS) || node_is_vector_if(node))
         return node;
     if (node->op == OP_WHILE && run->remarks)
         diagnose(run->diagnostics, SEVERITY_REMARK, node->span,

@@ -47,7 +47,7 @@ static const Node *guard_access(void *context, const Node *node)
 {
     const Sweep *sweep = context;
     Module *ir = sweep->run->ir;
-    if (node->op != OP_LOAD && node->op != OP_STORE)
+    if (!node_is_access(node))
         return node;
     const Node *test = test_alignment(sweep, node);
     if (!test)
@@ -74,10 +74,7 @@ static const Node *move_cell(const Sweep *sweep, const Cell *cell, const Node *f
     ir->span = cell->element->span;
     if (sweep->id_count > 0) {
         const Node *offset = lanes_from(ir, index_add(ir, cell->base, first), lanes);
-        return value ? ir_evaluate(
-                           ir, ir_make(ir, OP_FLAT_STORE, TYPE_VOID, NODES(name, offset, value)))
-                     : ir_make(ir, OP_FLAT_LOAD, type_of(name->var->type.kind, lanes),
-                               NODES(name, offset));
+        return value ? ir_flat_store(ir, name, offset, value) : ir_flat_load(ir, name, offset);
     }
     const Node *element = ir_substitute(ir, cell->element, sweep->range->var, first);
     const Node *subscripts[MAX_RANK];

@@ -181,7 +181,7 @@ static const Node *call_each_lane(Widener *widener, const Node *call, NodeList *
     if (widener->mask)
         body = ir_if(ir, ir_extract(ir, widener->mask, at), body, NULL);
     const Node *loop = ir_for(ir, ir_range(ir, lane, ir_index(ir, 0), lanes, NULL), body);
-    ir_emit(ir, out, ir_loop_with(ir, loop, "serial", ir_bool(ir, true)));
+    ir_emit(ir, out, ir_loop_serial(ir, loop));
     return results ? ir_load(ir, results, &(const Node *){lane_numbers(widener)}) : NULL;
 }
 
@@ -230,8 +230,8 @@ const Node *break_unless_any(const Widener *widener, const Node *active)
     Module *ir = widener->ir;
     /* Idle lanes of an outer mask may hold anything. */
     const Node *any = widener->mask ? ir_binary(ir, OP_BIT_AND, widener->mask, active) : active;
-    return ir_if(ir, ir_unary(ir, OP_NOT, ir_horizontal(ir, OP_REDUCE_ANY, any)),
-                 ir_make(ir, OP_BREAK, TYPE_VOID, 0, NULL), NULL);
+    return ir_if(ir, ir_unary(ir, OP_NOT, ir_horizontal(ir, OP_REDUCE_ANY, any)), ir_break(ir),
+                 NULL);
 }
 
 /* Repeats `body`, then `advance`, for the lanes that `condition` has not yet stopped. */
@@ -253,8 +253,7 @@ static void repeat_while_any(Widener *widener, const Node *condition, const Node
     ir_emit(ir, &repeated,
             ir_if(ir, active,
                   ir_block(ir, NODES(widen_under(widener, active, true, body), advance)), NULL));
-    ir_emit(ir, out,
-            ir_make(ir, OP_WHILE, TYPE_VOID, NODES(ir_bool(ir, true), ir_block_of(ir, &repeated))));
+    ir_emit(ir, out, ir_while(ir, ir_bool(ir, true), ir_block_of(ir, &repeated)));
 }
 
 static void widen_for(Widener *widener, const Node *loop, NodeList *out)

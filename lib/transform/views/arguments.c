@@ -34,9 +34,8 @@ const Node *fold_constants(Module *ir, const Node *node)
 static const Node *shape_like(Module *ir, const Node *view, size_t count, const Node *const *args)
 {
     const Var *named = view_buffer(view);
-    Node head = {.op = OP_PARAM, .type = TYPE_VOID};
-    head.var = ir_buffer(ir, named->name, named->type.kind, named->role, view_rank(view));
-    return ir_node(ir, &head, count, args);
+    const Var *buffer = ir_buffer(ir, named->name, named->type.kind, named->role, view_rank(view));
+    return ir_param(ir, buffer, count, args);
 }
 
 static const Node *at_most(Module *ir, const Node *a, const Node *b)

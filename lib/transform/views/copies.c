@@ -25,10 +25,8 @@ static const Node *pass_value(Copier *copier, const char *name, const Node *valu
     while (at < copier->passed.count && !node_equal(copier->passed.items[at], value))
         at++;
     if (at == copier->passed.count) {
-        Node head = {.op = OP_PARAM, .type = TYPE_VOID};
-        head.var = ir_var(ir, name, TYPE_INDEX, ROLE_VALUE);
         VEC_PUSH(ir->arena, &copier->passed, value);
-        VEC_PUSH(ir->arena, &copier->added, ir_node(ir, &head, 0, NULL));
+        ir_add_index_param(ir, &copier->added, name);
     }
     text_printf(&copier->key, " $%zu", at);
     return ir_ref(ir, copier->added.items[at]->var);
@@ -71,10 +69,9 @@ static const Node *pass_buffer(Copier *copier, const Node *buffer, const Var *pa
     const Node *layout[2 * MAX_RANK];
     for (size_t i = 0; i < buffer->count; i++)
         layout[i] = pass_size(copier, "whole", buffer->args[i]);
-    Node head = {.op = OP_PARAM, .type = TYPE_VOID};
-    head.var = ir_buffer(ir, param->name, param->type.kind, writes ? ROLE_INOUT : ROLE_IN,
-                         buffer->var->rank);
-    return ir_node(ir, &head, buffer->count, layout);
+    const Var *whole = ir_buffer(ir, param->name, param->type.kind, writes ? ROLE_INOUT : ROLE_IN,
+                                 buffer->var->rank);
+    return ir_param(ir, whole, buffer->count, layout);
 }
 
 static void pass_window(Copier *copier, Window *window)

@@ -57,8 +57,7 @@ static const Node *lower_node(void *context, const Node *node)
         if (node_calls(call) && call->callee->body)
             return lower_call(lowerer, node, call);
     }
-    bool is_access = node->op == OP_LOAD || node->op == OP_STORE || node->op == OP_ADDRESS ||
-                     node->op == OP_ATOMIC;
+    bool is_access = node_is_element(node) || node->op == OP_ADDRESS;
     const Window *window = is_access ? map_get(&scope->windows, node->args[0]->var) : NULL;
     return window ? lower_access(lowerer, node, window) : node;
 }
