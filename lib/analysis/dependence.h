@@ -3,17 +3,8 @@
 #define TIRC_ANALYSIS_DEPENDENCE_H
 
 #include "analysis/access.h"
+#include "analysis/conflict.h"
 #include "analysis/solver.h"
-
-/* `earlier` happens in an iteration before that of `later`. */
-typedef struct Conflict {
-    const Node *earlier, *later; /* NULL if there is no conflict */
-    bool earlier_writes, later_writes;
-    const Var *var; /* the buffer, or a `var` that carries a value between iterations */
-    bool has_example;
-    int64_t iterations[2];
-    int64_t element[MAX_RANK];
-} Conflict;
 
 typedef struct Dependence {
     Conflict conflict;
@@ -46,8 +37,5 @@ typedef struct Reversal {
 /* A dependence, through memory or a `var`, that the change would reverse. To fuse two loops is to
  * undo a cut, so that is asked of the fused loop. */
 Conflict find_reversal(Facts *facts, const Node *loop, Reversal reversal, bool wants_example);
-
-/* Adds a note for each side of the conflict. */
-void explain_conflict(Diagnostics *diagnostics, const Conflict *conflict);
 
 #endif

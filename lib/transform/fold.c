@@ -1,6 +1,7 @@
 #include "transform/fold.h"
 
 #include "ir/arith.h"
+#include "ir/walk.h"
 
 #include <math.h>
 
@@ -218,4 +219,17 @@ const Node *fold(Module *ir, const Node *node)
         return result;
     result = fold_lanewise(ir, node);
     return node_equal(result, node) ? node : result;
+}
+
+static const Node *fold_node(void *ir, const Node *node)
+{
+    return fold(ir, node);
+}
+
+const Node *fold_tree(Module *ir, const Node *node)
+{
+    Span span = ir->span;
+    node = rewrite_upward(ir, node, fold_node, ir);
+    ir->span = span;
+    return node;
 }

@@ -7,6 +7,9 @@
 /* Looks at the node and its operands, which should be folded already. */
 const Node *fold(Module *ir, const Node *node);
 
+/* Folds every node, operands first. */
+const Node *fold_tree(Module *ir, const Node *node);
+
 /* An operation on an index and a constant, folded. */
 static inline const Node *fold_with(Module *ir, Op op, const Node *value, int64_t constant)
 {

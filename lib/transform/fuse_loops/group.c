@@ -2,6 +2,8 @@
  * a producer's turn comes, its consumers have been joined already. */
 #include "transform/fuse_loops/fuse_loops.h"
 
+#include "transform/schedule/alignment.h"
+
 enum {
     LARGEST_SIBLINGS = 300, /* past this, fusing saves little, and takes registers */
     NEAREST_SIBLINGS = 8,   /* nests that are looked at */

@@ -3,7 +3,9 @@
 
 #include "analysis/prove.h"
 #include "ir/arith.h"
+#include "transform/schedule/layout.h"
 #include "transform/schedule/nest.h"
+#include "transform/schedule/obstacle.h"
 #include "transform/simplify.h"
 
 typedef struct Move {

@@ -122,7 +122,7 @@ static NodeList cut_into_units(Module *ir, const Node *body)
     return units;
 }
 
-static bool is_longer_than(const Node *body, size_t nests)
+bool is_longer_than(const Node *body, size_t nests)
 {
     size_t count = 0;
     EACH_OPERAND(statement, body)
@@ -279,65 +279,4 @@ void focus_add_shapes(const Scheduler *scheduler, Map *shapes)
         if (!map_get(shapes, (*use)->var))
             map_put(scheduler->ir->arena, shapes, (*use)->var,
                     map_get(&scheduler->focus->shapes, (*use)->var));
-}
-
-typedef struct Gatherer {
-    Module *ir;
-    Map held;     /* an `alloc` or a `free` for each buffer, until a statement uses that */
-    NodeList out; /* in the order of the walk */
-} Gatherer;
-
-static bool let_go(void *context, const Node *node)
-{
-    Gatherer *gatherer = context;
-    const Node *held = node->op == OP_BUFFER ? map_get(&gatherer->held, node->var) : NULL;
-    if (held) {
-        VEC_PUSH(gatherer->ir->arena, &gatherer->out, held);
-        map_put(gatherer->ir->arena, &gatherer->held, node->var, NULL);
-    }
-    return true;
-}
-
-static NodeList delay_allocs(Module *ir, const Function *function)
-{
-    Gatherer gatherer = {.ir = ir};
-    Facts *facts = facts_new(ir, function);
-    EACH_OPERAND(at, function->body) {
-        const Node *statement = *at;
-        if (statement->op == OP_ALLOC && statement->choice <= SPACE_STACK) {
-            map_put(ir->arena, &gatherer.held, statement->var, statement);
-            ir_emit(ir, &gatherer.out, checks_of_alloc(facts, statement));
-        } else {
-            walk(statement, let_go, &gatherer);
-            VEC_PUSH(ir->arena, &gatherer.out, statement);
-        }
-        facts_learn(facts, statement);
-    }
-    return gatherer.out;
-}
-
-const Node *gather_temporaries(Module *ir, const Function *function)
-{
-    if (!is_longer_than(function->body, NESTS_TO_FUSE))
-        return function->body;
-    NodeList statements = delay_allocs(ir, function);
-    /* A handle may outlive the last use of its buffer's name. */
-    if (find_unknown_effect(ir->arena, function->body))
-        return ir_block_of(ir, &statements);
-    Gatherer backward = {.ir = ir};
-    while (statements.count > 0) {
-        const Node *statement = statements.items[--statements.count];
-        if (statement->op == OP_FREE) {
-            map_put(ir->arena, &backward.held, statement->args[0]->var, statement);
-            continue;
-        }
-        /* A buffer that is only freed needs no memory. */
-        if (statement->op == OP_ALLOC && map_get(&backward.held, statement->var))
-            continue;
-        walk(statement, let_go, &backward);
-        VEC_PUSH(ir->arena, &backward.out, statement);
-    }
-    while (backward.out.count > 0)
-        VEC_PUSH(ir->arena, &statements, backward.out.items[--backward.out.count]);
-    return ir_block_of(ir, &statements);
 }

@@ -6,6 +6,9 @@
 
 #include "transform/schedule/scheduler.h"
 
+/* Whether the body has more nests, or as much code as more would have. */
+bool is_longer_than(const Node *body, size_t nests);
+
 /* Narrows the body to its first `nests` nests, if it has more. */
 void focus_open(Scheduler *scheduler, size_t nests);
 
@@ -59,9 +62,5 @@ Facts *focus_facts(const Scheduler *scheduler);
 
 /* Adds the buffers that the body uses and that are declared before it. */
 void focus_add_shapes(const Scheduler *scheduler, Map *shapes);
-
-/* The body, in which, if it is long, each temporary lives from its first use to its last. So it is
- * within one focus if those are. */
-const Node *gather_temporaries(Module *ir, const Function *function);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "analysis/prove.h"
 #include "ir/arith.h"
+#include "transform/schedule/obstacle.h"
 #include "transform/simplify.h"
 
 enum {

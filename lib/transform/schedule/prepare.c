@@ -4,6 +4,7 @@
 #include "transform/inline.h"
 #include "transform/jumps.h"
 #include "transform/schedule/focus.h"
+#include "transform/schedule/nest.h"
 
 static const Node *straighten(void *context, const Node *node);
 
@@ -47,6 +48,69 @@ static const Node *straighten(void *context, const Node *node)
     if (node->op == OP_IF && node->args[1]->count == 0 && !type_is_vector(node->args[0]->type))
         return ir_if(ir, logic_not(ir, node->args[0]), node->args[2], NULL);
     return node->op == OP_FOR ? peel_first(ir, remove_continues(ir, node)) : node;
+}
+
+typedef struct Gatherer {
+    Module *ir;
+    Map held;     /* an `alloc` or a `free` for each buffer, until a statement uses that */
+    NodeList out; /* in the order of the walk */
+} Gatherer;
+
+static bool let_go(void *context, const Node *node)
+{
+    Gatherer *gatherer = context;
+    const Node *held = node->op == OP_BUFFER ? map_get(&gatherer->held, node->var) : NULL;
+    if (held) {
+        VEC_PUSH(gatherer->ir->arena, &gatherer->out, held);
+        map_put(gatherer->ir->arena, &gatherer->held, node->var, NULL);
+    }
+    return true;
+}
+
+static NodeList delay_allocs(Module *ir, const Function *function)
+{
+    Gatherer gatherer = {.ir = ir};
+    Facts *facts = facts_new(ir, function);
+    EACH_OPERAND(at, function->body) {
+        const Node *statement = *at;
+        if (statement->op == OP_ALLOC && statement->choice <= SPACE_STACK) {
+            map_put(ir->arena, &gatherer.held, statement->var, statement);
+            ir_emit(ir, &gatherer.out, checks_of_alloc(facts, statement));
+        } else {
+            walk(statement, let_go, &gatherer);
+            VEC_PUSH(ir->arena, &gatherer.out, statement);
+        }
+        facts_learn(facts, statement);
+    }
+    return gatherer.out;
+}
+
+/* The body, in which, if it is long, each temporary lives from its first use to its last. So it is
+ * within one focus if those are. */
+static const Node *gather_temporaries(Module *ir, const Function *function)
+{
+    if (!is_longer_than(function->body, NESTS_TO_FUSE))
+        return function->body;
+    NodeList statements = delay_allocs(ir, function);
+    /* A handle may outlive the last use of its buffer's name. */
+    if (find_unknown_effect(ir->arena, function->body))
+        return ir_block_of(ir, &statements);
+    Gatherer backward = {.ir = ir};
+    while (statements.count > 0) {
+        const Node *statement = statements.items[--statements.count];
+        if (statement->op == OP_FREE) {
+            map_put(ir->arena, &backward.held, statement->args[0]->var, statement);
+            continue;
+        }
+        /* A buffer that is only freed needs no memory. */
+        if (statement->op == OP_ALLOC && map_get(&backward.held, statement->var))
+            continue;
+        walk(statement, let_go, &backward);
+        VEC_PUSH(ir->arena, &backward.out, statement);
+    }
+    while (backward.out.count > 0)
+        VEC_PUSH(ir->arena, &statements, backward.out.items[--backward.out.count]);
+    return ir_block_of(ir, &statements);
 }
 
 const Node *prepare_body(const PassRun *run, Function function)

@@ -111,6 +111,16 @@ PRIMITIVES(X)
 /* Runs the primitive, and adds the step to the script. Gives the request, or NULL if refused. */
 const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Request *request);
 
+/* What two of the steps look for, which tells the optimizer where to try them. */
+
+/* fuse.c: the loop that stands alone under an `if` right after a statement, if the two can be
+ * fused there. */
+const Node *guarded_loop_after(Module *ir, const Node *block, size_t position);
+
+/* unflatten.c: the `n` of the shortest `i % n` in the loop over `i` that is the same throughout; or
+ * NULL. */
+const Node *find_row_length(Module *ir, const Node *loop);
+
 /* Lets the optimizer take back steps. */
 typedef struct Checkpoint {
     const Node *body;

@@ -3,6 +3,7 @@
 
 #include "analysis/prove.h"
 #include "ir/arith.h"
+#include "transform/schedule/layout.h"
 
 /* In a window that slides one way, an element is dead by the time that its place is needed. */
 static bool roll(const Temporary *temporary, const Node *loop, Layout *layout)

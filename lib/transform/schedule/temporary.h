@@ -1,19 +1,9 @@
-/* What the steps that move code past other code, or change a temporary buffer, have in common. */
+/* What the steps that change a temporary buffer have in common. */
 #ifndef TIRC_TRANSFORM_SCHEDULE_TEMPORARY_H
 #define TIRC_TRANSFORM_SCHEDULE_TEMPORARY_H
 
 #include "analysis/region.h"
 #include "transform/schedule/scheduler.h"
-
-/* Why two statements must keep their order: `later`, in the second, needs `earlier` to be done. */
-typedef struct Obstacle {
-    const Node *earlier, *later; /* NULL if there is none */
-    const Var *var;              /* NULL if one of them jumps, or has unknown effects */
-} Obstacle;
-
-/* `facts` hold before both. */
-Obstacle find_obstacle(Facts *facts, const Node *first, const Node *second);
-bool refuse_obstacle(Scheduler *scheduler, const Obstacle *obstacle);
 
 /* A buffer from `alloc` that is only loaded and stored, one element at a time. */
 typedef struct Temporary {
@@ -61,40 +51,5 @@ bool lies_between(Facts *facts, const Node *subscript, const Node *first, const 
 
 /* Makes explicit each check against the present shape that is not proved to pass. */
 const Node *keep_checks(Scheduler *scheduler, const Temporary *temporary, const Node *code);
-
-/* The part of a temporary that is stored. */
-typedef struct Layout {
-    Module *ir;
-    const Var *buffer;
-    const Node *extents[MAX_RANK];
-    const Node *bases[MAX_RANK]; /* the subscript that is stored first; NULL in one that rolls */
-} Layout;
-
-Layout whole_layout(const Temporary *temporary);
-
-/* Keeps only an interval of a dimension. With `rolls`, that may move, and wraps around. */
-void narrow_layout(Facts *facts, Layout *layout, unsigned dimension, const Interval *interval,
-                   bool rolls);
-
-/* A new `alloc` for the buffer, and then the code with its subscripts changed to suit. */
-const Node *apply_layout(const Temporary *temporary, const Layout *layout, const Node *code);
-
-/* How two loops line up: iteration i of the second needs those of the first up to i + shift. */
-typedef struct Alignment {
-    Poly shift;
-    bool is_linked;     /* one writes a buffer that the other uses */
-    bool is_found;      /* the subscripts of each such buffer move alike */
-    bool is_one_to_one; /* and it has nothing to do with any other iteration of the first */
-} Alignment;
-
-/* A guess, for fuse to prove. `facts` hold before the second. */
-Alignment align_loops(Facts *facts, const Node *first, const Node *second);
-
-/* The loop that stands alone under an `if` right after a statement, if the two can be fused there.
- */
-const Node *guarded_loop_after(Module *ir, const Node *block, size_t position);
-
-/* The `n` of the shortest `i % n` in the loop over `i` that is the same throughout; or NULL. */
-const Node *find_row_length(Module *ir, const Node *loop);
 
 #endif

@@ -1,5 +1,5 @@
 /* unflatten(loop): a loop that takes its variable apart, as f / n and f % n, becomes two. */
-#include "transform/schedule/temporary.h"
+#include "transform/schedule/scheduler.h"
 
 #include "analysis/prove.h"
 #include "ir/arith.h"

@@ -18,19 +18,6 @@ typedef struct Argument {
     Window *window;
 } Argument;
 
-static const Node *fold_node(void *ir, const Node *node)
-{
-    return fold(ir, node);
-}
-
-const Node *fold_constants(Module *ir, const Node *node)
-{
-    Span span = ir->span;
-    node = rewrite_upward(ir, node, fold_node, ir);
-    ir->span = span;
-    return node;
-}
-
 static const Node *shape_like(Module *ir, const Node *view, size_t count, const Node *const *args)
 {
     const Var *named = view_buffer(view);
@@ -76,8 +63,8 @@ static void take_slice(const Binder *binder, const Node *slice, Argument *argume
         check_cut(binder, slice, d, start, end, whole->args[d]);
         argument->offset = index_add(ir, argument->offset, index_mul(ir, start, stride));
         if (!cut.is_point) {
-            layout[kept] = fold_constants(ir, index_sub(ir, end, start));
-            layout[rank + kept++] = fold_constants(ir, stride);
+            layout[kept] = fold_tree(ir, index_sub(ir, end, start));
+            layout[rank + kept++] = fold_tree(ir, stride);
         }
     }
     window_slice(ir, argument->window, slice);
@@ -144,7 +131,7 @@ static void take_argument(const Binder *binder, const Node *view, Argument *argu
     ir->span = view->span;
     for (size_t i = 1; i < view->count; i++)
         view = ir_with_arg(ir, view, i,
-                           ir_bind(ir, binder->out, "bound", fold_constants(ir, view->args[i])));
+                           ir_bind(ir, binder->out, "bound", fold_tree(ir, view->args[i])));
     (view->op == OP_SLICE ? take_slice : take_reshape)(binder, view, argument);
 }
 

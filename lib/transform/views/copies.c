@@ -2,6 +2,8 @@
  * The callee's sizes become scalar parameters, or constants. Calls that look alike share a copy. */
 #include "transform/views/views.h"
 
+#include "transform/fold.h"
+
 #include <inttypes.h>
 
 enum {
@@ -36,7 +38,7 @@ static const Node *pass_value(Copier *copier, const char *name, const Node *valu
 static const Node *pass_size(Copier *copier, const char *name, const Node *value)
 {
     int64_t constant;
-    value = fold_constants(copier->ir, value);
+    value = fold_tree(copier->ir, value);
     if (value->op == OP_MUL && !copier->recurses) {
         text_add(&copier->key, " *");
         const Node *left = pass_size(copier, name, value->args[0]);

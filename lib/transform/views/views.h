@@ -26,8 +26,6 @@ typedef struct Window {
     Box inner;
 } Window;
 
-const Node *fold_constants(Module *ir, const Node *node);
-
 /* window.c. A `shape` is the declaration that has the view's own dimensions. */
 Window window_of(Module *ir, const Node *buffer);
 void window_slice(Module *ir, Window *window, const Node *slice);

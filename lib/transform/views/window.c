@@ -75,7 +75,7 @@ static unsigned count_factors(Module *ir, unsigned count, const Node *const *dim
                               const Node *extent)
 {
     for (unsigned factors = 1; factors <= count; factors++)
-        if (node_equal(fold_constants(ir, index_product(ir, factors, dimensions + count - factors)),
+        if (node_equal(fold_tree(ir, index_product(ir, factors, dimensions + count - factors)),
                        extent))
             return factors;
     return 0;
