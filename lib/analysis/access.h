@@ -1,5 +1,5 @@
-/* What a piece of code touches: its buffer accesses, each with what leads to it, and its changes.
- */
+/* What a piece of code touches: its buffer accesses, each with what leads to it, and its
+ * changes. */
 #ifndef TIRC_ANALYSIS_ACCESS_H
 #define TIRC_ANALYSIS_ACCESS_H
 

@@ -23,8 +23,8 @@ static inline bool is_ruled_out(Dependence dependence)
 Dependence find_dependence(Facts *facts, const Node *loop, unsigned lanes, bool wants_example);
 
 /* The same for any order, on `only` that buffer unless it is NULL, and with no guard that uses a
- * key of `unknown_before`. Two accesses in one `part` are taken not to race, as a launch promises.
- */
+ * key of `unknown_before`. Two accesses in one `part` are taken not to race, as a launch
+ * promises. */
 Dependence find_race(Facts *facts, const Node *loop, const Var *only, const Map *unknown_before);
 
 /* Which pairs of accesses a change to a loop would put in the other order. */

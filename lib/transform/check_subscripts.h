@@ -1,5 +1,5 @@
-/* The checks of subscripts, for code that changes a buffer's shape before they may have been made.
- */
+/* The checks of subscripts, for code that changes a buffer's shape before they may have been
+ * made. */
 #ifndef TIRC_TRANSFORM_CHECK_SUBSCRIPTS_H
 #define TIRC_TRANSFORM_CHECK_SUBSCRIPTS_H
 

@@ -415,8 +415,8 @@ static bool expands(const Expander *expander, const Node *node)
            (node->op == OP_EXP || node->op == OP_LOG);
 }
 
-/* Most CPUs convert 64-bit lanes one by one, but the loop counters that are cast are mostly small.
- */
+/* Most CPUs convert 64-bit lanes one by one, but the loop counters that are cast are mostly
+ * small. */
 static const Node *convert_ramp(Module *ir, const Node *cast)
 {
     const Node *ramp = cast->args[0];

@@ -233,8 +233,8 @@ static const Node *visit(void *context, const Node *node)
     bool is_proved =
         is_asked && (is_optional ? prove_optional : prove_parallel)(spreader, node, &job);
     bool spreads = is_proved && !spreader->only_proves;
-    /* A schedule may offer an inner loop too, which has the threads if this one is a single chunk.
-     */
+    /* A schedule may offer an inner loop too, which has the threads if this one is a single
+     * chunk. */
     bool nests = spreads && loop_attribute(node, "optional");
     Spreader inner = *spreader;
     inner.only_proves |= is_spread(node) && !nests;

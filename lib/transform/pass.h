@@ -49,7 +49,7 @@ static inline Span request_span(const Node *loop)
     return flag ? flag->span : loop->span;
 }
 
-/* Each is defined in the file of its name. */
+/* Each is defined in the file of its name, or in the folder of its parts. */
 // clang-format off
 #define PASSES(X) \
     X(lower_blocks) \

@@ -193,8 +193,7 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
     PipelineSteps listed = {0};
     const char *error = read_steps(builder->arena, list, &listed);
     VEC_EACH(step, &listed) {
-        bool optional = !required;
-        if (optional && has_pass(&builder->disabled, step->pass))
+        if (!required && has_pass(&builder->disabled, step->pass))
             continue;
         /* No other pass knows schedule blocks. */
         if (steps->count == 0 && step->pass != &pass_lower_blocks)
@@ -208,12 +207,12 @@ static const char *add_passes(Builder *builder, const char *list, bool required)
         if (required && runs_once && has_pass(steps, step->pass))
             continue;
         /* Once subscripts are flat, it is too late to check each against its dimension. */
-        bool needs_checks = step->pass == &pass_flatten || step->pass == &pass_predicate;
+        bool must_follow_checks = step->pass == &pass_flatten || step->pass == &pass_predicate;
         /* And once loops are tiled, a device's host can no longer test them. */
-        needs_checks |=
+        must_follow_checks |=
             step->pass == &pass_offload && builder->pipeline->target->kind == TARGET_GPU;
         const PipelineOptions *options = &builder->pipeline->options;
-        if (needs_checks && !builder->is_checked && (options->lower || options->runs) &&
+        if (must_follow_checks && !builder->is_checked && (options->lower || options->runs) &&
             !has_pass(steps, &pass_check_subscripts))
             VEC_PUSH(builder->arena, steps, (PipelineStep){.pass = &pass_check_subscripts});
         VEC_PUSH(builder->arena, steps, *step);

@@ -1,6 +1,6 @@
 /* Turns vector conditions into explicit masks. Loads and stores take the mask; divisions and checks
- * get harmless operands in the idle lanes; what cannot be masked runs only if some lane is active.
- */
+ * get harmless operands in the idle lanes; what cannot be masked runs only if some lane is
+ * active. */
 #include "transform/pass.h"
 
 enum {

@@ -8,27 +8,27 @@
 #include "transform/mapping.h"
 
 /* A pair of ranges, with the clones made for it. */
-typedef struct View {
+typedef struct Remapping {
     const Node *part; /* with no body */
     NodeList inputs;  /* the variables in its ranges, which a clone takes as parameters */
     Map clones;       /* for each callee; itself if it needs none */
-} View;
+} Remapping;
 
 /* A part's body, or a clone's. */
 typedef struct Scope {
     Module *ir;
     const Function *kernel;
-    View *view;
-    const NodeList *inputs; /* what stands for the view's inputs here */
+    Remapping *remapping;
+    const NodeList *inputs; /* what stands for the remapping's inputs here */
     Place whole;
     Mapped mapped;
     NodeList prologue;
 } Scope;
 
-static Scope enter(Module *ir, const Function *kernel, View *view, const Node *part,
+static Scope enter(Module *ir, const Function *kernel, Remapping *remapping, const Node *part,
                    const NodeList *inputs)
 {
-    Scope scope = {ir, kernel, view, inputs, .whole = place_in(ir, part->args[1])};
+    Scope scope = {ir, kernel, remapping, inputs, .whole = place_in(ir, part->args[1])};
     for (unsigned d = 0; d < scope.whole.rank; d++) {
         place_row(&scope.whole, OP_GLOBAL_ID)[d] = ir_ask(ir, OP_GLOBAL_ID, d);
         place_row(&scope.whole, OP_LOCAL_ID)[d] = ir_ask(ir, OP_LOCAL_ID, d);
@@ -86,19 +86,20 @@ static const Node *remap_node(void *context, const Node *node)
 static const Function *remap_callee(const Scope *scope, const Function *callee)
 {
     Module *ir = scope->ir;
-    View *view = scope->view;
-    const Function *known = map_get(&view->clones, callee);
+    Remapping *remapping = scope->remapping;
+    const Function *known = map_get(&remapping->clones, callee);
     if (known || !callee->body)
         return known ? known : callee;
     Map renamed = {0};
     Function *clone = ir_clone_function(ir, callee, &renamed);
     NodeList inputs = {0};
-    VEC_EACH(input, &view->inputs) {
+    VEC_EACH(input, &remapping->inputs) {
         const Node *param = ir_clone(ir, ir_param(ir, (*input)->var, 0, NULL), &renamed);
         VEC_PUSH(ir->arena, &clone->params, param);
         VEC_PUSH(ir->arena, &inputs, ir_ref(ir, param->var));
     }
-    Scope inner = enter(ir, scope->kernel, view, ir_clone(ir, view->part, &renamed), &inputs);
+    Scope inner =
+        enter(ir, scope->kernel, remapping, ir_clone(ir, remapping->part, &renamed), &inputs);
     const Node *body = rewrite_upward(ir, clone->body, remap_node, &inner);
     bool differs = body != clone->body;
     if (differs) {
@@ -106,27 +107,27 @@ static const Function *remap_callee(const Scope *scope, const Function *callee)
         clone->name = arena_printf(ir->arena, "%s_remapped", callee->name);
         module_insert(ir, clone, scope->kernel);
     }
-    map_put(ir->arena, &view->clones, callee, differs ? clone : callee);
+    map_put(ir->arena, &remapping->clones, callee, differs ? clone : callee);
     return differs ? clone : callee;
 }
 
-static View *find_view(Module *ir, Map *views, const Node *part)
+static Remapping *find_remapping(Module *ir, Map *remappings, const Node *part)
 {
     part = ir_with_arg(ir, part, 2, ir_nothing(ir));
-    View *view = node_map_get(views, part);
-    if (!view) {
-        view = ARENA_NEW(ir->arena, View, 1);
-        *view = (View){.part = part, .inputs = collect_free_variables(ir, part)};
-        node_map_put(ir->arena, views, part, view);
+    Remapping *remapping = node_map_get(remappings, part);
+    if (!remapping) {
+        remapping = ARENA_NEW(ir->arena, Remapping, 1);
+        *remapping = (Remapping){.part = part, .inputs = collect_free_variables(ir, part)};
+        node_map_put(ir->arena, remappings, part, remapping);
     }
-    return view;
+    return remapping;
 }
 
-static const Node *remap_part(Module *ir, const Function *kernel, Map *views, const Node *part)
+static const Node *remap_part(Module *ir, const Function *kernel, Map *remappings, const Node *part)
 {
     ir->span = part->span;
-    View *view = find_view(ir, views, part);
-    Scope scope = enter(ir, kernel, view, part, &view->inputs);
+    Remapping *remapping = find_remapping(ir, remappings, part);
+    Scope scope = enter(ir, kernel, remapping, part, &remapping->inputs);
     const Node *body =
         rewrite_upward(ir, remove_jumps(ir, part->args[2], OP_RETURN, NULL), remap_node, &scope);
     ir->span = part->span;
@@ -139,11 +140,11 @@ const Node *remap_kernel(const PassRun *run, const Function *kernel)
 {
     if (kernel->kind != FUNCTION_KERNEL || !node_find_op(kernel->body, OP_PART))
         return kernel->body;
-    Map views = {0};
+    Map remappings = {0};
     NodeList out = {0};
     EACH_OPERAND(statement, kernel->body)
         ir_emit(run->ir, &out,
-                (*statement)->op == OP_PART ? remap_part(run->ir, kernel, &views, *statement)
+                (*statement)->op == OP_PART ? remap_part(run->ir, kernel, &remappings, *statement)
                                             : *statement);
     return ir_block_of(run->ir, &out);
 }

@@ -99,10 +99,10 @@ static bool rests_on_check(Simplifier *simplifier, const Node *node)
     return !prove_nonzero(simplifier->facts, &divisor);
 }
 
-static bool would_lose_error(Simplifier *simplifier, const Node *old, const Node *new)
+static bool would_lose_error(Simplifier *simplifier, const Node *before, const Node *after)
 {
-    return new != old &&node_uses_any(old, &simplifier->unproved) &&
-           rests_on_check(simplifier, old) && !rests_on_check(simplifier, new);
+    return after != before && node_uses_any(before, &simplifier->unproved) &&
+           rests_on_check(simplifier, before) && !rests_on_check(simplifier, after);
 }
 
 static const Node *simplify_with_facts(Simplifier *simplifier, const Node *node)

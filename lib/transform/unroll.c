@@ -13,7 +13,7 @@ enum {
 enum {
     MOST_NODES = 100000, /* that requests may add to one function */
     MOST_UNASKED_NODES = 160,
-    MOST_FOLDED_NODES = 1000 /* a `let` counts at each use */
+    MOST_EVALUATED_NODES = 1000 /* a `let` counts at each use */
 };
 
 typedef struct Unroller {
@@ -30,18 +30,18 @@ typedef struct Trips {
 
 static const Node *unroll_node(void *context, const Node *node);
 
-static bool fold(const Facts *facts, const Node *node, int *nodes_left, Scalar *value)
+static bool evaluate(const Facts *facts, const Node *node, int *nodes_left, Scalar *value)
 {
     if (--*nodes_left < 0)
         return false;
     if (node->op == OP_VAR && facts_definition(facts, node->var))
-        return fold(facts, facts_definition(facts, node->var), nodes_left, value);
+        return evaluate(facts, facts_definition(facts, node->var), nodes_left, value);
     *value = node->value;
     if (!op_is_scalar(node->op) && node->op != OP_CAST && node->op != OP_CHOOSE)
         return node->op == OP_CONST;
     Scalar operands[3] = {0};
     for (size_t i = 0; i < node->count; i++)
-        if (!fold(facts, node->args[i], nodes_left, &operands[i]))
+        if (!evaluate(facts, node->args[i], nodes_left, &operands[i]))
             return false;
     Kind kind = node->args[0]->type.kind;
     if (op_is_scalar(node->op))
@@ -51,12 +51,13 @@ static bool fold(const Facts *facts, const Node *node, int *nodes_left, Scalar *
     return true;
 }
 
-/* What is left of a polynomial, like `16 / 4`, is folded here: no simplifier runs at -O0. */
+/* What is left of a polynomial, like `16 / 4`, is evaluated here: no simplifier runs at -O0. */
 static bool is_constant(const Facts *facts, Poly poly, int64_t *value)
 {
-    int nodes_left = MOST_FOLDED_NODES;
+    int nodes_left = MOST_EVALUATED_NODES;
     return poly_is_constant(&poly, value) ||
-           (poly.valid && fold(facts, poly_build(facts->ir, &poly), &nodes_left, (Scalar *)value));
+           (poly.valid &&
+            evaluate(facts, poly_build(facts->ir, &poly), &nodes_left, (Scalar *)value));
 }
 
 /* Returns NULL, or why the trips are not known. */

@@ -50,8 +50,8 @@ static void learn_first(Estimator *estimator, const Node *declaration)
                                                  : NULL);
 }
 
-/* The first tile is as long as any. Any other loop that starts at an unknown place may start at 0.
- */
+/* The first tile is as long as any. Any other loop that starts at an unknown place may start at
+ * 0. */
 static const Node *estimate_extent(Estimator *estimator, const Node *range)
 {
     Module *ir = estimator->ir;

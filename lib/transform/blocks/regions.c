@@ -70,8 +70,8 @@ static Interval touched_by(const Survey *survey, const Node *access, unsigned d)
     return lanes;
 }
 
-/* An access that leaves its buffer fails, so a region need reach no further than the buffer does.
- */
+/* An access that leaves its buffer fails, so a region need reach no further than the buffer
+ * does. */
 static bool is_inside(const Survey *survey, const Node *access, const Node *region)
 {
     const Var *buffer = region->args[0]->var;

@@ -56,8 +56,8 @@ static bool moves(const void *context, const Node *node)
                                          : alloc_bytes(node) > LARGEST_PRIVATE_BYTES);
 }
 
-/* A loop's shared buffer is new in each iteration, but its memory is not: all must be done with it.
- */
+/* A loop's shared buffer is new in each iteration, but its memory is not: all must be done with
+ * it. */
 static const Node *place_alloc(Placer *placer, const Node *alloc)
 {
     Module *ir = placer->run->ir;

@@ -9,6 +9,10 @@
 #include "transform/jumps.h"
 #include "transform/remap.h"
 
+enum {
+    OPTION_DIVIDE
+};
+
 typedef struct Fuser {
     const PassRun *run;
     const Function *host;
@@ -148,13 +152,14 @@ static size_t next_launch(const Node *block, size_t at)
     return at < block->count && block->args[at]->op == OP_LAUNCH ? at : 0;
 }
 
-/* The longest chain from the launch at `first`. What its statements establish stays in the facts.
- */
+/* The longest chain from the launch at `first`. What its statements establish stays in the
+ * facts. */
 static Chain grow_chain(Fuser *fuser, const Node *block, size_t first)
 {
     Module *ir = fuser->run->ir;
-    Chain chain = {.fusion = {.facts = fuser->facts, .may_divide = fuser->run->options[0]},
-                   .end = first};
+    Chain chain = {
+        .fusion = {.facts = fuser->facts, .may_divide = fuser->run->options[OPTION_DIVIDE]},
+        .end = first};
     for (size_t at = first;;) {
         Chain longer = chain;
         FactsMark mark = facts_mark(fuser->facts);
@@ -251,8 +256,8 @@ static NodeList allocs_taken(Arena *arena, const Fusion *fusion, const Map *allo
     return taken;
 }
 
-/* The statement that stands for the chain's launches, or NULL. Records the buffers that it drops.
- */
+/* The statement that stands for the chain's launches, or NULL. Records the buffers that it
+ * drops. */
 static const Node *fuse_chain(Fuser *fuser, Chain *chain, const Map *allocs, Map *dropped)
 {
     Module *ir = fuser->run->ir;
@@ -281,7 +286,7 @@ static const Node *fuse_chain(Fuser *fuser, Chain *chain, const Map *allocs, Map
 }
 
 /* A dropped `alloc` leaves only its check. */
-static const Node *tidy(Fuser *fuser, const NodeList *statements, const Map *dropped)
+static const Node *drop_allocs(Fuser *fuser, const NodeList *statements, const Map *dropped)
 {
     Module *ir = fuser->run->ir;
     NodeList out = {0};
@@ -334,7 +339,7 @@ static const Node *fuse_block(Fuser *fuser, const Node *block)
         facts_learn(fuser->facts, block->args[at++]);
     }
     facts_forget(fuser->facts, outside);
-    return tidy(fuser, &out, &dropped);
+    return drop_allocs(fuser, &out, &dropped);
 }
 
 static const Node *visit(void *context, const Node *node)

@@ -1,5 +1,6 @@
-/* The parts of `fuse`: range.c picks the fused range, legality.c proves it safe, temporaries.c
- * moves buffers into the kernel, kernel.c writes the kernel, and fuse.c finds what to join. */
+/* The parts of `fuse`: range.c picks the fused range, nest.c writes it as loops, legality.c proves
+ * it safe, temporaries.c moves buffers into the kernel, kernel.c writes the kernel, and fuse.c
+ * finds what to join. */
 #ifndef TIRC_TRANSFORM_FUSE_FUSE_H
 #define TIRC_TRANSFORM_FUSE_FUSE_H
 

@@ -189,8 +189,7 @@ Obstacle plan_fusion(Fusion *fusion)
                                      {ALIGN_POSITIONS, true}, {ALIGN_POSITIONS, false}};
     const Layout *tested = NULL;
     Obstacle first = {0};
-    for (const Layout *layout = layouts; layout < layouts + sizeof layouts / sizeof *layouts;
-         layout++) {
+    for (const Layout *layout = layouts; layout < layouts + COUNT_OF(layouts); layout++) {
         if (!is_worth_trying(fusion, *layout))
             continue;
         FactsMark mark = facts_mark(fusion->facts);

@@ -8,6 +8,7 @@
 enum {
     TYPICAL_SIZE = 256,
     TYPICAL_THREADS = 4,
+    TYPICAL_LANES = SCALAR_PRICE,
     PRICE_STORE = 2,
     PRICE_SCATTERED = 4, /* times that of a contiguous access */
     PRICE_DIVIDE_BY_CONSTANT = 2,
@@ -88,7 +89,7 @@ static bool recall_freedom(Planner *planner, const Node *loop, unsigned lanes)
 
 bool can_vectorize(Planner *planner, const Node *loop)
 {
-    return recall_freedom(planner, loop, SCALAR_PRICE);
+    return recall_freedom(planner, loop, TYPICAL_LANES);
 }
 
 bool can_use_threads(Planner *planner, const Node *loop)

@@ -245,7 +245,7 @@ static void look_around(Pair *pair)
     pair->alignment = align_loops(pair->site.facts, pair->first, pair->second);
 }
 
-static bool has_request(const void *context, const Node *node)
+static bool is_parallel_loop(const void *context, const Node *node)
 {
     (void)context;
     return node->op == OP_FOR && node->choice == LOOP_PARALLEL;
@@ -261,8 +261,8 @@ static bool join(Pair *pair)
     /* A wrong request must still be an error, and threads must not start once for each row. */
     if ((first->choice == LOOP_PARALLEL && !can_use_threads(planner, first)) ||
         second->choice > LOOP_PARALLEL || first->choice > LOOP_PARALLEL ||
-        node_find(first->args[1], has_request, NULL) ||
-        node_find(second->args[1], has_request, NULL))
+        node_find(first->args[1], is_parallel_loop, NULL) ||
+        node_find(second->args[1], is_parallel_loop, NULL))
         return decline(pair, "a loop has a request of its own");
     look_around(pair);
     if (planner->run->target->kind == TARGET_GPU || awaits_tiling(planner, first) ||

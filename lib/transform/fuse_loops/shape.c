@@ -38,8 +38,8 @@ typedef struct Tracer {
     bool is_found;
 } Tracer;
 
-/* Two operands meet in a reduction, and each is used again along a loop that the other moves with.
- */
+/* Two operands meet in a reduction, and each is used again along a loop that the other moves
+ * with. */
 static bool is_contraction(const Tracer *tracer, Loops reduced)
 {
     VEC_EACH(moving, &tracer->loads)

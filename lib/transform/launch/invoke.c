@@ -1,6 +1,6 @@
 /* An invoke_simd's lanes travel through shared buffers, to and from the first member of the
- * sub-group, which makes the call. As in subgroups.c, not every sub-group need reach the barriers.
- */
+ * sub-group, which makes the call. As in subgroups.c, not every sub-group need reach the
+ * barriers. */
 #include "transform/launch/launch.h"
 
 typedef struct Invoker {

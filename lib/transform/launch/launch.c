@@ -67,8 +67,8 @@ static const Node *answer_builtin(void *context, const Node *node)
     return ir_nothing(ir);
 }
 
-/* What is the same in the whole launch moves out, where shapes and the size of a chunk can use it.
- */
+/* What is the same in the whole launch moves out, where shapes and the size of a chunk can use
+ * it. */
 static const Node *lift_constants(Launch *launch, const Node *body, NodeList *out)
 {
     Module *ir = launch->ir;

@@ -5,7 +5,7 @@
 
 enum {
     SHORT_STRIDE = 4,
-    LETS_FOLLOWED = 12
+    MOST_NAMES_FOLLOWED = MAX_NODE_DEPTH / 12 /* which bounds the recursion */
 };
 
 static bool add_access(void *context, const Node *node)
@@ -44,8 +44,7 @@ static bool depends(const Nest *nest, const Node *node, const Var *var, Map *see
     if (node->op == OP_VAR && node->var != var) {
         const Node *value = map_get(seen, node->var) ? NULL : map_get(&nest->values, node->var);
         map_put(nest->scheduler->ir->arena, seen, node->var, node);
-        return value &&
-               (seen->count > MAX_NODE_DEPTH / LETS_FOLLOWED || depends(nest, value, var, seen));
+        return value && (seen->count > MOST_NAMES_FOLLOWED || depends(nest, value, var, seen));
     }
     EACH_OPERAND(operand, node)
         if (depends(nest, *operand, var, seen))

@@ -152,8 +152,8 @@ static bool arrange_loops(Tiler *tiler, const Facts *facts)
     LoopList reductions = {0};
     VEC_EACH(loop, &tiler->contraction.reductions)
         add_loop(scheduler, &reductions, loop_var(*loop));
-    for (size_t i = 0; i < tiler->outer.count; i++)
-        add_loop(scheduler, &order, tiler->outer.items[i]);
+    VEC_EACH(loop, &tiler->outer)
+        add_loop(scheduler, &order, *loop);
     add_loop(scheduler, &order, tiler->row);
     add_loop(scheduler, &order, tiler->column);
     if (!made[0] || !made[1] || !reorder_as(tiler, &order, &reductions, NULL, NULL))

@@ -110,8 +110,7 @@ static void collect(Fetcher *fetcher, const Node *node)
 }
 
 /* Past the last iteration, a lone prefetch runs on into what follows, but loops could be any
- * length.
- */
+ * length. */
 static const Node *fetch_ahead(const Fetcher *fetcher, const Node *range, int64_t distance)
 {
     Scheduler *scheduler = fetcher->scheduler;

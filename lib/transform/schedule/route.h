@@ -13,7 +13,7 @@ typedef struct Route {
     Module *ir;
     Site top;
     Changes changes;
-    NodeList steps;  /* for wrap_in_steps. A loop that may not run comes after its test. */
+    NodeList steps;  /* for wrap_in_steps */
     Map loops_of;    /* the counters are LoopSets: what each variable of the way depends on */
     NodeList kept;   /* the steps that the copy needs */
     NodeList ranges; /* of its loops */

@@ -188,24 +188,19 @@ const Node *copy_renamed(Scheduler *scheduler, const Node *code, const char *suf
                           &(Renamer){scheduler, suffix});
 }
 
-static void begin_refusal(Scheduler *scheduler, const char *reason)
-{
-    diagnose(scheduler->diagnostics, SEVERITY_ERROR, scheduler->step->span, "cannot %s: %s",
-             scheduler->step->primitive, reason);
-}
-
-static const char *format_reason(Scheduler *scheduler, const char *format, va_list arguments)
+static void report_refusal(Scheduler *scheduler, const char *format, va_list arguments)
 {
     Text text = {.arena = scheduler->ir->arena};
     text_vprintf(&text, format, arguments);
-    return text_string(&text);
+    diagnose(scheduler->diagnostics, SEVERITY_ERROR, scheduler->step->span, "cannot %s: %s",
+             scheduler->step->primitive, text_string(&text));
 }
 
 bool refuse_step(Scheduler *scheduler, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    begin_refusal(scheduler, format_reason(scheduler, format, arguments));
+    report_refusal(scheduler, format, arguments);
     va_end(arguments);
     return false;
 }
@@ -214,7 +209,7 @@ bool refuse_step_for(Scheduler *scheduler, const Node *place, const char *format
 {
     va_list arguments;
     va_start(arguments, format);
-    begin_refusal(scheduler, format_reason(scheduler, format, arguments));
+    report_refusal(scheduler, format, arguments);
     va_end(arguments);
     diagnose(scheduler->diagnostics, SEVERITY_NOTE, place->span, "it is here");
     return false;

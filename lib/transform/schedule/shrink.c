@@ -82,9 +82,8 @@ static bool checks_subscript(const void *buffer, const Node *node)
     return accesses(node, buffer) && any_subscript_has(node, EFFECT_FAILS | EFFECTS_CALL);
 }
 
-/* The code with a variable for the one element. If it begins with a store, and all subscripts
- * are alike, that store's checks stand for the others. Else there must be none, or this gives NULL.
- */
+/* The code with a variable for the one element. If it begins with a store, and all subscripts are
+ * alike, that store's checks stand for the others. Else there must be none, or this gives NULL. */
 static const Node *scalarize(Module *ir, const Var *buffer, const Node *code, bool are_alike)
 {
     const Node *first = code->args[0];

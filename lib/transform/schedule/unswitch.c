@@ -25,8 +25,8 @@ static const Node *expand_lets(const Unswitcher *unswitcher, const Node *value)
     return value->size <= LARGEST_TEST ? value : NULL;
 }
 
-/* The condition for every iteration of the inner loops, as it can be tested before them; or NULL.
- */
+/* The condition for every iteration of the inner loops, as it can be tested before them; or
+ * NULL. */
 static const Node *in_all_iterations(const Unswitcher *unswitcher, const Node *condition)
 {
     Module *ir = unswitcher->ir;

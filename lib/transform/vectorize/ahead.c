@@ -1,5 +1,5 @@
-/* A heavy loop leaves memory idle, so it fetches the next row of each argument that
- * it reads. That pays most where a light loop is the first to read a row, as in a softmax. */
+/* A heavy loop leaves memory idle, so it fetches the next row of each argument that it reads.
+ * That pays most where a light loop is the first to read a row, as in a softmax. */
 #include "transform/vectorize/vectorize.h"
 
 #include "analysis/access.h"

@@ -59,8 +59,7 @@ typedef struct Sweep {
 const char *add_leg(Sweep *sweep, const Node *loop);
 
 /* The rest of the loops' block: before the first of them, and from there on. A lone loop needs
- * none.
- */
+ * none. */
 typedef struct Around {
     const Node *earlier, *later;
 } Around;
@@ -126,8 +125,8 @@ void report_sweep(const Sweep *sweep, Span span, const char *what, const char *o
 /* Gives each work-item of the kernels with no loop a vector, and changes their launches to suit. */
 void widen_streams(const PassRun *run);
 
-/* teams.c: stages each elastic kernel for a few sizes of work-group, of which the host picks one.
- */
+/* teams.c: stages each elastic kernel for a few sizes of work-group, of which the host picks
+ * one. */
 void size_teams(const PassRun *run);
 
 #endif

@@ -68,8 +68,8 @@ static bool keeps_registers_apart(const Planner *planner)
 }
 
 /* Whether running some iterations again changes nothing. One may read a buffer that the loop writes
- * only after all its own stores to it, as a fused consumer does, and if no other's can interfere.
- */
+ * only after all its own stores to it, as a fused consumer does, and if no other's can
+ * interfere. */
 static bool is_repeatable(const Planner *planner)
 {
     const Node *loop = planner->loop;
@@ -104,8 +104,8 @@ static unsigned main_lanes(const Planner *planner, unsigned lanes)
         while (target->kind != TARGET_VM && registers > 1 &&
                registers * pressure > REGISTER_PRESSURE)
             registers /= 2;
-        /* Each register has its own copy of a `while`'s variables, and all wait for the last lane.
-         */
+        /* Each register has its own copy of a `while`'s variables, and all wait for the last
+         * lane. */
         if (target->kind != TARGET_VM && registers > 2 && node_find_op(planner->loop, OP_WHILE))
             registers = 2;
     }

@@ -87,8 +87,8 @@ static const Node *find_launches(void *context, const Node *node)
     return node;
 }
 
-/* The kernel learns from its arguments what it does not know of the range that it was written for.
- */
+/* The kernel learns from its arguments what it does not know of the range that it was written
+ * for. */
 static const Node *narrow_launch(void *context, const Node *launch)
 {
     const Stream *stream = stream_of(context, launch);

@@ -244,8 +244,8 @@ static const Node *choose_from(Choice *choice, Function *whole, unsigned size)
                   : larger;
 }
 
-/* A buffer of the launch's own block, which nothing else names, holds nothing before or after it.
- */
+/* A buffer of the launch's own block, which nothing else names, holds nothing before or after
+ * it. */
 static bool is_scratch(const Sizer *sizer, const Node *block, const Node *argument)
 {
     EACH_OPERAND(statement, block)

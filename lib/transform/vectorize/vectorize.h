@@ -1,6 +1,6 @@
 /* The parts of the vectorizer: survey.c finds whether a loop can be widened, plan.c chooses the
- * widths, widen.c, guard.c, coast.c and partials.c rewrite a body for one width, and vectorize.c
- * puts the loops together. */
+ * widths, stagger.c and ahead.c ready the loop, widen.c, guard.c, coast.c and partials.c rewrite
+ * a body for one width, and vectorize.c puts the loops together. gpu.h has the parts for GPUs. */
 #ifndef TIRC_TRANSFORM_VECTORIZE_VECTORIZE_H
 #define TIRC_TRANSFORM_VECTORIZE_VECTORIZE_H
 

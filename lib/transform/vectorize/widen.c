@@ -87,8 +87,8 @@ static const Node *widen_under(Widener *widener, const Node *condition, bool hol
 static const Node *unguarded_test(const Widener *widener, const Node *condition, bool holds,
                                   const Node *arm)
 {
-    /* Each copy holds copies of its own guards, so a long chain of them would grow as its square.
-     */
+    /* Each copy holds copies of its own guards, so a long chain of them would grow as its
+     * square. */
     enum {
         DEEPEST_COPY = 4
     };

@@ -149,8 +149,8 @@ static const Function *make_copy(Copier *copier, const NodeList *sizes, const Wi
     for (size_t i = 0; i < copy->params.count; i++) {
         const Node *param = copy->params.items[i];
         if (windows[i].buffer) {
-            /* The caller has seen to this. It lets the checks against the whole buffer be proved.
-             */
+            /* The caller has seen to this. It lets the checks against the whole buffer be
+             * proved. */
             const char *message =
                 arena_printf(ir->arena, "the view '%s' is outside its buffer", param->var->name);
             ir_emit(ir, &body,

@@ -5,8 +5,7 @@
 #include "transform/pass.h"
 
 /* A part of an array: where it starts in each of the array's dimensions, and which of them it
- * keeps.
- */
+ * keeps. */
 typedef struct Box {
     unsigned rank;
     const Node *whole[MAX_RANK]; /* the array's dimensions */
@@ -61,8 +60,8 @@ typedef struct Lowerer {
 const Window *bind_views(Module *ir, const Scope *scope, const Node *call, NodeList *out,
                          Map *values);
 
-/* copies.c. The same call, of a copy of the callee that takes whole buffers; NULL after an error.
- */
+/* copies.c. The same call, of a copy of the callee that takes whole buffers; NULL after an
+ * error. */
 const Node *call_copy_for(Lowerer *lowerer, const Node *call, const Window *windows,
                           const Map *values);
 
