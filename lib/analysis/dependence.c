@@ -5,7 +5,6 @@
 #include "analysis/reduction.h"
 #include "analysis/solver.h"
 #include "ir/arith.h"
-#include "ir/print.h"
 
 /* A loop is not worth the time if it has more pairs of accesses, or more that need a close look. */
 enum {

@@ -4,7 +4,6 @@
 #include "transform/pass.h"
 
 #include "analysis/access.h"
-#include "analysis/prove.h"
 #include "analysis/trips.h"
 #include "ir/arith.h"
 

@@ -1,12 +1,7 @@
 /* Chooses the passes to run. */
 #include "transform/pipeline.h"
 
-#include "support/suggest.h"
 #include "transform/pass_list.h"
-
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct OptimizationLevel {
     const char *optimize; /* on high IR */

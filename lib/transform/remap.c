@@ -2,7 +2,6 @@
  * in terms of the launch's own. A callee that would see a change is cloned. */
 #include "transform/remap.h"
 
-#include "ir/arith.h"
 #include "transform/inline.h"
 #include "transform/jumps.h"
 #include "transform/mapping.h"

@@ -2,7 +2,6 @@
  * the launch, or dropped with a warning. */
 #include "transform/pass.h"
 
-#include "ir/arith.h"
 #include "ir/device.h"
 #include "ir/grid.h"
 #include "transform/bind_call.h"

@@ -2,7 +2,6 @@
 #include "transform/schedule/temporary.h"
 
 #include "analysis/prove.h"
-#include "ir/arith.h"
 #include "transform/schedule/layout.h"
 #include "transform/schedule/nest.h"
 #include "transform/schedule/obstacle.h"

@@ -2,8 +2,6 @@
  * an element for each iteration. */
 #include "transform/schedule/nest.h"
 
-#include "ir/arith.h"
-
 typedef struct Fission {
     Scheduler *scheduler;
     Module *ir;

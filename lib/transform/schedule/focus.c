@@ -1,7 +1,5 @@
 #include "transform/schedule/focus.h"
 
-#include "transform/schedule/nest.h"
-
 #include <string.h>
 
 enum {

@@ -1,7 +1,6 @@
 /* inline(Buffer): the formula for a temporary's elements takes the place of its loads. */
 #include "transform/schedule/temporary.h"
 
-#include "analysis/prove.h"
 #include "ir/arith.h"
 #include "transform/schedule/obstacle.h"
 #include "transform/simplify.h"

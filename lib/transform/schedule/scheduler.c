@@ -6,8 +6,6 @@
 #include "transform/schedule/names.h"
 #include "transform/schedule/prepare.h"
 
-#include <string.h>
-
 enum {
     LARGEST_OPTIMIZED = 60000 /* nodes of one nest */
 };

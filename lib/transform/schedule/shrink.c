@@ -2,7 +2,6 @@
 #include "transform/schedule/temporary.h"
 
 #include "analysis/prove.h"
-#include "ir/arith.h"
 #include "transform/schedule/layout.h"
 
 /* In a window that slides one way, an element is dead by the time that its place is needed. */

@@ -2,9 +2,7 @@
 #include "transform/schedule/scheduler.h"
 
 #include "analysis/prove.h"
-#include "analysis/trips.h"
 #include "ir/arith.h"
-#include "transform/jumps.h"
 #include "transform/schedule/nest.h"
 
 /* The inner loop keeps the body and its variable, so all that was known of that variable holds. */

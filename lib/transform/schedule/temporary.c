@@ -1,11 +1,9 @@
 #include "transform/schedule/temporary.h"
 
 #include "analysis/prove.h"
-#include "ir/arith.h"
 #include "transform/check_subscripts.h"
 #include "transform/schedule/focus.h"
 #include "transform/schedule/nest.h"
-#include "transform/simplify.h"
 
 #include <string.h>
 
