@@ -20,7 +20,7 @@ static void evaluate_after(void *context, const Pass *pass, const Module *module
         return;
     search->passes++;
     search->last = pass;
-    if (!changed && !pass->finish)
+    if (!changed)
         return;
     Engine evaluator = engine_evaluating(search->engine, module);
     search->difference = search->find(search->context, &evaluator);

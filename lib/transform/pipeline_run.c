@@ -72,7 +72,21 @@ static double milliseconds_now(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-/* Returns whether any function changed. */
+/* Returns whether any function changed, came or went. */
+static bool finish_pass(const Pass *pass, const PassRun *run)
+{
+    const Module *ir = run->ir;
+    NodeList bodies = {0};
+    VEC_EACH(function, &ir->functions)
+        VEC_PUSH(ir->arena, &bodies, (*function)->body);
+    pass->finish(run);
+    bool changed = bodies.count != ir->functions.count;
+    for (size_t i = 0; i < bodies.count && !changed; i++)
+        changed = bodies.items[i] != ir->functions.items[i]->body;
+    return changed;
+}
+
+/* The same, for all of a pass. */
 static bool run_step(const PipelineStep *step, PassRun run)
 {
     CallOrder order = {.arena = run.ir->arena};
@@ -89,7 +103,7 @@ static bool run_step(const PipelineStep *step, PassRun run)
         (*function)->body = ir_block(run.ir, 1, &body);
     }
     if (step->pass->finish)
-        step->pass->finish(&run);
+        changed |= finish_pass(step->pass, &run);
     return changed || run.ir->functions.count > count;
 }
 

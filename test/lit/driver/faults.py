@@ -61,7 +61,12 @@ def check_names_the_pass():
 def internal_errors_are_explained():
     name = "it's $HOME.tir"
     Path(name).write_text(PROGRAM)
-    for fault, place in ("crash", "in the pass contract"), ("invalid", "after contract"):
+    places = {
+        "crash": "in the pass contract",
+        "invalid": "after contract",
+        "late": "after contract",
+    }
+    for fault, place in places.items():
         lines = tirc(name, "-o", "k.svm", fault=fault).stderr.splitlines()
         assert f"internal error {place}" in lines[0], lines
         assert shlex.split(lines[-1]) == ["./tirc", name, "-o", "k.svm"]

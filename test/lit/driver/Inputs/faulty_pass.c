@@ -12,14 +12,27 @@ static const Node *mistreat(void *ir, const Node *node)
         return node;
     if (strcmp(fault, "crash") == 0)
         raise(SIGSEGV);
-    if (strcmp(fault, "invalid") == 0)
+    if (strcmp(fault, "invalid") == 0 || strcmp(fault, "late") == 0)
         return ir_bool(ir, true);
     return ir_binary(ir, OP_SUB, node->args[1], node->args[0]);
 }
 
-static const Node *run(const PassRun *run, const Function *function)
+static bool is_late(void)
 {
-    return rewrite_upward(run->ir, function->body, mistreat, run->ir);
+    const char *fault = getenv("FAULT");
+    return fault && strcmp(fault, "late") == 0;
 }
 
-const Pass pass_contract = {"contract", "has a planted fault", .run = run};
+static const Node *run(const PassRun *run, const Function *function)
+{
+    return is_late() ? function->body : rewrite_upward(run->ir, function->body, mistreat, run->ir);
+}
+
+static void finish(const PassRun *run)
+{
+    VEC_EACH(function, &run->ir->functions)
+        if (is_late())
+            (*function)->body = rewrite_upward(run->ir, (*function)->body, mistreat, run->ir);
+}
+
+const Pass pass_contract = {"contract", "has a planted fault", .run = run, .finish = finish};
