@@ -5,6 +5,7 @@ by that release, NAME.DEVICE.svm the same for a device, and NAME.schedule a scri
 """
 # RUN: %python %s %root host
 # RUN: %if opencl %{ %opencl %python %s %root opencl %}
+# RUN: %cuda %python %s %root cuda
 
 import re
 import subprocess
