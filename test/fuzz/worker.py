@@ -32,6 +32,7 @@ class Worker:
         self.process = None
         libraries = [str(build / "cuda-simulator"), os.environ.get("LD_LIBRARY_PATH")]
         self.environment = os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))}
+        self.environment.pop("CUDA_VISIBLE_DEVICES", None)
 
     def start(self):
         with self.log.open("ab") as log:

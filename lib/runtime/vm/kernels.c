@@ -18,7 +18,7 @@
 #define CLONED
 #endif
 
-#define EACH_LANE(statement)                                        \
+#define FOR_LANES(statement)                                        \
     for (size_t block = 0; block < lanes; block += BLOCK_LANES) {   \
         SIMD_LOOP for (size_t lane = 0; lane < BLOCK_LANES; lane++) \
         {                                                           \
@@ -33,7 +33,7 @@
     {                                                                                             \
         __attribute__((unused)) const In *x = a, *y = b, *z = c;                                  \
         guard;                                                                                    \
-        EACH_LANE(((Out *)out)[i] = (Out)(value))                                                 \
+        FOR_LANES(((Out *)out)[i] = (Out)(value))                                                 \
         return true;                                                                              \
     }
 #define KERNEL(name, Out, In, value) GUARDED_KERNEL(name, Out, In, , value)

@@ -1,6 +1,6 @@
 # Each allocation fails in turn: the command gives its usual output, or else a message, status 1
 # and no file. Of the thousands that LLVM, isl and SPIRV-Tools make, only a number are tried.
-# UNSUPPORTED: sanitized
+# UNSUPPORTED: sanitized, coverage
 # RUN: rm -rf %t && mkdir %t && cd %t && %cc -shared -fPIC %S/Inputs/starve.c -o starve.so
 # RUN: %cc -I%root/include %S/Inputs/host.c %build/public/libtirc-{compiler,runtime}.so.0 \
 # RUN:   -Wl,-rpath,%build/public -pthread -o host

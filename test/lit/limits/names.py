@@ -1,4 +1,5 @@
 # Names and strings from the input stay text in all that is written or run.
+# UNSUPPORTED: coverage
 # RUN: rm -rf %t && mkdir %t && cd %t && %python %s '%cc'
 import json
 import os
