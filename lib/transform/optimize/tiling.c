@@ -77,7 +77,7 @@ static bool reorder_as(Tiler *tiler, const LoopList *first, const LoopList *seco
 
 static const Var *collapse_all(Tiler *tiler, const LoopList *loops)
 {
-    if (loops->count == 1)
+    if (loops->items && loops->count == 1)
         return loops->items[0];
     const Request *collapsed = step_on_loops(tiler->scheduler, &primitive_collapse, loops);
     return collapsed ? collapsed->results[0] : NULL;
