@@ -212,6 +212,18 @@ static const Var *total_var(const Total *total)
     return total->store ? total->store->args[0]->var : total->place->var;
 }
 
+/* These outlive a run of the loop, and all of them are combined, so none is spare for `pad`. */
+static bool make_parts(const Factoring *factoring, const NodeList *ranges, const Var *like,
+                       const char *name, Workspace *parts)
+{
+    Scheduler *scheduler = factoring->scheduler;
+    const Site *scope = &factoring->scope;
+    if (!make_workspace(scheduler, scope->facts, scope->node, ranges, like, name, NULL, parts))
+        return false;
+    map_put(scheduler->ir->arena, &scheduler->workspaces, parts->alloc->var, NULL);
+    return true;
+}
+
 static bool make_room(Factoring *factoring, Total *total)
 {
     Scheduler *scheduler = factoring->scheduler;
@@ -228,17 +240,15 @@ static bool make_room(Factoring *factoring, Total *total)
     VEC_EACH(step, &total->steps)
         if ((*step)->op == OP_RANGE)
             ir_emit(ir, &ranges, *step);
-    const Site *scope = &factoring->scope;
     const char *name = result_name(scheduler, total == factoring->totals.items ? 0 : MAX_RESULTS,
                                    arena_printf(ir->arena, "%s_parts", like->name));
-    if (!make_workspace(scheduler, scope->facts, scope->node, &ranges, like, name, NULL,
-                        &total->partial))
+    if (!make_parts(factoring, &ranges, like, name, &total->partial))
         return false;
     if (!total->store || total->guard)
         return true;
     name = result_name(scheduler, MAX_RESULTS, arena_printf(ir->arena, "%s_used", name));
-    return make_workspace(scheduler, scope->facts, scope->node, &ranges,
-                          ir_var(ir, like->name, TYPE_BOOL, ROLE_VALUE), name, NULL, &total->flags);
+    return make_parts(factoring, &ranges, ir_var(ir, like->name, TYPE_BOOL, ROLE_VALUE), name,
+                      &total->flags);
 }
 
 typedef struct Redirection {
