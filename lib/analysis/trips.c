@@ -6,7 +6,8 @@ enum {
     DEEPEST_MINIMUM = 6
 };
 
-/* Replaces each `min` that is added, or `max` that is subtracted, by each of its operands. */
+/* Replaces each `min` that is added, or `max` that is subtracted, by each of its operands. Where it
+ * is also a factor of a product, whose sign is not known, it stays. */
 static int64_t find_upper_bound(const Facts *facts, const Poly *poly, int depth)
 {
     int64_t bound;
@@ -17,10 +18,14 @@ static int64_t find_upper_bound(const Facts *facts, const Poly *poly, int depth)
         return bound;
     for (const Term *term = poly->terms; term < poly->terms + poly->count; term++) {
         const Node *atom = term->atoms[0];
-        if (term->degree != 1 || atom->op != (term->factor > 0 ? OP_MIN : OP_MAX))
+        if (term->degree != 1 || term->factor == INT64_MIN ||
+            atom->op != (term->factor > 0 ? OP_MIN : OP_MAX))
             continue;
+        Poly alone = poly_atom(atom);
+        Poly rest = poly_add(poly, -term->factor, &alone);
         EACH_OPERAND(operand, atom) {
-            Poly larger = poly_substitute(poly, atom, facts_poly(facts, *operand));
+            Poly value = facts_poly(facts, *operand);
+            Poly larger = poly_add(&rest, term->factor, &value);
             int64_t found = find_upper_bound(facts, &larger, depth + 1);
             bound = found < bound ? found : bound;
         }
