@@ -187,7 +187,7 @@ static bool pass_counted_barrier(Machine *m)
         Lanes waiting = 0;
         for (unsigned k = 0; number >= 0 && number < BARRIERS && k < m->warp_count; k++)
             waiting |= (Lanes)(counted_operand(m, &m->warps[k], 0) == number) << k;
-        if (__builtin_popcount(waiting) * WARP != counted_operand(m, &m->warps[i], 1))
+        if ((int64_t)__builtin_popcount(waiting) * WARP != counted_operand(m, &m->warps[i], 1))
             continue;
         m->clock++;
         EACH_LANE(one, waiting) {
