@@ -11,11 +11,9 @@ typedef struct Search {
     const char *difference; /* after that pass; NULL while there is none */
 } Search;
 
-static void evaluate_after(void *context, const Pass *pass, const Module *module,
-                           const Target *target, bool changed)
+static void evaluate_after(void *context, const Pass *pass, const Module *module, bool changed)
 {
     Search *search = context;
-    (void)target;
     if (search->difference)
         return;
     search->passes++;

@@ -86,10 +86,9 @@ static void enter_pass(void *context, const Pass *pass)
     pass_name = pass->name;
 }
 
-static void leave_pass(void *context, const Pass *pass, const Module *module, const Target *target,
-                       bool changed)
+static void leave_pass(void *context, const Pass *pass, const Module *module, bool changed)
 {
-    (void)context, (void)pass, (void)module, (void)target, (void)changed;
+    (void)context, (void)pass, (void)module, (void)changed;
     stage = "in what follows the pass ";
 }
 

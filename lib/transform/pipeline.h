@@ -5,11 +5,10 @@
 #include "transform/pass.h"
 
 /* Sees each pass start, and then the module that it leaves, if that is sound. Either function may
- * be NULL. `target` tells the stages of a device's pipeline apart. */
+ * be NULL. */
 typedef struct PassObserver {
     void (*before)(void *context, const Pass *pass);
-    void (*after)(void *context, const Pass *pass, const Module *module, const Target *target,
-                  bool changed);
+    void (*after)(void *context, const Pass *pass, const Module *module, bool changed);
     void *context;
 } PassObserver;
 

@@ -134,7 +134,7 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
         sound = diagnostics->errors == errors &&
                 (!changed || verify_module(module, LEVEL_HIGH, name, diagnostics));
         if (sound && observer->after)
-            observer->after(observer->context, step->pass, module, pipeline->target, changed);
+            observer->after(observer->context, step->pass, module, changed);
     }
     if (sound && pipeline->options.lower)
         sound =

@@ -49,10 +49,8 @@ static bool add_to_fingerprint(void *context, const Node *node)
 }
 
 /* A pass may rebuild a tree as it was. Each pipeline starts with lower-blocks, which does not. */
-static void note_change(void *context, const Pass *pass, const Module *module, const Target *target,
-                        bool has_new_trees)
+static void note_change(void *context, const Pass *pass, const Module *module, bool has_new_trees)
 {
-    (void)target;
     Job *job = context;
     bool is_first = pass == &pass_lower_blocks;
     if (!has_new_trees && !pass->finish && !is_first)

@@ -39,11 +39,6 @@ static void add_partials(Offloader *offloader, Totals *totals, const Reduction *
     ir_emit(ir, &totals->fold, ir_assign(ir, var, total));
 }
 
-static const Node *divide_up(Module *ir, const Node *count, const Node *by)
-{
-    return index_div(ir, index_add(ir, count, index_offset(ir, by, -1)), by);
-}
-
 static const Node *reduce_in_runs(Offloader *offloader, const Freedom *freedom)
 {
     Module *ir = offloader->ir;
@@ -53,14 +48,14 @@ static const Node *reduce_in_runs(Offloader *offloader, const Freedom *freedom)
     NodeList out = {0};
     const Node *count = trip_count(offloader, range);
     int64_t unit = find_long_loop(loop->args[1]) ? 1 : FLAT_RUN;
-    const Node *units = divide_up(ir, count, ir_index(ir, unit * MOST_RUNS));
+    const Node *units = index_divide_up(ir, count, ir_index(ir, unit * MOST_RUNS));
     const Node *length = ir_bind(
         ir, &out, "length", index_scale(ir, ir_binary(ir, OP_MAX, units, ir_index(ir, 1)), unit));
     const Var *run = ir_var_like(ir, range->var);
     Totals totals = {.ir = ir, .run = ir_ref(ir, run)};
     const Node *runs =
         ir_bind(ir, &out, "runs",
-                ir_binary(ir, OP_MIN, divide_up(ir, count, length), ir_index(ir, MOST_RUNS)));
+                ir_binary(ir, OP_MIN, index_divide_up(ir, count, length), ir_index(ir, MOST_RUNS)));
     VEC_EACH(reduction, &freedom->carried.reductions)
         add_partials(offloader, &totals, reduction);
 
