@@ -58,7 +58,12 @@ static Word parse_word(Parser *parser)
 static Step parse_step(Parser *parser)
 {
     Arena *arena = parser->lexer.diagnostics->arena;
-    Step step = {.span = parser->token.span};
+    /* `try` is not reserved, and may name a result. */
+    bool is_tried = token_is(parser->token, "try") &&
+                    (parser->next.kind == TOKEN_NAME || parser->next.kind == TOKEN_RESERVED);
+    if (is_tried)
+        parser_take(parser);
+    Step step = {.span = parser->token.span, .is_tried = is_tried};
     if (token_is(parser->next, ",") || token_is(parser->next, "=")) {
         do {
             Token name = parser_name(parser, "a name for a result");

@@ -24,7 +24,7 @@ void print_script(const char *function, const Script *script, Text *out)
 {
     text_printf(out, "schedule @%s {\n", function);
     VEC_EACH(step, &script->steps) {
-        text_add(out, "  ");
+        text_add(out, step->is_tried ? "  try " : "  ");
         print_words(&step->results, out);
         text_printf(out, "%s%s(", step->results.count ? " = " : "", step->primitive);
         print_words(&step->operands, out);

@@ -27,6 +27,7 @@ typedef struct Step {
     WordList operands;
     WordList results;
     Span span;
+    bool is_tried; /* with `try`: where it cannot be taken, it is left out */
 } Step;
 
 typedef struct Script {

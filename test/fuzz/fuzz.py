@@ -54,7 +54,7 @@ def run_batch(arguments, scratch, seeds):
         tally.update({("changed by", name): 0 for name in worker.ask("passes").output.split()})
         tally.update({("steps", name): 0 for name in signatures})
         for seed in seeds:
-            trial = Trial(seed, worker, signatures)
+            trial = Trial(seed, worker, signatures, arguments.scripts)
             try:
                 trial.run(engines_of(trial, arguments))
             except Fault as fault:
@@ -88,6 +88,7 @@ def read_arguments():
     parser.add_argument("--only", **choices, help=f"of {', '.join(ENGINES)}; for every seed")
     parser.add_argument("--without", **choices)
     parser.add_argument("--faults", type=Path, help="where to keep them; default: BUILD/faults")
+    parser.add_argument("--scripts", action="store_true", help="give each program a schedule")
     parser.add_argument("--stop", action="store_true", help="at the first fault")
     arguments = parser.parse_args()
     arguments.faults = arguments.faults or arguments.build / "faults"

@@ -96,7 +96,9 @@ class Script(Drawer):
                 words.append(self.pick(*buffers) + self.pick("", "", "#1", "#2") * (letter == "r"))
             else:
                 words.append(self.pick(*STRINGS) if letter == "s" else str(self.pick(*FACTORS)))
-        return f"{name}({', '.join(words)});"
+        return (
+            f"{'try ' * self.chance(0.3 if name in REQUESTS else 0.02)}{name}({', '.join(words)});"
+        )
 
     def follow(self, steps):
         """Takes these with small factors, whose tiles have edges and repeat at small sizes. Equal

@@ -73,23 +73,25 @@ PASSES = [
     "legalize",
 ]
 
+SCRIPT_ODDS = {"Nests": 0.4, "Pipelines": 0.3, "Layers": 0.15, "Loops": 0.02}
+
 REQUEST = r"\b(vectorize|parallel|unroll) (?=for)"
 REFUSED_REQUEST = r"^FILE:(\d+):\d+: error: cannot (?:vectorize|run the loop|unroll|bind)"
 UNFIT_FOR_DEVICE = r"error: .*(on a device|on the device|for a device|on a GPU|invoke_simd)"
 
 
-def without_attributes(code):
-    """The optimizer marks its own requests as optional."""
-    return re.sub(r" with\(.*\) {", " {", code)
-
-
 class Trial(Drawer):
     """`facts` gathers what the report counts, as pairs of a heading and a word."""
 
-    def __init__(self, seed, worker, signatures):
+    def __init__(self, seed, worker, signatures, needs_script=False):
         super().__init__(random.Random(seed))
         self.seed, self.worker, self.signatures = seed, worker, signatures
-        generator = self.random.choices(list(GENERATORS), GENERATORS.values())[0]
+        self.needs_script = needs_script
+        shares = [
+            share * (SCRIPT_ODDS.get(generator.__name__, 0) if needs_script else 1)
+            for generator, share in GENERATORS.items()
+        ]
+        generator = self.random.choices(list(GENERATORS), shares)[0]
         self.family = generator.__name__
         self.program = generator(self.random).draw()
         self.text, self.steps = self.program.text, None
@@ -215,7 +217,7 @@ class Trial(Drawer):
         options = [*options, self.pick("--emit=svm-asm", "--emit=tir", "--emit=tir")]
         chosen = self.compile(*options, "--print-schedule")
         given = self.worker.ask("FILE", *options, program=self.text + chosen.errors)
-        if given.status or without_attributes(given.output) != without_attributes(chosen.output):
+        if given.status or given.output != chosen.output:
             raise Fault("the printed schedule gives other code", given)
         steps = [line.strip() for line in chosen.errors.splitlines() if line.startswith("  ")]
         self.facts |= {("properties", "printed schedules")} if steps else set()
@@ -233,14 +235,13 @@ class Trial(Drawer):
         self.facts |= {("steps refused in", "a script")} if script.refused else set()
 
     def run(self, engines):
-        odds = {"Nests": 0.4, "Pipelines": 0.3, "Layers": 0.15, "Loops": 0.02}
         if self.chance(0.02):
             self.check_round_trips()
         if self.chance(0.02):
             self.facts |= {
                 ("host tests", word) for word in try_host_tests(self.random, self.worker)
             }
-        if self.chance(odds.get(self.family, 0)):
+        if self.chance(SCRIPT_ODDS.get(self.family, 0)) or self.needs_script:
             self.schedule()
         for name in engines:
             self.compare(name)

@@ -11,6 +11,8 @@ enum {
 
 const Node *without_request(Module *ir, const Node *loop)
 {
+    if (loop->choice == LOOP_PARALLEL && loop_is_optional(loop))
+        loop = ir_loop_with(ir, loop, "independent", NULL);
     return ir_loop_as(ir, ir_loop_with(ir, loop, "threads", NULL), LOOP_PLAIN);
 }
 

@@ -27,7 +27,7 @@ static bool mark(Scheduler *scheduler, const Site *site, LoopKind kind, const ch
     /* The flag has the step's position, for any later error. */
     ir->span = scheduler->step->span;
     if (kind != LOOP_PLAIN && site->node->choice != kind)
-        loop = ir_loop_with(ir, loop, "optional", ir_bool(ir, !scheduler->script->is_given));
+        loop = ir_loop_with(ir, loop, "optional", ir_bool(ir, scheduler->step->is_tried));
     replace_site(scheduler, site, loop);
     return true;
 }
@@ -107,8 +107,8 @@ static bool apply_vectorize(Scheduler *scheduler, Request *request)
         return refuse_step(scheduler, "the lanes are a power of two up to %d", MAX_LANES);
     if (lanes == 1)
         return mark(scheduler, &site, LOOP_PLAIN, "serial", ir_bool(scheduler->ir, true));
-    /* The vectorizer would drop the optimizer's request, but refuse it in the printed script. */
-    if (!scheduler->script->is_given && node_has_vectors(site.node))
+    /* The vectorizer would drop the request, and the optimizer would not try another loop. */
+    if (scheduler->step->is_tried && node_has_vectors(site.node))
         return refuse_step(scheduler, "it has vectors already");
     return require_independent(scheduler, &site, 2, NULL) &&
            mark(scheduler, &site, LOOP_VECTORIZE, lanes ? "lanes" : NULL,
@@ -127,8 +127,9 @@ static bool apply_parallel(Scheduler *scheduler, Request *request)
     if (request->count > 1)
         site.node = ir_loop_with(scheduler->ir, site.node, "guess",
                                  ir_index(scheduler->ir, request->operands[1].number));
-    /* The optimizer goes on to work only inside the loop, where the proof would get much longer. */
-    bool is_kept = is_outright && !scheduler->script->is_given;
+    /* The optimizer goes on to tile and pack the loop's inside, where the proof would get much
+     * longer, and might fail. Its printed script must fare the same. */
+    bool is_kept = is_outright && scheduler->step->is_tried && site.node->choice == LOOP_PLAIN;
     return mark(scheduler, &site, LOOP_PARALLEL, is_kept ? "independent" : NULL,
                 ir_bool(scheduler->ir, true));
 }

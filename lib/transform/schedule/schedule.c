@@ -37,6 +37,21 @@ static bool has_its_words(const Primitive *primitive, const Step *step)
            step->results.count <= primitive->results;
 }
 
+/* Its refusal is only a remark. */
+static void try_step(Scheduler *scheduler, const Primitive *primitive, Request *request)
+{
+    Diagnostics *diagnostics = scheduler->diagnostics;
+    Diagnostics refusal = {.arena = scheduler->ir->arena};
+    scheduler->diagnostics = &refusal;
+    bool is_taken = take_step(scheduler, primitive, request);
+    scheduler->diagnostics = diagnostics;
+    if (!is_taken && scheduler->run->remarks)
+        VEC_EACH(said, &refusal.list)
+            diagnose(diagnostics,
+                     said->severity == SEVERITY_ERROR ? SEVERITY_REMARK : SEVERITY_NOTE, said->span,
+                     "%s", said->message);
+}
+
 static bool run_on_body(Scheduler *scheduler, const Primitive *primitive, const Step *step)
 {
     Operand *operands = ARENA_NEW(scheduler->ir->arena, Operand, step->operands.count);
@@ -45,8 +60,11 @@ static bool run_on_body(Scheduler *scheduler, const Primitive *primitive, const 
                           &step->operands.items[i], &operands[i]))
             return false;
     scheduler->step = step;
-    return take_step(scheduler, primitive,
-                     &(Request){.count = step->operands.count, .operands = operands});
+    Request request = {.count = step->operands.count, .operands = operands};
+    if (!step->is_tried)
+        return take_step(scheduler, primitive, &request);
+    try_step(scheduler, primitive, &request);
+    return true;
 }
 
 /* Works on just the nests that the step names. If it fails, it says nothing. */

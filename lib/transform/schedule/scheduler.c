@@ -115,12 +115,20 @@ static void record_step(const Scheduler *scheduler, const Node *before, const Pr
     VEC_PUSH(arena, &scheduler->script->steps, step);
 }
 
+/* A pass may yet refuse these, and the optimizer can do without them. */
+static bool is_met_later(const Primitive *primitive)
+{
+    return primitive == &primitive_vectorize || primitive == &primitive_parallel ||
+           primitive == &primitive_unroll;
+}
+
 const Request *take_step(Scheduler *scheduler, const Primitive *primitive, Request *request)
 {
     Arena *arena = scheduler->ir->arena;
     bool is_given = scheduler->script->is_given;
-    Step step =
-        is_given ? *scheduler->step : (Step){primitive->name, .span = place_of(scheduler, request)};
+    Step step = is_given ? *scheduler->step
+                         : (Step){primitive->name, .span = place_of(scheduler, request),
+                                  .is_tried = is_met_later(primitive)};
     Checkpoint before = scheduler_checkpoint(scheduler);
     scheduler->step = arena_copy(arena, &step, 1, sizeof step);
     scheduler->ir->span = place_of(scheduler, request);
@@ -223,6 +231,9 @@ bool refuse_conflict(Scheduler *scheduler, const Node *loop, const Conflict *con
 
 bool require_movable(Scheduler *scheduler, const Node *loop)
 {
+    if (loop_is_independent(loop) && loop->choice == LOOP_PARALLEL && loop_is_optional(loop))
+        return refuse_step(scheduler, "the loop over '%s' was proved parallel where it stands",
+                           loop_var(loop)->name);
     if (loop_attribute(loop, "independent") || loop_attribute(loop, "threads"))
         return refuse_step_for(scheduler, loop,
                                "the loop over '%s' makes a promise about its place",

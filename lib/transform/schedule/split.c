@@ -39,7 +39,11 @@ static const Var *split_loop(Scheduler *scheduler, const Var *var, int64_t facto
     const Node *inner = ir_with_arg(ir, loop, 0, tile);
     const Node *tiles = ir_for(ir, ir_range(ir, outer, range->args[0], range->args[1], stride),
                                loop->choice == LOOP_PARALLEL ? without_request(ir, inner) : inner);
-    ir_emit(ir, &out, loop->choice == LOOP_PARALLEL ? ir_loop_as(ir, tiles, LOOP_PARALLEL) : tiles);
+    if (loop->choice == LOOP_PARALLEL)
+        tiles = ir_loop_as(ir, tiles, LOOP_PARALLEL);
+    if (loop->choice == LOOP_PARALLEL && loop_is_optional(loop))
+        tiles = ir_loop_with(ir, tiles, "optional", loop_attribute(loop, "optional"));
+    ir_emit(ir, &out, tiles);
     replace_site(scheduler, &site, ir_block_of(ir, &out));
     return outer;
 }
