@@ -54,7 +54,7 @@ void end_for_want_of_memory(void)
 static void report_crash(int number)
 {
     /* When malloc fails, LLVM and isl's GMP abort. */
-    if (errno == ENOMEM && !running_engine)
+    if (number == SIGABRT && errno == ENOMEM && !running_engine)
         end_for_want_of_memory();
     const char *signal_name = sigdescr_np(number);
     if (running_engine)

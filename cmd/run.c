@@ -6,6 +6,7 @@
 #include "files.h"
 #include "runtime/device/device.h"
 #include "scalar/literal.h"
+#include "support/clock.h"
 #include "timing.h"
 
 #include <inttypes.h>

@@ -2,16 +2,9 @@
 
 #include "runtime/device/device.h"
 #include "runtime/device/session.h"
+#include "support/clock.h"
 
 #include <string.h>
-#include <time.h>
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 const char **copy_outputs(Arena *arena, const Arguments *arguments)
 {

@@ -5,8 +5,6 @@
 #include "arguments.h"
 #include "engine.h"
 
-double seconds_now(void);
-
 /* Such as "1.234 ms". */
 const char *format_time(Arena *arena, double seconds);
 

@@ -5,8 +5,8 @@
 #include "../console.h"
 #include "../files.h"
 #include "../scratch.h"
-#include "../timing.h"
 #include "frontend/tvmscript/tvmscript.h"
+#include "support/clock.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -4,6 +4,7 @@
 #include "../compare.h"
 #include "../console.h"
 #include "../timing.h"
+#include "support/clock.h"
 
 #include <stdlib.h>
 

@@ -6,6 +6,7 @@
 #include "../timing.h"
 #include "backend/describe.h"
 #include "measure.h"
+#include "support/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>

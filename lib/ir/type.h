@@ -44,11 +44,6 @@ static inline bool type_is_void(Type type)
     return type.kind == KIND_VOID;
 }
 
-static inline bool lanes_are_valid(int64_t lanes)
-{
-    return lanes >= 1 && lanes <= MAX_LANES && (lanes & (lanes - 1)) == 0;
-}
-
 typedef struct TypeName {
     char text[16];
 } TypeName;

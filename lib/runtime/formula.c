@@ -108,17 +108,12 @@ static bool formula_is_valid(const Formula *formula, const Signature *signature,
     return depth == 1;
 }
 
-static bool lanes_fit(unsigned lanes)
-{
-    return lanes >= 1 && lanes <= MAX_LANES && (lanes & (lanes - 1)) == 0;
-}
-
 static bool parameter_is_valid(const Parameter *parameter, const Signature *signature, bool *bound)
 {
     if (!is_kind_in(parameter->kind, CLASS_ANY) || parameter->passing > PASS_INOUT)
         return false;
     if (parameter->passing == PASS_VALUE)
-        return parameter->rank == 0 && lanes_fit(parameter->lanes);
+        return parameter->rank == 0 && lanes_are_valid(parameter->lanes);
     if (parameter->rank > MAX_RANK || parameter->lanes != 1)
         return false;
     for (unsigned d = 0; d < parameter->rank; d++)
@@ -131,7 +126,7 @@ static bool parameter_is_valid(const Parameter *parameter, const Signature *sign
 bool signature_is_valid(const Signature *signature)
 {
     if ((uint64_t)signature->parameter_count + signature->size_count > MAX_PARAMETERS ||
-        signature->result_kind >= KIND_COUNT || !lanes_fit(signature->result_lanes))
+        signature->result_kind >= KIND_COUNT || !lanes_are_valid(signature->result_lanes))
         return false;
     bool bound[MAX_PARAMETERS] = {false};
     for (uint32_t i = 0; i < signature->parameter_count; i++)

@@ -13,6 +13,11 @@ enum {
     MAX_CALL_DEPTH = 10000
 };
 
+static inline bool lanes_are_valid(int64_t lanes)
+{
+    return lanes >= 1 && lanes <= MAX_LANES && (lanes & (lanes - 1)) == 0;
+}
+
 typedef enum KindClass {
     CLASS_VOID = 0,
     CLASS_BOOL = 1 << 0,

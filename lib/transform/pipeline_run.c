@@ -4,8 +4,7 @@
 #include "ir/device.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-
-#include <time.h>
+#include "support/clock.h"
 
 typedef VEC(Function *) FunctionList;
 
@@ -65,13 +64,6 @@ bool is_device_code(const PassRun *run, const Function *function)
     return function->is_esimd || map_get(&overview->device_code, function);
 }
 
-static double milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 /* Returns whether any function changed, came or went. */
 static bool finish_pass(const Pass *pass, const PassRun *run)
 {
@@ -113,7 +105,7 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
     PassRun run = {module, pipeline->target, diagnostics, .remarks = pipeline->options.remarks};
     const PassObserver *observer = &pipeline->options.observer;
     Text times = {.arena = module->arena};
-    double began = milliseconds_now();
+    double began = seconds_now();
     double in_passes = 0;
     bool sound = verify_module(module, LEVEL_HIGH, "parsing", diagnostics);
     VEC_EACH(step, &pipeline->steps) {
@@ -122,9 +114,9 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
         const char *name = step->pass->name;
         if (observer->before)
             observer->before(observer->context, step->pass);
-        double start = milliseconds_now();
+        double start = seconds_now();
         bool changed = run_step(step, run);
-        double elapsed = milliseconds_now() - start;
+        double elapsed = 1e3 * (seconds_now() - start);
         in_passes += elapsed;
         text_printf(&times, "%10.3f ms  %s\n", elapsed, name);
         if (step->print) {
@@ -140,7 +132,7 @@ bool pipeline_run(const Pipeline *pipeline, Module *module, Diagnostics *diagnos
         sound =
             verify_module(module, pipeline->target->kind == TARGET_GPU ? LEVEL_DEVICE : LEVEL_LOW,
                           "lowering", diagnostics);
-    double total = milliseconds_now() - began;
+    double total = 1e3 * (seconds_now() - began);
     if (pipeline->options.time_passes)
         text_printf(
             log,

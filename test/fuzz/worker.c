@@ -53,7 +53,7 @@ static void note_change(void *context, const Pass *pass, const Module *module, b
 {
     Job *job = context;
     bool is_first = pass == &pass_lower_blocks;
-    if (!has_new_trees && !pass->finish && !is_first)
+    if (!has_new_trees && !is_first)
         return;
     uint64_t fingerprint = 0;
     VEC_EACH(function, &module->functions)

@@ -2,11 +2,11 @@
 
 #include "runtime/device/mirror.h"
 #include "runtime/device/program.h"
+#include "support/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 enum {
     LEAST_BLOCK_BYTES = 256 /* an empty buffer has an address too */
@@ -195,13 +195,6 @@ int device_wait(TircDevice *device, TircError *error)
     device->tally.clock_seconds += seconds;
     device->clock_runs = false;
     return status;
-}
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 /* The copy would wait for earlier kernels anyway, and their time is not the copy's. */
