@@ -92,13 +92,28 @@ static LLVMValueRef integer_operation(Emitter *emitter, Op op, Type type, LLVMVa
     }
 }
 
+static bool is_product(LLVMValueRef value)
+{
+    return LLVMIsAInstruction(value) && LLVMGetInstructionOpcode(value) == LLVMFMul;
+}
+
+/* A sum that may both fuse and reassociate lets LLVM take x * 3 - x for x * 2, which it is not if x
+ * is infinite. */
+static LLVMFastMathFlags freedoms(FpMode mode, Op op, LLVMValueRef a, LLVMValueRef b)
+{
+    if (mode == FP_STRICT || op_divides(op))
+        return LLVMFastMathNone;
+    if (mode == FP_FAST && op == OP_MUL)
+        return LLVMFastMathAllowContract | LLVMFastMathAllowReassoc;
+    return mode == FP_FAST && !is_product(a) && !is_product(b) ? LLVMFastMathAllowReassoc
+                                                               : LLVMFastMathAllowContract;
+}
+
 static LLVMValueRef float_instruction(Emitter *emitter, Op op, LLVMValueRef a, LLVMValueRef b)
 {
     LLVMValueRef result = LLVMBuildBinOp(emitter->builder, instructions[op].real, a, b, "");
-    FpMode mode = emitter->target->fp;
-    if (mode != FP_STRICT && !op_divides(op) && LLVMIsAInstruction(result))
-        LLVMSetFastMathFlags(result, LLVMFastMathAllowContract |
-                                         (mode == FP_FAST ? LLVMFastMathAllowReassoc : 0));
+    if (LLVMIsAInstruction(result))
+        LLVMSetFastMathFlags(result, freedoms(emitter->target->fp, op, a, b));
     return result;
 }
 
