@@ -8,6 +8,7 @@
 #include <isl/constraint.h>
 #include <isl/ctx.h>
 #include <isl/ilp.h>
+#include <isl/mat.h>
 #include <isl/options.h>
 #include <isl/point.h>
 #include <isl/set.h>
@@ -130,10 +131,26 @@ static isl_aff *make_aff(isl_ctx *isl, const System *system, const Row *row)
     return isl_aff_set_constant_val(aff, isl_val_int_from_si(isl, row->constant));
 }
 
-static isl_basic_set *constrain(isl_basic_set *set, isl_aff *aff, bool is_equality)
+/* The equalities or the inequalities, with their constants last. */
+static isl_mat *make_matrix(isl_ctx *isl, const System *system, bool is_equality)
 {
-    return isl_basic_set_add_constraint(set, is_equality ? isl_equality_from_aff(aff)
-                                                         : isl_inequality_from_aff(aff));
+    unsigned count = 0;
+    for (unsigned r = 0; r < system->row_count; r++)
+        count += system->rows[r].is_equality == is_equality;
+    isl_mat *matrix = isl_mat_alloc(isl, count, system->unknown_count + 1);
+    int at = 0;
+    for (const Row *row = system->rows; row < system->rows + system->row_count; row++) {
+        if (row->is_equality != is_equality)
+            continue;
+        for (int i = 0; i <= (int)system->unknown_count; i++) {
+            int64_t value = i < (int)system->unknown_count ? row->factors[i] : row->constant;
+            matrix = value == (int)value
+                         ? isl_mat_set_element_si(matrix, at, i, (int)value)
+                         : isl_mat_set_element_val(matrix, at, i, isl_val_int_from_si(isl, value));
+        }
+        at++;
+    }
+    return matrix;
 }
 
 /* Pins each shown value in turn: to its least, or if it has none to whatever a solution has. */
@@ -152,7 +169,8 @@ static bool find_witness(isl_ctx *isl, isl_basic_set **set, const System *system
         }
         bool found = isl_val_is_int(value) == isl_bool_true;
         values[i] = found ? isl_val_get_num_si(value) : 0;
-        *set = constrain(*set, isl_aff_add_constant_val(aff, isl_val_neg(value)), true);
+        aff = isl_aff_add_constant_val(aff, isl_val_neg(value));
+        *set = isl_basic_set_add_constraint(*set, isl_equality_from_aff(aff));
         if (!found)
             return false;
     }
@@ -177,9 +195,10 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
         arena_fail(facts->ir->arena, "out of memory");
     isl_options_set_on_error(isl, ISL_ON_ERROR_CONTINUE);
     isl_ctx_set_max_operations(isl, OPERATIONS);
-    isl_basic_set *set = isl_basic_set_universe(isl_space_set_alloc(isl, 0, system.unknown_count));
-    for (const Row *row = system.rows; row < system.rows + system.row_count; row++)
-        set = constrain(set, make_aff(isl, &system, row), row->is_equality);
+    /* All at once, since isl simplifies the whole set after each addition. */
+    isl_basic_set *set = isl_basic_set_from_constraint_matrices(
+        isl_space_set_alloc(isl, 0, system.unknown_count), make_matrix(isl, &system, true),
+        make_matrix(isl, &system, false), isl_dim_set, isl_dim_cst, isl_dim_param, isl_dim_div);
     isl_bool is_empty = isl_basic_set_is_empty(set);
     Answer answer = is_empty == isl_bool_true ? ANSWER_NO : ANSWER_UNKNOWN;
     if (is_empty == isl_bool_false && showable &&
