@@ -99,8 +99,9 @@ static const Node *hoist_block(Hoister *hoister, const Node *block)
         }
         ir_emit(ir, &kept, hoist_operands(hoister, statement));
         changed |= kept.items[kept.count - 1] != statement;
-        hoister->is_certain &= !node_has(statement, EFFECTS_JUMP | EFFECTS_CALL) &&
-                               !node_find(statement, stays_ahead_of_loads, NULL);
+        hoister->is_certain = hoister->is_certain &&
+                              !node_has(statement, EFFECTS_JUMP | EFFECTS_CALL) &&
+                              !node_find(statement, stays_ahead_of_loads, NULL);
     }
     return changed ? ir_block_of(ir, &kept) : block;
 }
