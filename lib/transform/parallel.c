@@ -110,6 +110,8 @@ static const Node *chunk_size(Job *job, const Node *asked, const Node *count)
 /* Each chunk reduces into a `var` of its own and stores it, and `combine` then folds that in. */
 typedef struct Partials {
     Map stand_ins;
+    const Var *buffers[KIND_COUNT]; /* which the reductions of one kind share */
+    int64_t lengths[KIND_COUNT];
     NodeList begin, end, combine;
 } Partials;
 
@@ -118,10 +120,12 @@ static void add_partial(Job *job, const Reduction *reduction, const Var *chunk, 
     Module *ir = job->ir;
     const Var *var = reduction->var;
     Type type = var->type;
-    const Var *buffer = ir_buffer(ir, "partials", type.kind, ROLE_LOCAL, 1);
-    const Node *extent = ir_index(ir, (int64_t)MAX_CHUNKS * type.lanes);
-    ir_emit(ir, &job->out, ir_alloc(ir, buffer, SPACE_STACK, &extent));
-    const Node *place = index_scale(ir, ir_ref(ir, chunk), type.lanes);
+    if (!partials->buffers[type.kind])
+        partials->buffers[type.kind] = ir_buffer(ir, "partials", type.kind, ROLE_LOCAL, 1);
+    const Var *buffer = partials->buffers[type.kind];
+    const Node *place = index_offset(ir, index_scale(ir, ir_ref(ir, chunk), type.lanes),
+                                     partials->lengths[type.kind]);
+    partials->lengths[type.kind] += (int64_t)MAX_CHUNKS * type.lanes;
     if (type_is_vector(type))
         place = ir_ramp(ir, place, ir_index(ir, 1), type.lanes);
 
@@ -163,6 +167,12 @@ static void emit_chunks(Job *job, const Node *size, const Node *count)
     Partials partials = {0};
     VEC_EACH(reduction, &job->carried.reductions)
         add_partial(job, reduction, chunk, &partials);
+    for (size_t kind = 0; kind < KIND_COUNT; kind++) {
+        if (!partials.buffers[kind])
+            continue;
+        const Node *length = ir_index(ir, partials.lengths[kind]);
+        ir_emit(ir, &job->out, ir_alloc(ir, partials.buffers[kind], SPACE_STACK, &length));
+    }
 
     NodeList *body = &partials.begin;
     loop = ir_with_arg(ir, loop, 0, chunk_range(ir, body, range, ir_ref(ir, chunk), size, count));
