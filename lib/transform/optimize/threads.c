@@ -6,7 +6,8 @@
 
 enum {
     ENOUGH_WORK = 2 * CHUNK_WORK,
-    GUESSED_TRIPS = 32 /* few, since a wrong guess the other way makes small calls slow */
+    DEEPEST_OFFER = 16, /* loops; each proof copies the rest of the nest */
+    GUESSED_TRIPS = 32  /* few, since a wrong guess the other way makes small calls slow */
 };
 
 static bool asks_for_threads(const void *context, const Node *node)
@@ -65,6 +66,7 @@ bool offer_to_threads(Scheduler *scheduler, const Var *loop)
 typedef struct Chooser {
     Scheduler *scheduler;
     int nests_left;
+    int depth;
 } Chooser;
 
 static bool visit(void *context, const Node *node)
@@ -72,11 +74,16 @@ static bool visit(void *context, const Node *node)
     Chooser *chooser = context;
     if (node->op != OP_FOR)
         return node_has(node, EFFECT_LOOPS);
-    return node->choice == LOOP_PLAIN && !has_plan(node) && chooser->nests_left-- > 0 &&
-           !offer_to_threads(chooser->scheduler, loop_var(node));
+    if (node->choice != LOOP_PLAIN || has_plan(node) || chooser->depth == DEEPEST_OFFER ||
+        chooser->nests_left-- <= 0 || offer_to_threads(chooser->scheduler, loop_var(node)))
+        return false;
+    chooser->depth++;
+    walk(node->args[1], visit, chooser);
+    chooser->depth--;
+    return false;
 }
 
 void choose_threads(Scheduler *scheduler)
 {
-    walk(scheduler->body, visit, &(Chooser){scheduler, MOST_NESTS});
+    walk(scheduler->body, visit, &(Chooser){scheduler, MOST_NESTS, 0});
 }
