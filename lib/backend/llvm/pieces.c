@@ -11,9 +11,12 @@ enum {
     /* A block is long past any of these. No kernel that the optimizer writes comes near them. */
     MOST_STATEMENTS = 400,
     MOST_NESTS = 40,
-    MOST_NODES = 30000, /* besides its largest statement */
+    MOST_VARIABLES = 128, /* that it assigns: far more than there are registers */
+    MOST_NODES = 30000,   /* besides its largest statement */
     PIECE_NODES = 1000,
-    PIECE_DEPTH = 128 /* a chain of `else if`, two levels an arm, is cut at each multiple */
+    PIECE_STATEMENTS = 64, /* most touch the record, and LLVM orders each pair of accesses */
+    PIECE_LOOPS = 32,      /* a deep nest is cut at each multiple */
+    PIECE_DEPTH = 128      /* a chain of `else if`, two levels an arm, is cut at each multiple */
 };
 
 enum {
@@ -39,10 +42,49 @@ typedef struct PieceRecord {
     size_t pieces;
 } PieceRecord;
 
+static const Node *deepest_operand(const Node *node)
+{
+    const Node *deepest = node->args[0];
+    EACH_OPERAND(operand, node)
+        deepest = (*operand)->depth > deepest->depth ? *operand : deepest;
+    return deepest;
+}
+
+static bool starts_deep_nest(const Node *block)
+{
+    if (block->depth < 2 * PIECE_LOOPS || !node_is_loop(deepest_operand(block)))
+        return false;
+    size_t loops = 0;
+    for (const Node *node = block; node_has(node, EFFECT_LOOPS); node = deepest_operand(node))
+        loops += node_is_loop(node);
+    return loops % PIECE_LOOPS == 0;
+}
+
+/* No more than there are: one counts if it is older or younger than all before it. */
+static size_t count_assigned(const Node *block)
+{
+    size_t count = 0;
+    uint32_t least = UINT32_MAX;
+    uint32_t most = 0;
+    EACH_OPERAND(statement, block) {
+        if ((*statement)->op != OP_ASSIGN)
+            continue;
+        uint32_t id = (*statement)->var->id;
+        count += id < least || id > most;
+        least = id < least ? id : least;
+        most = id > most ? id : most;
+    }
+    return count;
+}
+
 static bool is_long(const void *context, const Node *block)
 {
     (void)context;
-    if (block->op != OP_BLOCK || block->size <= PIECE_NODES)
+    if (block->op != OP_BLOCK)
+        return false;
+    if (starts_deep_nest(block))
+        return true;
+    if (block->size <= PIECE_NODES)
         return false;
     if (node_last(block)->op == OP_IF && block->depth >= PIECE_DEPTH &&
         block->depth % PIECE_DEPTH < 2)
@@ -54,12 +96,14 @@ static bool is_long(const void *context, const Node *block)
         largest = (*statement)->size > largest ? (*statement)->size : largest;
     }
     return block->count > MOST_STATEMENTS || nests > MOST_NESTS ||
+           count_assigned(block) > MOST_VARIABLES ||
            block->size - largest > MOST_NODES + block->count;
 }
 
 static size_t end_of_piece(const Node *block, size_t at)
 {
-    for (size_t nodes = 0; at < block->count && nodes < PIECE_NODES; at++)
+    size_t end = at + PIECE_STATEMENTS < block->count ? at + PIECE_STATEMENTS : block->count;
+    for (size_t nodes = 0; at < end && nodes < PIECE_NODES; at++)
         nodes += block->args[at]->size;
     return at;
 }
@@ -102,7 +146,8 @@ static void plan(Planner *planner, const Node *node, size_t piece, bool may_cut)
 
 bool will_be_cut(const Node *code)
 {
-    return code->size > PIECE_NODES && node_find(code, is_long, NULL);
+    return (code->size > PIECE_NODES || code->depth >= 2 * PIECE_LOOPS) &&
+           node_find(code, is_long, NULL);
 }
 
 void open_record(Emitter *emitter, const Node *code)
