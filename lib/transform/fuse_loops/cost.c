@@ -79,7 +79,7 @@ static bool recall_freedom(Planner *planner, const Node *loop, unsigned lanes)
 {
     /* Joining the nests in a loop does not change whether threads can share it. */
     bool outlasts_steps = !lanes && loop->size > LARGEST_GROUP;
-    size_t *bits = map_counter(planner->ir->arena, &planner->freedoms,
+    size_t *bits = map_counter(planner->ir->arena, planner->freedoms,
                                outlasts_steps ? (const void *)loop_var(loop) : loop);
     size_t asked = lanes ? 1 : 4;
     if (!(*bits & asked))
@@ -99,8 +99,8 @@ bool can_use_threads(Planner *planner, const Node *loop)
 
 void inherit_freedoms(Planner *planner, const Node *fused, const Node *first, const Node *second)
 {
-    *map_counter(planner->ir->arena, &planner->freedoms, fused) =
-        map_count(&planner->freedoms, first) & map_count(&planner->freedoms, second);
+    *map_counter(planner->ir->arena, planner->freedoms, fused) =
+        map_count(planner->freedoms, first) & map_count(planner->freedoms, second);
 }
 
 unsigned widest_bytes(const Node *code)

@@ -159,10 +159,11 @@ static bool unflatten_loops(void *context, const Node *node)
     return node_has(node, EFFECT_LOOPS);
 }
 
-static void plan_piece(Scheduler *scheduler)
+static void plan_piece(Scheduler *scheduler, void *freedoms)
 {
     const PassRun *run = scheduler->run;
-    Planner planner = {run, run->ir, scheduler, .facts = facts_new(run->ir, scheduler->function)};
+    Planner planner = {run, run->ir, scheduler, .facts = facts_new(run->ir, scheduler->function),
+                       .freedoms = freedoms};
     walk(scheduler->body, unflatten_loops, &planner);
     Census census = {.arena = run->ir->arena};
     take_census(&census, scheduler->body, false);
@@ -191,7 +192,8 @@ static const Node *run_fuse_loops(const PassRun *run, const Function *function)
 {
     if (!is_left_to_optimizer(run, function))
         return function->body;
-    return schedule_in_pieces(scheduler_open(run, function), NESTS_TO_FUSE, plan_piece);
+    return schedule_in_pieces(scheduler_open(run, function),
+                              &(Piecework){NESTS_TO_FUSE, MOST_STAGES, plan_piece, &(Map){0}});
 }
 
 const Pass pass_fuse_loops = {

@@ -9,21 +9,21 @@ typedef struct Planner {
     const PassRun *run;
     Module *ir;
     Scheduler *scheduler;
-    Facts *facts; /* on entry to the function */
-    Map typical;  /* a likely value for each index variable */
-    Map prices;   /* of loops */
-    Map freedoms; /* of loops: whether they can run in lanes, and on threads */
-    Map strips;   /* the variables of the loops over strips */
-    Map grouped;  /* the blocks whose nests have been joined */
-    Map placed;   /* the temporaries that have become smaller */
+    Facts *facts;  /* on entry to the function */
+    Map typical;   /* a likely value for each index variable */
+    Map prices;    /* of loops */
+    Map *freedoms; /* of loops, in all pieces: whether they can run in lanes, and on threads */
+    Map strips;    /* the variables of the loops over strips */
+    Map grouped;   /* the blocks whose nests have been joined */
+    Map placed;    /* the temporaries that have become smaller */
     size_t joins_left;
 } Planner;
 
 enum {
     LARGEST_GROUP = 1500, /* nodes of joined nests */
     SCALAR_PRICE = 8,     /* what a scalar operation costs beside a vector lane */
-    /* Each step walks a whole nest, so within one only the last temporaries, and a block's last
-     * nests, get any. */
+    /* Each step walks a whole piece. So a block with more nests is cut into pieces of its own, and
+     * of a piece's temporaries only the last so many get any steps. */
     MOST_STAGES = 100
 };
 

@@ -3,6 +3,7 @@
 #include "transform/fuse_loops/fuse_loops.h"
 
 #include "transform/schedule/alignment.h"
+#include "transform/schedule/focus.h"
 
 enum {
     LARGEST_SIBLINGS = 300, /* past this, fusing saves little, and takes registers */
@@ -227,12 +228,10 @@ static bool compute_in_strips(Pair *pair)
     return true;
 }
 
-static void look_around(Pair *pair)
+static void note_loops(Pair *pair, const NodeList *around)
 {
     Planner *planner = pair->planner;
-    pair->site = site_of(planner->scheduler, loop_var(pair->second));
-    pair->needs_threads = planner->run->target->kind != TARGET_VM;
-    VEC_EACH(outer, &pair->site.around) {
+    VEC_EACH(outer, around) {
         if ((*outer)->op != OP_FOR)
             continue;
         pair->is_in_loop = true;
@@ -240,6 +239,16 @@ static void look_around(Pair *pair)
         pair->needs_threads = pair->needs_threads && !pair->is_in_strip &&
                               (is_tiny(planner, *outer) || !can_use_threads(planner, *outer));
     }
+}
+
+static void look_around(Pair *pair)
+{
+    Planner *planner = pair->planner;
+    pair->site = site_of(planner->scheduler, loop_var(pair->second));
+    pair->needs_threads = planner->run->target->kind != TARGET_VM;
+    NodeList beyond = focus_around(planner->scheduler);
+    note_loops(pair, &beyond);
+    note_loops(pair, &pair->site.around);
     pair->needs_threads |=
         pair->first->choice == LOOP_PARALLEL || pair->second->choice == LOOP_PARALLEL;
     pair->alignment = align_loops(pair->site.facts, pair->first, pair->second);
@@ -371,7 +380,7 @@ static bool join_across_guard(Planner *planner, const Node *first, const Node *s
 
 void group_nests(Planner *planner, const Node *block)
 {
-    if (map_get(&planner->grouped, block))
+    if (map_get(&planner->grouped, block) || count_nests(block) > MOST_STAGES)
         return;
     if (block->count == 2 && block->args[0]->op == OP_FOR &&
         join_across_guard(planner, block->args[0], guarded_loop_after(planner->ir, block, 0)))
@@ -380,8 +389,7 @@ void group_nests(Planner *planner, const Node *block)
     EACH_OPERAND(statement, block)
         if ((*statement)->op == OP_FOR)
             VEC_PUSH(planner->ir->arena, &nests, *statement);
-    size_t first = nests.count > MOST_STAGES ? nests.count - MOST_STAGES : 0;
-    for (size_t i = nests.count; i-- > first;)
+    for (size_t i = nests.count; i-- > 0;)
         if (nests.items[i])
             join_to_partner(planner, &nests, i);
     EACH_OPERAND(statement, block)

@@ -134,8 +134,9 @@ static bool choose_lanes(void *context, const Node *node)
     return node_has(node, EFFECT_LOOPS);
 }
 
-static void optimize_piece(Scheduler *scheduler)
+static void optimize_piece(Scheduler *scheduler, void *context)
 {
+    (void)context;
     Optimizer optimizer = {scheduler, {0}, MOST_NESTS};
     restructure_nests(&optimizer);
     walk(scheduler->body, choose_lanes, &optimizer);
@@ -146,7 +147,8 @@ static const Node *run_autoschedule(const PassRun *run, const Function *function
 {
     if (!is_left_to_optimizer(run, function))
         return function->body;
-    return schedule_in_pieces(scheduler_open(run, function), FEW_NESTS, optimize_piece);
+    return schedule_in_pieces(scheduler_open(run, function),
+                              &(Piecework){FEW_NESTS, .work = optimize_piece});
 }
 
 const Pass pass_autoschedule = {

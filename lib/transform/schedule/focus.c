@@ -17,11 +17,22 @@ typedef struct Tally {
     size_t number; /* in that run */
 } Tally;
 
+/* The way into an inner block, and what was set aside for it. */
+typedef struct Entry {
+    Site site;
+    NodeList units[2];
+    FactsMark mark;
+    const struct Entry *outer;
+    bool had_focus;
+} Entry;
+
 /* A unit is a block of a nest and what leads up to it. Units that have shared the focus stay one,
  * since a step may rely on what an earlier step has put beside its loops. */
 typedef struct Focus {
     Module *ir;
-    NodeList units[2];    /* for each side, a stack with the nearest on top */
+    NodeList units[2];  /* for each side, a stack with the nearest on top */
+    const Entry *entry; /* NULL if those are the function's own statements */
+    NodeList around;
     VEC(FactsMark) marks; /* before each unit before */
     Facts *facts;         /* after those */
     Map shapes;           /* of the buffers that those declare */
@@ -64,6 +75,13 @@ static bool count_mentions(void *context, const Node *node)
     return true;
 }
 
+static void learn_shapes(Focus *focus, const Node *block, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (block->args[i]->op == OP_ALLOC)
+            map_put(focus->ir->arena, &focus->shapes, block->args[i]->var, block->args[i]);
+}
+
 static void push(Focus *focus, Side side, const Node *unit)
 {
     Arena *arena = focus->ir->arena;
@@ -73,9 +91,7 @@ static void push(Focus *focus, Side side, const Node *unit)
         return;
     VEC_PUSH(arena, &focus->marks, facts_mark(focus->facts));
     facts_learn(focus->facts, unit);
-    EACH_OPERAND(statement, unit)
-        if ((*statement)->op == OP_ALLOC)
-            map_put(arena, &focus->shapes, (*statement)->var, *statement);
+    learn_shapes(focus, unit, unit->count);
 }
 
 static const Node *pop(Focus *focus, Side side)
@@ -120,27 +136,103 @@ static NodeList cut_into_units(Module *ir, const Node *body)
     return units;
 }
 
-bool is_longer_than(const Node *body, size_t nests)
+size_t count_nests(const Node *block)
 {
     size_t count = 0;
-    EACH_OPERAND(statement, body)
+    EACH_OPERAND(statement, block)
         count += node_has(*statement, EFFECT_LOOPS);
-    return count > nests || (body->count > 1 && body->size > nests * NODES_A_NEST);
+    return count;
+}
+
+bool is_longer_than(const Node *body, size_t nests)
+{
+    return count_nests(body) > nests || (body->count > 1 && body->size > nests * NODES_A_NEST);
+}
+
+static Focus *new_focus(const Scheduler *scheduler)
+{
+    Module *ir = scheduler->ir;
+    Focus focus = {ir, .facts = facts_new(ir, scheduler->function)};
+    return arena_copy(ir->arena, &focus, 1, sizeof focus);
+}
+
+static void start_on(Scheduler *scheduler, const Node *block, size_t nests)
+{
+    NodeList units = cut_into_units(scheduler->ir, block);
+    while (units.count > 0)
+        push(scheduler->focus, SIDE_AFTER, units.items[--units.count]);
+    scheduler->body = ir_nothing(scheduler->ir);
+    if (!scheduler->script->is_given)
+        focus_advance(scheduler, nests);
 }
 
 void focus_open(Scheduler *scheduler, size_t nests)
 {
-    Module *ir = scheduler->ir;
     if (!is_longer_than(scheduler->body, nests))
         return;
-    Focus *focus = scheduler->focus = ARENA_NEW(ir->arena, Focus, 1);
-    *focus = (Focus){ir, .facts = facts_new(ir, scheduler->function)};
-    NodeList units = cut_into_units(ir, scheduler->body);
-    while (units.count > 0)
-        push(focus, SIDE_AFTER, units.items[--units.count]);
-    scheduler->body = ir_nothing(ir);
-    if (!scheduler->script->is_given)
-        focus_advance(scheduler, nests);
+    scheduler->focus = new_focus(scheduler);
+    start_on(scheduler, scheduler->body, nests);
+}
+
+/* Counts all of the body but the site's node. */
+static void count_around(Focus *focus, const Site *site, int change)
+{
+    for (size_t depth = 0; depth < site->around.count; depth++) {
+        const Node *outer = site->around.items[depth];
+        size_t position = site->positions.items[depth];
+        count_mentions(&(Counter){focus, SIDE_BEFORE, change}, outer);
+        for (size_t i = 0; i < outer->count; i++)
+            if (i != position)
+                walk(outer->args[i], count_mentions,
+                     &(Counter){focus, i < position ? SIDE_BEFORE : SIDE_AFTER, change});
+    }
+}
+
+void focus_enter(Scheduler *scheduler, const Site *block, size_t nests)
+{
+    Arena *arena = scheduler->ir->arena;
+    Focus *focus = scheduler->focus ? scheduler->focus : new_focus(scheduler);
+    Entry entry = {*block,
+                   {focus->units[SIDE_BEFORE], focus->units[SIDE_AFTER]},
+                   facts_mark(focus->facts),
+                   focus->entry,
+                   scheduler->focus != NULL};
+    scheduler->focus = focus;
+    focus->entry = arena_copy(arena, &entry, 1, sizeof entry);
+    focus->units[SIDE_BEFORE] = focus->units[SIDE_AFTER] = (NodeList){0};
+    count_around(focus, block, 1);
+    for (size_t depth = 0; depth < block->around.count; depth++) {
+        const Node *outer = block->around.items[depth];
+        facts_enter(focus->facts, outer, block->positions.items[depth]);
+        learn_shapes(focus, outer, block->positions.items[depth]);
+        VEC_PUSH(arena, &focus->around, outer);
+    }
+    start_on(scheduler, block->node, nests);
+}
+
+void focus_exit(Scheduler *scheduler)
+{
+    Focus *focus = scheduler->focus;
+    const Entry *entry = focus->entry;
+    focus_leave(scheduler);
+    while (focus->units[SIDE_BEFORE].count > 0)
+        move_toward(focus, SIDE_BEFORE);
+    NodeList units = {0};
+    while (focus->units[SIDE_AFTER].count > 0)
+        VEC_PUSH(focus->ir->arena, &units, pop(focus, SIDE_AFTER));
+    count_around(focus, &entry->site, -1);
+    facts_forget(focus->facts, entry->mark);
+    memcpy(focus->units, entry->units, sizeof focus->units);
+    focus->around.count -= entry->site.around.count;
+    focus->entry = entry->outer;
+    scheduler->focus = entry->had_focus ? focus : NULL;
+    focus->ir->span = entry->site.node->span;
+    replace_site(scheduler, &entry->site, ir_block_of(focus->ir, &units));
+}
+
+NodeList focus_around(const Scheduler *scheduler)
+{
+    return scheduler->focus ? scheduler->focus->around : (NodeList){0};
 }
 
 Stretch focus_leave(Scheduler *scheduler)

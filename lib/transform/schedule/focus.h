@@ -6,11 +6,22 @@
 
 #include "transform/schedule/scheduler.h"
 
+/* The statements that have loops. */
+size_t count_nests(const Node *block);
+
 /* Whether the body has more nests, or as much code as more would have. */
 bool is_longer_than(const Node *body, size_t nests);
 
 /* Narrows the body to its first `nests` nests, if it has more. */
 void focus_open(Scheduler *scheduler, size_t nests);
+
+/* The same for a block inside the body, which takes the place of the function until focus_exit has
+ * put it back. `block` has the way to it. */
+void focus_enter(Scheduler *scheduler, const Site *block, size_t nests);
+void focus_exit(Scheduler *scheduler);
+
+/* What stands around the blocks that have been entered, from the outside in. */
+NodeList focus_around(const Scheduler *scheduler);
 
 /* Moves on to the next so many. False at the end. */
 bool focus_advance(Scheduler *scheduler, size_t nests);

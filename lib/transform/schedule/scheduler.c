@@ -50,13 +50,57 @@ Scheduler *scheduler_open(const PassRun *run, const Function *function)
     return scheduler;
 }
 
-const Node *schedule_in_pieces(Scheduler *scheduler, size_t nests, void (*work)(Scheduler *))
+static void work_on_each_piece(Scheduler *scheduler, const Piecework *piecework);
+
+/* Whether the code inside runs as it is written, so that steps need not see what is around it. */
+static bool can_enter(const Node *node)
 {
-    focus_open(scheduler, nests);
+    return node->op == OP_BLOCK || node->op == OP_WHILE ||
+           (node->op == OP_IF && !node_is_vector_if(node)) ||
+           (node->op == OP_FOR && node->choice <= LOOP_PARALLEL && !loop_attribute(node, "bind"));
+}
+
+/* Takes each long block inside the site's node. The way to that stays the same, but not the nodes
+ * on it. */
+static void work_inside(Scheduler *scheduler, const Piecework *piecework, Site *site)
+{
+    Arena *arena = scheduler->ir->arena;
+    const Node *node = site->node;
+    for (size_t i = 0; i < node->count; i++) {
+        const Node *inner = site->node = node->args[i];
+        if (!node_has(inner, EFFECT_LOOPS) || !can_enter(inner))
+            continue;
+        VEC_PUSH(arena, &site->around, node);
+        VEC_PUSH(arena, &site->positions, i);
+        if (inner->op == OP_BLOCK && count_nests(inner) > piecework->inner_nests) {
+            for (size_t depth = 0; depth < site->around.count; depth++)
+                site->around.items[depth] =
+                    depth ? site->around.items[depth - 1]->args[site->positions.items[depth - 1]]
+                          : scheduler->body;
+            focus_enter(scheduler, site, piecework->nests);
+            work_on_each_piece(scheduler, piecework);
+            focus_exit(scheduler);
+        } else {
+            work_inside(scheduler, piecework, site);
+        }
+        site->positions.count = --site->around.count;
+    }
+}
+
+static void work_on_each_piece(Scheduler *scheduler, const Piecework *piecework)
+{
     do {
+        if (piecework->inner_nests)
+            work_inside(scheduler, piecework, &(Site){.node = scheduler->body});
         if (scheduler->body->size <= LARGEST_OPTIMIZED)
-            work(scheduler);
-    } while (focus_advance(scheduler, nests));
+            piecework->work(scheduler, piecework->context);
+    } while (focus_advance(scheduler, piecework->nests));
+}
+
+const Node *schedule_in_pieces(Scheduler *scheduler, const Piecework *piecework)
+{
+    focus_open(scheduler, piecework->nests);
+    work_on_each_piece(scheduler, piecework);
     return focus_close(scheduler);
 }
 

@@ -31,8 +31,16 @@ enum {
     NESTS_TO_FUSE = 48 /* and for those that join them */
 };
 
-/* Calls `work` while the body is each run of up to `nests` nests in turn, and gives the whole. */
-const Node *schedule_in_pieces(Scheduler *scheduler, size_t nests, void (*work)(Scheduler *));
+typedef struct Piecework {
+    size_t nests;
+    size_t inner_nests; /* a block in a loop or a branch that has more is cut too; 0 for none */
+    void (*work)(Scheduler *scheduler, void *context);
+    void *context;
+} Piecework;
+
+/* Calls `work` while the body is each run of up to `nests` nests in turn, and gives the whole. The
+ * runs of an inner block come before the run that it is in. */
+const Node *schedule_in_pieces(Scheduler *scheduler, const Piecework *piecework);
 
 /* Whether the optimizer may take steps: the function has loops and no script, and is not device
  * code. */
