@@ -6,11 +6,10 @@
 
 #include "analysis/facts.h"
 #include "ir/arith.h"
+#include "transform/strides.h"
 
 enum {
-    PIECE_BYTES = 16,
-    SHUFFLED_STRIDE = 4, /* up to which a back end loads whole vectors anyway */
-    MOST_TOUCHES = 1024  /* of a stretch, whose pairs are compared */
+    MOST_TOUCHES = 1024 /* of a stretch, whose pairs are compared */
 };
 
 /* In lane l, a subscript is base + offset + l * stride. */

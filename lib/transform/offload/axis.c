@@ -72,7 +72,7 @@ const Point *axis_point(Module *ir, const Axis *axis, const Node *position, cons
             done = index_mod(ir, position, divisor_of(ir, axis, level));
             position = index_div(ir, position, divisor_of(ir, axis, level));
         }
-        const Node *value = index_add(ir, range->args[0], index_mul(ir, done, range->args[2]));
+        const Node *value = range_at(ir, range, done);
         point = point_with(ir, point, range->var, ir_bind(ir, lets, range->var->name, value));
     }
     return point;
@@ -100,7 +100,7 @@ const Node *axis_has_run(Module *ir, const Axis *axis, const Node *position, int
 
 const Node *axis_tiles(Module *ir, const Axis *axis, int64_t size)
 {
-    return index_div(ir, index_offset(ir, axis_extent(ir, axis), size - 1), ir_index(ir, size));
+    return index_divide_up(ir, axis_extent(ir, axis), ir_index(ir, size));
 }
 
 const Node *axes_fill(Module *ir, const Axis *a, const Axis *b, int64_t size, int64_t least)

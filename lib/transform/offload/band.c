@@ -103,10 +103,8 @@ const Node *with_headroom(const Offloader *offloader, const Node *loop)
         return loop;
     ir->span = range->span;
     const Var *turn = ir_var(ir, "turn", TYPE_INDEX, ROLE_VALUE);
-    const Node *value =
-        index_add(ir, range->args[0], index_mul(ir, ir_ref(ir, turn), range->args[2]));
-    loop =
-        ir_with_arg(ir, loop, 1, ir_block(ir, NODES(ir_let(ir, range->var, value), loop->args[1])));
+    const Node *let = let_at(ir, range, ir_ref(ir, turn));
+    loop = ir_with_arg(ir, loop, 1, ir_block(ir, NODES(let, loop->args[1])));
     return ir_with_arg(ir, loop, 0,
                        ir_range(ir, turn, ir_index(ir, 0), trip_count(offloader, range), NULL));
 }
@@ -139,8 +137,7 @@ const Node *sole_statement(const Node *block)
             return NULL;
     }
     const Node *last = block->count ? node_last(block) : block;
-    bool is_guard =
-        last->op == OP_IF && last->args[2]->count == 0 && !type_is_vector(last->args[0]->type);
+    bool is_guard = last->op == OP_IF && last->args[2]->count == 0 && !node_is_vector_if(last);
     return last->op == OP_FOR || is_guard ? last : NULL;
 }
 

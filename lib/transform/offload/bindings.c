@@ -14,8 +14,10 @@ static bool is_bound(const void *context, const Node *node)
 
 const Node *find_binding(const Node *code)
 {
-    if (!node_has(code, EFFECT_LOOPS) || is_bound(NULL, code))
-        return is_bound(NULL, code) ? code : NULL;
+    if (!node_has(code, EFFECT_LOOPS))
+        return NULL;
+    if (is_bound(NULL, code))
+        return code;
     EACH_OPERAND(operand, code) {
         const Node *found = find_binding(*operand);
         if (found)
@@ -53,14 +55,15 @@ bool has_range_binding(const Node *code)
     return node_find(code, makes_range, NULL) != NULL;
 }
 
-typedef struct Axis {
-    const Node *groups, *members, *items; /* the extents that loops ask for; NULL if none does */
-} Axis;
+/* What the loops ask of one dimension; NULL where none does. */
+typedef struct Extents {
+    const Node *groups, *members, *items;
+} Extents;
 
 typedef struct Binder {
     Team team; /* first, so that `share` can find the rest */
     Map names;
-    Axis axes[MAX_GRID_RANK];
+    Extents axes[MAX_GRID_RANK];
     unsigned rank;
     bool failed;
 } Binder;
@@ -106,7 +109,7 @@ static void claim(Binder *binder, const Node *loop, bool is_in_band)
     Module *ir = binder->team.offloader->ir;
     Binding binding = binding_of(ir->arena, loop);
     const Node *count = count_on_host(binder, loop->args[0]);
-    Axis *axis = &binder->axes[binding.dimension];
+    Extents *axis = &binder->axes[binding.dimension];
     const Node **extent = binding.builtin == OP_GLOBAL_ID  ? &axis->items
                           : binding.builtin == OP_GROUP_ID ? &axis->groups
                                                            : &axis->members;
@@ -142,11 +145,6 @@ static bool claim_inner(void *context, const Node *node)
     return type_is_void(node->type);
 }
 
-static const Node *define_from(Module *ir, const Node *range, const Node *id)
-{
-    return ir_let(ir, range->var, index_add(ir, range->args[0], index_mul(ir, id, range->args[2])));
-}
-
 static bool share_bound(Team *team, Stretch *stretch, const Node *loop)
 {
     Binder *binder = (Binder *)team;
@@ -170,7 +168,7 @@ static bool share_bound(Team *team, Stretch *stretch, const Node *loop)
     const Node *id = ir_ref(ir, members->var);
     Stretch inner = {0};
     ir->span = loop->span;
-    ir_emit(ir, &inner.out, define_from(ir, range, id));
+    ir_emit(ir, &inner.out, let_at(ir, range, id));
     FactsMark mark = facts_mark(offloader->facts);
     facts_learn(offloader->facts, range);
     bool was_divided = team->is_divided;
@@ -207,7 +205,7 @@ static const Node *make_grid(Binder *binder, Kernel *kernel)
     const Node *local[MAX_GRID_RANK];
     bool has_groups = false;
     for (unsigned d = 0; d < binder->rank; d++) {
-        const Axis *axis = &binder->axes[d];
+        const Extents *axis = &binder->axes[d];
         has_groups |= axis->groups || axis->members;
         local[d] = !axis->members ? one
                    : prove_comparison(binder->team.offloader->facts, OP_GE, axis->members, one)
@@ -244,7 +242,7 @@ bool map_bindings(Offloader *offloader, const Band *band, Kernel *kernel)
         if (binding.builtin == OP_LOCAL_ID)
             body = ir_block(ir, NODES(ir_with_arg(ir, band->loops[level], 1, body)));
         else
-            ir_emit(ir, &kernel->body, define_from(ir, band_range(band, level), id));
+            ir_emit(ir, &kernel->body, let_at(ir, band_range(band, level), id));
     }
     Stretch stretch = {0};
     FactsMark mark = enter_band(offloader, band);

@@ -75,7 +75,7 @@ static void measure_access(Meter *meter, const Node *access)
 static const Node *measure_node(void *context, const Node *node)
 {
     Meter *meter = context;
-    if (node->op == OP_LOAD || node->op == OP_STORE)
+    if (node_is_access(node))
         measure_access(meter, node);
     if ((node->op == OP_LET || node->op == OP_RANGE) &&
         node_uses_any(node->args[0], &meter->varying))

@@ -1,14 +1,6 @@
 /* The plainest strategy: each iteration of the band is a work-item. */
 #include "transform/offload/offload.h"
 
-static void define_loop_variable(Module *ir, const Node *range, const Node *position,
-                                 Kernel *kernel)
-{
-    ir_emit(ir, &kernel->body,
-            ir_let(ir, range->var,
-                   index_add(ir, range->args[0], index_mul(ir, position, range->args[2]))));
-}
-
 unsigned place_band(const Offloader *offloader, const Band *band, Op builtin, Kernel *kernel,
                     const Node **sizes, const Node **offsets)
 {
@@ -33,8 +25,9 @@ unsigned place_band(const Offloader *offloader, const Band *band, Op builtin, Ke
         /* An offset lets `fuse` pair the iterations that have equal values. */
         bool is_id = positions[level]->op == OP_GLOBAL_ID && node_is(range->args[2], 1);
         offsets[level < joined ? 0 : level - joined + 1] = is_id ? range->args[0] : ir_index(ir, 0);
-        define_loop_variable(ir, is_id ? ir_with_arg(ir, range, 0, ir_index(ir, 0)) : range,
-                             positions[level], kernel);
+        ir_emit(ir, &kernel->body,
+                is_id ? ir_let(ir, range->var, positions[level])
+                      : let_at(ir, range, positions[level]));
     }
     return rank;
 }

@@ -248,7 +248,7 @@ const Node *runs_all_aligned(const Runs *runs, const Point *batch)
 
 const Node *serial_loop(Module *ir, const Node *range, const Node *body)
 {
-    return ir_loop_with(ir, ir_for(ir, range, body), "serial", ir_bool(ir, true));
+    return ir_loop_serial(ir, ir_for(ir, range, body));
 }
 
 const Node *promise_alignment(Module *ir, const Node *code)

@@ -3,8 +3,6 @@
 
 #include "transform/outline.h"
 
-static Strategy *const strategies[] = {map_rows, map_items};
-
 static const Node *make_private(void *ir, const Node *node)
 {
     return node->op == OP_ALLOC && node->choice != SPACE_SHARED ? alloc_in(ir, node, SPACE_PRIVATE)
@@ -61,11 +59,9 @@ static const Node *launch_band(Offloader *offloader, const Band *band, const Ker
 const Node *map_band(Offloader *offloader, const Band *band)
 {
     Kernel kernel = {0};
-    bool is_mapped = offloader->is_bound && map_bindings(offloader, band, &kernel);
-    for (size_t i = 0; i < COUNT_OF(strategies) && !offloader->is_bound && !is_mapped; i++) {
-        kernel = (Kernel){0};
-        is_mapped = strategies[i](offloader, band, &kernel);
-    }
+    bool is_mapped = offloader->is_bound ? map_bindings(offloader, band, &kernel)
+                                         : map_rows(offloader, band, &kernel) ||
+                                               map_items(offloader, band, &kernel);
     return is_mapped ? launch_band(offloader, band, &kernel) : NULL;
 }
 

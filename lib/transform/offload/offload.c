@@ -224,8 +224,7 @@ static bool is_kept(const void *context, const Node *node)
 static const Node *visit(void *context, const Node *node)
 {
     Offloader *offloader = context;
-    if (!node_has(node, EFFECT_LOOPS) || !type_is_void(node->type) ||
-        (node->op == OP_IF && type_is_vector(node->args[0]->type)))
+    if (!node_has(node, EFFECT_LOOPS) || !type_is_void(node->type) || node_is_vector_if(node))
         return node;
     bool is_loop = node->op == OP_FOR && !node_find(node, is_kept, NULL);
     const Node *code = is_loop ? visit_loop(offloader, node) : NULL;
@@ -245,21 +244,6 @@ static const Node *offload_function(const PassRun *run, const Function *function
     return run->options[OPTION_AUTO] ? place_serial_code(&offloader, body) : body;
 }
 
-typedef struct Reach {
-    Arena *arena;
-    Map functions;
-} Reach;
-
-static bool reach_callee(void *context, const Node *node)
-{
-    Reach *reach = context;
-    if (node_calls(node) && node->callee->body && !map_get(&reach->functions, node->callee)) {
-        map_put(reach->arena, &reach->functions, node->callee, node);
-        walk(node->callee->body, reach_callee, reach);
-    }
-    return node_has(node, EFFECT_OPAQUE);
-}
-
 static bool has_work(const PassRun *run)
 {
     VEC_EACH(function, &run->ir->functions)
@@ -275,7 +259,7 @@ static void offload_module(const PassRun *run)
     if (!has_work(run))
         return;
     Map traits = find_traits(ir);
-    Reach device = {.arena = ir->arena};
+    Map device = {0};
     size_t count = ir->functions.count;
     Function **functions = arena_copy(ir->arena, ir->functions.items, count, sizeof(Function *));
     for (size_t i = 0; i < count; i++) {
@@ -284,12 +268,11 @@ static void offload_module(const PassRun *run)
         HostOnly found = find_host_only(ir->arena, functions[i]->body);
         if (found.place && run->options[OPTION_AUTO])
             report_host_only(run->diagnostics, &found);
-        walk(functions[i]->body, reach_callee, &device);
+        collect_reachable(ir->arena, functions[i], &device);
     }
     const Node **bodies = ARENA_NEW(ir->arena, const Node *, count);
     for (size_t i = 0; i < count; i++) {
-        bool is_host = functions[i]->kind == FUNCTION_HOST &&
-                       !map_get(&device.functions, functions[i]) &&
+        bool is_host = functions[i]->kind == FUNCTION_HOST && !map_get(&device, functions[i]) &&
                        !(map_count(&traits, functions[i]) & TRAIT_ASKS);
         ir->span = functions[i]->span;
         bodies[i] = is_host ? offload_function(run, functions[i], &traits) : functions[i]->body;

@@ -52,6 +52,17 @@ static inline const Node *band_range(const Band *band, size_t level)
     return band->loops[level]->args[0];
 }
 
+/* The value of a range's variable after so many steps, and its `let`. */
+static inline const Node *range_at(Module *ir, const Node *range, const Node *steps)
+{
+    return index_add(ir, range->args[0], index_mul(ir, steps, range->args[2]));
+}
+
+static inline const Node *let_at(Module *ir, const Node *range, const Node *steps)
+{
+    return ir_let(ir, range->var, range_at(ir, range, steps));
+}
+
 /* Whether the loop has the attribute `device = "host"` or "cpu". */
 bool stays_on_host(const Node *node);
 
@@ -121,12 +132,12 @@ typedef struct Kernel {
 /* Gives the setup and the launch, or NULL. */
 const Node *emit_launch(Offloader *offloader, const Kernel *kernel, Span span);
 
-/* A way to write a band as a kernel, in the host's terms. It gives false if it does not suit. */
+/* A way to write a band as a kernel, in the host's terms. If it does not suit, it gives false. */
 typedef bool Strategy(Offloader *offloader, const Band *band, Kernel *kernel);
 
 Strategy map_bindings; /* bindings.c: as the loops' `bind` attributes say */
-Strategy map_rows;     /* rows.c: a work-group for each iteration */
-Strategy map_items;    /* items.c: a work-item for each iteration */
+Strategy map_rows;     /* rows.c: a work-group for each iteration; else it leaves `kernel` alone */
+Strategy map_items;    /* items.c: a work-item for each iteration, which always suits */
 
 /* rows.c: whether map_rows would try. */
 bool wants_team(const Offloader *offloader, const Band *band);

@@ -12,8 +12,7 @@ enum {
     MOST_FACTOR_BYTES = 28 /* together, so that the slabs fit the 32 KiB that any device has */
 };
 
-/* Registers have no subscripts, so a loop over the rows moves each row's totals to the row before.
- */
+/* Registers have no subscripts, so a loop over the rows moves each row's totals up by one. */
 static void shift_rows(const Tiler *tiler, NodeList *out)
 {
     Module *ir = tiler->ir;

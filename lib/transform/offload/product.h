@@ -39,8 +39,7 @@ typedef struct Product {
     const Node *epilogue; /* the iteration, without its reduction loops */
 } Product;
 
-/* reduction.c: finds the steps, the totals and the epilogue. The updates are as they were written.
- */
+/* reduction.c: finds the steps, the totals and the epilogue. The updates still have loads. */
 bool read_reduction(const Offloader *offloader, const Band *band, Product *product);
 
 /* factors.c: sorts the band's loops, and takes the factors out of the updates. */

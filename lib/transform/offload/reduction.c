@@ -64,8 +64,7 @@ static const Node *hold_access(void *context, const Node *node)
 {
     const Holder *holder = context;
     Module *ir = holder->ir;
-    if (node->op == OP_STORE &&
-        node_equal(ir_load(ir, node->args[0]->var, node->args + 1), holder->element))
+    if (node->op == OP_STORE && node_equal(ir_element(ir, node), holder->element))
         return ir_assign(ir, holder->var, node_last(node));
     return node_equal(node, holder->element) ? ir_ref(ir, holder->var) : node;
 }
@@ -98,7 +97,7 @@ static const Node *hold_element(Module *ir, const Node *body, const Node *store)
             return NULL;
     ir->span = store->span;
     NodeList out = {0};
-    Holder holder = {.ir = ir, .element = ir_load(ir, buffer, store->args + 1)};
+    Holder holder = {.ir = ir, .element = ir_element(ir, store)};
     holder.var = ir_mutable(ir, &out, "held",
                             begins_by_storing(body, buffer) ? ir_const(ir, buffer->type, 0)
                                                             : holder.element);

@@ -16,16 +16,10 @@ typedef struct Rows {
     int64_t subgroup_size;
     Map names;      /* that the host does not have */
     bool is_eager;  /* shares the outermost loop that it can, however its accesses lie */
-    bool is_nested; /* a result may decide who reaches a barrier, so all must be seen to agree on it
-                     */
+    bool is_nested; /* a result may decide who reaches a barrier, so all must be seen to agree */
     NodeList slots; /* the reductions' shared buffers */
     const Node *longest; /* of the shared loops that the host can count */
 } Rows;
-
-static const Node *ask(Module *ir, Op builtin)
-{
-    return ir_make(ir, builtin, TYPE_INDEX, 0, NULL);
-}
 
 static const Node *across_subgroup(const Rows *rows, Op combiner, const Node *value, NodeList *out)
 {
@@ -36,13 +30,13 @@ static const Node *across_subgroup(const Rows *rows, Op combiner, const Node *va
         return ir_bind(ir, out, "partial", ir_make(ir, reducer, value->type, NODES(value)));
     }
     for (int64_t distance = rows->subgroup_size / 2; distance > 0; distance /= 2) {
-        const Node *other =
-            ir_binary(ir, OP_BIT_XOR, ask(ir, OP_SUBGROUP_LOCAL_ID), ir_index(ir, distance));
+        const Node *other = ir_binary(ir, OP_BIT_XOR, ir_ask_subgroup(ir, OP_SUBGROUP_LOCAL_ID),
+                                      ir_index(ir, distance));
         other = ir_make(ir, OP_SUBGROUP_SHUFFLE, value->type, NODES(value, other));
         other = ir_bind(ir, out, "other", other);
         /* The kernel may yet get smaller sub-groups. */
         const Node *is_member =
-            ir_binary(ir, OP_GT, ask(ir, OP_SUBGROUP_SIZE), ir_index(ir, distance));
+            ir_binary(ir, OP_GT, ir_ask_subgroup(ir, OP_SUBGROUP_SIZE), ir_index(ir, distance));
         value = ir_bind(
             ir, out, "partial",
             ir_ternary(ir, OP_SELECT, is_member, ir_binary(ir, combiner, value, other), value));
@@ -55,12 +49,12 @@ static const Node *fold_by_subgroups(const Rows *rows, const Reduction *reductio
                                      int64_t most)
 {
     Module *ir = rows->team.offloader->ir;
-    const Node *count = ask(ir, OP_NUM_SUBGROUPS);
+    const Node *count = ir_ask_subgroup(ir, OP_NUM_SUBGROUPS);
     const Node *running = ir_ref(ir, reduction->var);
     NodeList out = {0};
     const Node *partial = start_partial(ir, reduction, "partial", &out);
     for (int64_t first = 0; first < most; first += rows->subgroup_size) {
-        const Node *slot = index_offset(ir, ask(ir, OP_SUBGROUP_LOCAL_ID), first);
+        const Node *slot = index_offset(ir, ir_ask_subgroup(ir, OP_SUBGROUP_LOCAL_ID), first);
         const Node *more = ir_binary(ir, reduction->combiner, partial, ir_load(ir, slots, &slot));
         ir_emit(
             ir, &out,
@@ -84,16 +78,20 @@ static const Node *exchange(Rows *rows, const Reduction *reduction, const Node *
         ir_index(ir, largest_team(rows->team.offloader->run->target) / rows->subgroup_size);
     ir_emit(ir, &rows->slots, ir_alloc(ir, slots, SPACE_SHARED, &most));
     partial = across_subgroup(rows, reduction->combiner, partial, out);
-    const Node *leads = ir_binary(ir, OP_EQ, ask(ir, OP_SUBGROUP_LOCAL_ID), ir_index(ir, 0));
-    ir_emit(ir, out,
-            ir_if(ir, leads, ir_store(ir, slots, &(const Node *){ask(ir, OP_SUBGROUP_ID)}, partial),
-                  NULL));
+    const Node *leads =
+        ir_binary(ir, OP_EQ, ir_ask_subgroup(ir, OP_SUBGROUP_LOCAL_ID), ir_index(ir, 0));
+    ir_emit(
+        ir, out,
+        ir_if(ir, leads,
+              ir_store(ir, slots, &(const Node *){ir_ask_subgroup(ir, OP_SUBGROUP_ID)}, partial),
+              NULL));
     if (!rows->is_nested)
         return fold_by_subgroups(rows, reduction, slots, (int64_t)most->value);
     const Var *slot = ir_var(ir, "slot", TYPE_INDEX, ROLE_VALUE);
     const Node *total = ir_binary(ir, reduction->combiner, ir_ref(ir, reduction->var),
                                   ir_load(ir, slots, &(const Node *){ir_ref(ir, slot)}));
-    return ir_for(ir, ir_range(ir, slot, ir_index(ir, 0), ask(ir, OP_NUM_SUBGROUPS), NULL),
+    return ir_for(ir,
+                  ir_range(ir, slot, ir_index(ir, 0), ir_ask_subgroup(ir, OP_NUM_SUBGROUPS), NULL),
                   ir_assign(ir, reduction->var, total));
 }
 
@@ -139,9 +137,9 @@ static const Node *deal_out(Rows *rows, const Node *loop)
     const Node *range = loop->args[0];
     const Node *step = range->args[2];
     ir->span = range->span;
-    range = ir_with_args(ir, range,
-                         NODES(index_add(ir, range->args[0], index_mul(ir, rows->lane, step)),
-                               range->args[1], index_mul(ir, rows->size, step)));
+    range = ir_with_args(
+        ir, range,
+        NODES(range_at(ir, range, rows->lane), range->args[1], index_mul(ir, rows->size, step)));
     loop = ir_loop_as(ir, ir_with_arg(ir, loop, 0, range), LOOP_PLAIN);
     return node_is(step, 1) ? ir_loop_with(ir, loop, "dealt", ir_bool(ir, true)) : loop;
 }
@@ -216,10 +214,10 @@ static bool needs_agreement(const void *statement, const Node *node)
 /* Whether the code has a barrier or a buffer in a branch or in a loop. */
 static bool is_nested(const NodeList *code)
 {
-    const Node *found = NULL;
     VEC_EACH(statement, code)
-        found = found ? found : node_find(*statement, needs_agreement, *statement);
-    return found != NULL;
+        if (node_find(*statement, needs_agreement, *statement))
+            return true;
+    return false;
 }
 
 static Stretch write_rows(Rows *rows, const Band *band)

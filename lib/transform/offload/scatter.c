@@ -30,7 +30,7 @@ static bool commutes(Scatter *scatter, Op combiner)
 /* `H[k] += v` as an atomic; else the store itself. */
 static const Node *store_as_atomic(Module *ir, const Node *store)
 {
-    const Node *element = ir_load(ir, store->args[0]->var, store->args + 1);
+    const Node *element = ir_element(ir, store);
     const Node *value = node_last(store);
     for (Atomic atomic = 0; atomic < ATOMIC_COUNT && value->count == 2; atomic++) {
         for (size_t side = 0; side < 2 && atomic_combiner(atomic) == value->op; side++) {
@@ -54,13 +54,6 @@ static const Node *make_atomic(void *context, const Node *node)
     return node;
 }
 
-static bool count_down(void *context, const Node *node)
-{
-    Scatter *scatter = context;
-    scatter->passed -= node->op == OP_BUFFER && node->var == scatter->buffer;
-    return true;
-}
-
 const Node *accumulate_atomically(Offloader *offloader, const Node *loop, const Var *buffer)
 {
     Module *ir = offloader->ir;
@@ -68,8 +61,8 @@ const Node *accumulate_atomically(Offloader *offloader, const Node *loop, const 
     if (map_get(&offloader->accumulated, buffer))
         return NULL;
     loop = rewrite_upward(ir, loop, make_atomic, &scatter);
-    walk(loop, count_down, &scatter);
-    if (scatter.passed != 0)
+    Map uses = count_buffer_uses(ir->arena, loop);
+    if (scatter.passed != map_count(&uses, buffer))
         return NULL;
     map_put(ir->arena, &offloader->accumulated, buffer, buffer);
     return loop;
@@ -81,8 +74,8 @@ static const Node *hide_update(void *context, const Node *node)
     const Node *atomic = is_atomic_statement(node) ? node->args[0] : NULL;
     if (!atomic || !map_get(&offloader->accumulated, atomic->args[0]->var))
         return node;
-    return ir_evaluate(offloader->ir, ir_make(offloader->ir, OP_VIEW, TYPE_VOID, atomic->count - 1,
-                                              atomic->args + 1));
+    return ir_evaluate(offloader->ir,
+                       ir_bundle(offloader->ir, atomic->count - 1, atomic->args + 1));
 }
 
 const Node *without_accumulations(const Offloader *offloader, const Node *loop)

@@ -20,7 +20,7 @@ static size_t first_use(const Node *block, const Var *var)
 static bool strays(const void *context, const Node *node)
 {
     const Node *store = ((const Scratch *)context)->store;
-    bool is_alike = node->op == OP_LOAD || node->op == OP_STORE;
+    bool is_alike = node_is_access(node);
     for (unsigned d = 0; is_alike && d <= store->args[0]->var->rank; d++)
         is_alike = node_equal(node->args[d], store->args[d]);
     EACH_OPERAND(operand, node)
@@ -93,11 +93,10 @@ static const Node *localize(void *context, const Node *node)
     if (node->op == OP_FREE)
         return ir_nothing(scratch->ir);
     /* Under a vector condition, an assignment leaves some lanes as they were. */
-    bool is_branch = node->op == OP_IF && !type_is_vector(node->args[0]->type);
-    bool is_loop = node->op == OP_FOR || node->op == OP_WHILE;
-    scratch->is_needed = node->op != OP_BLOCK && !is_branch && !is_loop;
+    bool is_branch = node->op == OP_IF && !node_is_vector_if(node);
+    scratch->is_needed = node->op != OP_BLOCK && !is_branch && !node_is_loop(node);
     bool was_in_loop = scratch->is_in_loop;
-    scratch->is_in_loop |= is_loop;
+    scratch->is_in_loop |= node_is_loop(node);
     node = rewrite_operands(scratch->ir, node, localize, scratch);
     scratch->is_in_loop = was_in_loop;
     return node;

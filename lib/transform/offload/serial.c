@@ -99,15 +99,14 @@ static const Node *launch_once(Offloader *offloader, const Node *statement, cons
     return ir_block(ir, NODES(code, ir_block_of(ir, &after)));
 }
 
-/* A device would skip an assert, or the check of a subscript that comes from data. */
+/* A device would skip an assert, or the check of a subscript that comes from data. Nor does a
+ * launch hand back a buffer, a vector or a handle. */
 static bool needs_host(const void *context, const Node *node)
 {
     (void)context;
-    return node->op == OP_ASSERT || node->op == OP_ALLOC || node->op == OP_FREE ||
-                   stays_on_host(node) || type_is_vector(node->type) ||
-                   node->type.kind == KIND_HANDLE
-               ? node->op != OP_STRING
-               : node->op == OP_CHECKED && node_has(node, EFFECT_LOADS);
+    return node->op == OP_ASSERT || (node->op == OP_CHECKED && node_has(node, EFFECT_LOADS)) ||
+           node->op == OP_ALLOC || node->op == OP_FREE || type_is_vector(node->type) ||
+           (node->type.kind == KIND_HANDLE && node->op != OP_STRING) || stays_on_host(node);
 }
 
 static const Node *place_statement(Placer *placer, const Node *statement)

@@ -24,9 +24,7 @@ static Runs factor_run(const Tiler *tiler, const Factor *factor, Route route, co
     return runs;
 }
 
-/* A vector past the end repeats several columns, so that the factors there need not belong
- * together.
- */
+/* A vector past the end repeats several columns, whose factors need not belong together. */
 static bool may_fail(const Product *product)
 {
     for (size_t i = 0; i < product->total_count; i++)
@@ -237,7 +235,7 @@ static void emit_rounds(const Tiler *tiler, const Node *first, const Node *end, 
         ir_if(ir, ir_binary(ir, OP_LT, round.number, end), ir_block_of(ir, &round.fetches), NULL));
     ir_emit(ir, &body, ir_if(ir, ir_binary(ir, OP_GT, round.number, first), work, NULL));
     ir_emit(ir, &body, ir_block_of(ir, &round.stores));
-    ir_emit(ir, &body, ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL));
+    ir_emit(ir, &body, ir_barrier(ir));
     const Node *rounds = ir_range(ir, round.number->var, first, index_offset(ir, end, 1), NULL);
     ir_emit(ir, &round.before,
             promise_alignment(ir, serial_loop(ir, rounds, ir_block_of(ir, &body))));

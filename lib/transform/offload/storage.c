@@ -93,8 +93,7 @@ static bool learn_let(void *facts, const Node *node)
     return type_is_void(node->type);
 }
 
-/* The device buffers, each with `batch` as its first dimension. Adds up the bytes for one of those.
- */
+/* Emits the device buffers, with `batch` as their first dimension. Adds up a row of each. */
 static bool plan_buffers(Offloader *offloader, const Band *band, const NodeList *allocs,
                          const Node *batch, NodeList *out, const Node **bytes)
 {
@@ -139,9 +138,7 @@ static Band normalize(const Offloader *offloader, const Band *band, const Node *
                                           ir_range(ir, position, ir_index(ir, 0), count, NULL));
         const Node *done = expander->positions[level] = ir_ref(ir, position);
         done = level == 0 ? index_add(ir, first, done) : done;
-        ir_emit(ir, &body,
-                ir_let(ir, range->var,
-                       index_add(ir, range->args[0], index_mul(ir, done, range->args[2]))));
+        ir_emit(ir, &body, let_at(ir, range, done));
     }
     ir_emit(ir, &body, rewrite_upward(ir, band->body, redirect, expander));
     normal.body = ir_block_of(ir, &body);

@@ -5,7 +5,7 @@
 void team_barrier(const Team *team, Stretch *stretch)
 {
     Module *ir = team->offloader->ir;
-    ir_emit(ir, &stretch->out, ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL));
+    ir_emit(ir, &stretch->out, ir_barrier(ir));
     stretch->pending = (NodeList){0};
 }
 
@@ -31,7 +31,7 @@ static bool may_race(const Team *team, const Node *earlier, const Node *later)
                 nest = ir_for(ir, team->members[d], nest);
         Dependence found =
             find_race(team->offloader->facts, ir_for(ir, team->members[apart], nest), NULL, NULL);
-        if (found.conflict.earlier || found.guard)
+        if (!is_ruled_out(found))
             return true;
     }
     return false;
@@ -49,12 +49,11 @@ void team_add(Team *team, Stretch *stretch, const Node *code, const Node *model)
     ir_emit(ir, &stretch->out, code);
 }
 
-/* The loads that decide a branch or a loop. */
+/* The loads of a `let`, or those that decide a branch or a loop. */
 static const Node *header_of(Module *ir, const Node *statement)
 {
     const Node *head = statement->args[0];
-    return ir_evaluate(
-        ir, head->op == OP_RANGE ? ir_make(ir, OP_VIEW, TYPE_VOID, head->count, head->args) : head);
+    return ir_evaluate(ir, head->op == OP_RANGE ? ir_bundle(ir, head->count, head->args) : head);
 }
 
 static const Node *enter_arm(Team *team, const Node *statement, size_t arm)
@@ -99,7 +98,7 @@ static const Node *separate_iterations(Team *team, const Node *loop, const Node 
     /* On a device, each iteration's shared buffer is the same memory. */
     if (!node_find(loop, is_shared_alloc, NULL) && !may_race(team, model, model))
         return loop;
-    const Node *barrier = ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL);
+    const Node *barrier = ir_barrier(ir);
     bool tests_memory = loop->op == OP_WHILE && node_has(loop->args[0], EFFECT_READS_MEMORY);
     if (tests_memory && find_jump(loop->args[1], OP_CONTINUE))
         team->obstacle = loop;
@@ -169,8 +168,8 @@ static void team_statement(Team *team, Stretch *stretch, const Node *statement)
     if (statement->op == OP_FREE ||
         (statement->op == OP_FOR && team->share(team, stretch, statement)))
         return;
-    bool is_compound = statement->op == OP_FOR || statement->op == OP_WHILE ||
-                       (statement->op == OP_IF && !type_is_vector(statement->args[0]->type));
+    bool is_compound =
+        node_is_loop(statement) || (statement->op == OP_IF && !node_is_vector_if(statement));
     if (statement->op == OP_ALLOC && !team->is_divided)
         ir_emit(ir, &stretch->out, alloc_in(ir, statement, SPACE_SHARED));
     else if (is_compound)

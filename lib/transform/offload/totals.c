@@ -4,9 +4,8 @@
 
 enum {
     MOST_RUNS = 512,
-    /* A multiple of this many iterations keeps each run of a flat loop aligned and worth a group.
-     */
-    FLAT_RUN = 8192
+    FLAT_RUN =
+        8192 /* iterations: a multiple keeps a run of a flat loop aligned and worth a group */
 };
 
 typedef struct Totals {

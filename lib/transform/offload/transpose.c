@@ -280,7 +280,7 @@ static void write_kernel(const Turner *turner, int64_t size, Kernel *kernel)
                                ir_index(ir, size + (bytes < BANK_BYTES ? BANK_BYTES / bytes : 1))};
         ir_emit(ir, &kernel->body, ir_alloc(ir, *tile, SPACE_SHARED, shape));
     }
-    const Node *barrier = ir_make(ir, OP_BARRIER, TYPE_VOID, 0, NULL);
+    const Node *barrier = ir_barrier(ir);
     const Node *before =
         ir_block(ir, NODES(ir_block_of(ir, &turner->reads), ir_block_of(ir, &turner->fills)));
     const Node *after = ir_block_of(ir, &turner->drains);

@@ -3,6 +3,7 @@
 #include "transform/optimize/optimizer.h"
 
 #include "analysis/trips.h"
+#include "transform/strides.h"
 
 enum {
     LOOPS_TRIED = 4,
@@ -11,7 +12,6 @@ enum {
     STRIP = 1024, /* iterations, whose running values then stay in L1 */
     BLOCK_ACROSS = 256,
     BLOCK_ALONG = 64,
-    PIECE_BYTES = 16, /* of a row, that transpose-lanes loads at once */
     MOST_LANES = 16
 };
 

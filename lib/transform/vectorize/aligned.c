@@ -5,6 +5,7 @@
 
 enum {
     MOST_SLOTS = 8,
+    REGISTER_BYTES = 4,
     /* A work-item's room for cells, which leaves a GPU with all of its threads or half of them. */
     CUDA_KEPT_BYTES = 128,
     KEPT_BYTES = 64
@@ -37,7 +38,8 @@ unsigned count_slots(const Sweep *sweep)
         VEC_EACH(cell, &sweep->cells) {
             /* A lane that has been worked on takes a whole register. */
             unsigned bytes = kind_bytes(cell->value->type.kind);
-            bytes = (cell->first < cell->last && bytes < 4 ? 4 : bytes) * sweep->lanes;
+            bytes = (cell->first < cell->last && bytes < REGISTER_BYTES ? REGISTER_BYTES : bytes) *
+                    sweep->lanes;
             bool is_held = cell->first < k || cell_is_needed(cell, sweep->legs[k].body);
             before += cell->first <= k && k <= cell->last && is_held ? bytes : 0;
             after += cell->first <= k && k < cell->last ? bytes : 0;
@@ -167,8 +169,7 @@ static Turn take_turn(const Splitter *splitter, size_t k, const Node *first, uns
     return turn;
 }
 
-/* A member's vectors from `first` on: all their loads, so that those overlap, and then their work.
- */
+/* A member's vectors from `first` on: all their loads, so that those overlap, then their work. */
 static const Node *take_vectors(const Splitter *splitter, size_t k, const Node *first,
                                 unsigned count, bool is_kept, const Node *meanwhile)
 {
@@ -248,7 +249,7 @@ static const Node *take_ends(const Splitter *splitter, size_t k)
                            ir_block_of(ir, &turn.loads), ir_block_of(ir, &turn.work)));
     range = ir_range(ir, end->var, splitter->share.member,
                      index_sub(ir, splitter->count, splitter->whole), splitter->share.members);
-    return ir_loop_with(ir, ir_for(ir, range, body), "serial", ir_bool(ir, true));
+    return ir_loop_serial(ir, ir_for(ir, range, body));
 }
 
 void split_aligned(const Sweep *sweep, Share share, const Node **code)

@@ -71,10 +71,8 @@ static const Node *gather_dealt(const Stager *stager, const Node *loop, Share *s
         return NULL;
     Poly weight;
     Poly first;
-    int64_t constant;
     poly_split(&start, share->member, &weight, &first);
-    if (!poly_is_constant(&weight, &constant) || constant != 1 ||
-        poly_find(&first, is_member, stager))
+    if (!poly_is(&weight, 1) || poly_find(&first, is_member, stager))
         return NULL;
     range = ir_with_args(ir, range, NODES(poly_build(ir, &first), range->args[1], ir_index(ir, 1)));
     return ir_loop_with(ir, ir_with_arg(ir, loop, 0, range), "independent", ir_bool(ir, true));
@@ -90,7 +88,7 @@ static bool note_length(const Stager *stager, const Node *range, int64_t share)
     count = length.valid ? poly_build(ir, &length) : count;
     if (!node_is_pure(count) || node_uses_any(count, &stager->declared))
         return false;
-    const Node *members = index_div(ir, index_offset(ir, count, share - 1), ir_index(ir, share));
+    const Node *members = index_divide_up(ir, count, ir_index(ir, share));
     if (staging->members && !node_equal(members, staging->members))
         members = ir_binary(ir, OP_MAX, staging->members, members);
     staging->members = members;
@@ -207,8 +205,7 @@ static const Node *stage_block(Stager *stager, const Node *node)
 static const Node *stage_node(void *context, const Node *node)
 {
     Stager *stager = context;
-    if (!node_has(node, EFFECT_LOOPS) ||
-        (node->op == OP_IF && type_is_vector(node->args[0]->type)) ||
+    if (!node_has(node, EFFECT_LOOPS) || node_is_vector_if(node) ||
         (node->op == OP_FOR && (node->choice == LOOP_VECTORIZE || loop_attribute(node, "lanes"))))
         return node;
     if (node->op == OP_BLOCK)

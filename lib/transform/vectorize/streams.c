@@ -112,8 +112,7 @@ static const Node *narrow_launch(void *context, const Node *launch)
             VEC_PUSH(ir->arena, &args, grid_offset(grid, d));
     }
     const Node *items = index_product(ir, stream->joined, sizes + last);
-    items = index_div(ir, index_offset(ir, items, stream->lanes - 1), ir_index(ir, stream->lanes));
-    items = ir_bind(ir, &out, "items", items);
+    items = ir_bind(ir, &out, "items", index_divide_up(ir, items, ir_index(ir, stream->lanes)));
     const Node *unit = ir_index(ir, last > 0 ? ROUND_ROW : ROUND_RANGE);
     sizes[last] = ir_ternary(ir, OP_SELECT, ir_binary(ir, OP_GT, items, unit),
                              index_round_up(ir, items, unit), items);

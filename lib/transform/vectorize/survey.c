@@ -1,6 +1,8 @@
 /* Finds which values differ between lanes, what cannot be widened, and what widening would gain. */
 #include "transform/vectorize/vectorize.h"
 
+#include "transform/strides.h"
+
 /* Rough costs, in instructions a lane. */
 enum {
     COST_LONG_OPERATION = 12,
@@ -9,8 +11,7 @@ enum {
     COST_FAST_GATHER = 2,
     COST_STRIDED = 4,
     COST_GATHER = 12,
-    LIVE_IN_FORMULA = 3,
-    SHUFFLED_STRIDE = 4
+    LIVE_IN_FORMULA = 3
 };
 
 typedef struct Surveyor {

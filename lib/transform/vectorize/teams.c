@@ -69,7 +69,8 @@ static const Node *skip_exchange(void *context, const Node *node)
                                  : ir_assign(ir, result, node_last(access));
 }
 
-/* Drops the body's own barriers that have no writable buffer on both sides, and unused buffers. */
+/* Drops the body's own barriers that no writable buffer is used on both sides of, and its unused
+ * buffers. */
 static const Node *drop_barriers(Module *ir, const Node *body, const Map *private_rows)
 {
     Map touched = {0};
