@@ -3,17 +3,13 @@
 #ifndef TIRC_BACKEND_SPIRV_PLUGIN_H
 #define TIRC_BACKEND_SPIRV_PLUGIN_H
 
+#include "scalar/spirv_header.h"
 #include "support/text.h"
 
 #include <stdint.h>
 
 #define SPIRV_PLUGIN_FILE "libtirc-spirv.so"
 #define SPIRV_PLUGIN_SYMBOL "tirc_spirv_plugin"
-
-enum {
-    HEADER_WORDS = 5,
-    BOUND_WORD = 3 /* of the header: every id is below it */
-};
 
 /* What a word of a module is. */
 typedef enum WordRole {

@@ -1,6 +1,7 @@
 /* Builds SPIR-V for an OpenCL device, and launches its kernels. */
 #include "runtime/device/opencl.h"
 #include "runtime/device/plain_esimd.h"
+#include "scalar/spirv_header.h"
 #include "support/arena.h"
 
 #include <spirv/unified1/spirv.h>
@@ -9,8 +10,6 @@
 #include <string.h>
 
 enum {
-    HEADER_WORDS = 5,
-    MINOR_VERSION_BYTE = 5,
     MAX_MODULES = 2,
     MAX_SUBGROUP_SIZES = 16,
     VECTOR_ITEMS = 16,

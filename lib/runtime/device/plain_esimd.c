@@ -1,14 +1,12 @@
 #include "runtime/device/plain_esimd.h"
 
+#include "scalar/spirv_header.h"
+
 #include <spirv/unified1/spirv.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    HEADER_WORDS = 5
-};
 
 static bool is_for_vector_back_end(const uint32_t *words, size_t length)
 {
