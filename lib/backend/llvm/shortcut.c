@@ -67,12 +67,13 @@ static LLVMValueRef exactly(Shortcut *shortcut, Op op, LLVMValueRef a, LLVMValue
     return LLVMBuildExtractValue(emitter->builder, pair, 0, "");
 }
 
+/* No pass lowers a parameter's shape, so it may have what emit_operation lacks, as `floordiv`. */
 static bool is_plain_formula(const Node *node)
 {
     int64_t divisor;
     if (node->type.kind != KIND_INDEX)
         return false;
-    if (op_divides(node->op))
+    if (node->op == OP_DIV || node->op == OP_MOD)
         return node_is_int(node->args[1], &divisor) && divisor > 0 &&
                is_plain_formula(node->args[0]);
     if (node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL || node->op == OP_MIN ||

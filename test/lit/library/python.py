@@ -132,8 +132,14 @@ func @compact(way: index, X: i32[m, n], Y: out i32[m, (n + way) / 2]) -> index {
   for i in 0..m, j in 0..(n + way) / 2 { Y[i, j] = X[i, j] + 1; }
   return m * 10 + n;
 }
+func @rest(k: index, X: i32[floormod(k, 4)]) {}
+func @steps(k: index, X: i32[floordiv(k, 4) + 2]) {}
 """
 shapes = tvm_ffi.load_module(build("shapes.so", SHAPES, "-O1"))
+shapes.rest(7, X[:3])
+shapes.steps(-1, X[:1])
+raises(ValueError, "to be floormod(k, 4) = 3, got 1", shapes.rest, 7, X[:1])
+raises(ValueError, "+ 2 = 1, got 2", shapes.steps, -1, X[:2])
 
 
 def outcome(function, way, layouts):
