@@ -78,7 +78,9 @@ static void emit_function(SpirvEmitter *emitter, const Function *function, size_
         types[i + 1] = argument_type(emitter, &arguments[i]);
     Id type = spv_unique(out, PART_GLOBALS, SpvOpTypeFunction, 0, (Operands){count + 1, types});
     Id id = spv_function_id(emitter, function);
-    spv_name(out, id, function->name);
+    /* Under a name such as `_Z3expf`, a callee would take the place of the library's function. */
+    if (emitter->kernel || function->is_invoked || function->name[0] != '_')
+        spv_name(out, id, function->name);
     if (function->is_esimd)
         spv_mark_esimd(emitter, id);
     spv_put(out, PART_FUNCTIONS, SpvOpFunction,

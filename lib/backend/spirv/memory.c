@@ -39,7 +39,10 @@ void spv_alloc(SpirvEmitter *emitter, const Node *alloc)
     Id array =
         variable(emitter, storage,
                  spv_unique(out, PART_GLOBALS, SpvOpTypeArray, 0, OPERANDS(element, length)));
-    spv_name(out, array, buffer->name);
+    /* The dot keeps a global's name from any kernel's, and from the compiler's own. */
+    spv_name(out, array,
+             alloc->choice == SPACE_SHARED ? arena_printf(out->arena, "shared.%s", buffer->name)
+                                           : buffer->name);
     spv_decorate(out, OPERANDS(array, SpvDecorationAlignment, ALLOC_ALIGNMENT));
     Id zero = spv_int(emitter, TYPE_INDEX, 0).id;
     Id first = spv_define(out, PART_BODY, SpvOpInBoundsPtrAccessChain,

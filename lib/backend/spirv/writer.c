@@ -95,8 +95,8 @@ void spv_need_extension(SpirvWriter *writer, const char *name)
 
 void spv_name(SpirvWriter *writer, Id id, const char *name)
 {
-    name = arena_string(writer->arena, name, strnlen(name, LONGEST_NAME));
-    spv_put(writer, PART_NAMES, SpvOpName, spv_with_text(writer, OPERANDS(id), name));
+    if (strlen(name) <= LONGEST_NAME)
+        spv_put(writer, PART_NAMES, SpvOpName, spv_with_text(writer, OPERANDS(id), name));
 }
 
 void spv_decorate(SpirvWriter *writer, Operands operands)

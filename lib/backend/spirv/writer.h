@@ -65,6 +65,8 @@ Id spv_unique(SpirvWriter *writer, Part part, SpvOp op, Id type, Operands operan
 void spv_need(SpirvWriter *writer, SpvCapability capability);
 void spv_need_extension(SpirvWriter *writer, const char *name);
 
+/* A device's compiler makes symbols of the names of functions and global variables, and a kernel's
+ * overrides its entry point's. So a name that is very long is left out, rather than cut. */
 void spv_name(SpirvWriter *writer, Id id, const char *name);
 
 /* The operands are the target, the decoration, and its own. */
