@@ -171,19 +171,25 @@ void set_metadata(Emitter *emitter, LLVMValueRef instruction, const char *kind, 
 
 /* The type comes from the arguments and attributes go on the call, so a program may declare an
  * extern of the same name in any way it likes. LLVM is to assume nothing from the name. */
-LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
-                          LLVMValueRef *args)
+LLVMValueRef call_symbol(Emitter *emitter, const char *name, LLVMTypeRef result, bool is_variadic,
+                         size_t count, LLVMValueRef *args)
 {
     LLVMTypeRef *parameters = ARENA_NEW(emitter->arena, LLVMTypeRef, count);
     for (size_t i = 0; i < count; i++)
         parameters[i] = LLVMTypeOf(args[i]);
-    LLVMTypeRef type = LLVMFunctionType(result, parameters, count, false);
+    LLVMTypeRef type = LLVMFunctionType(result, parameters, count, is_variadic);
     LLVMValueRef function = LLVMGetNamedFunction(emitter->module, name);
     if (!function)
         function = LLVMAddFunction(emitter->module, name, type);
     LLVMValueRef call = LLVMBuildCall2(emitter->builder, type, function, args, count, "");
     add_call_attribute(emitter, call, "nobuiltin");
     return call;
+}
+
+LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
+                          LLVMValueRef *args)
+{
+    return call_symbol(emitter, name, result, false, count, args);
 }
 
 /* Calls an intrinsic that is overloaded on `first`, and on `second` unless that is NULL. */

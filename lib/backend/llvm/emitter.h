@@ -103,6 +103,8 @@ void add_call_attribute(Emitter *emitter, LLVMValueRef call, const char *name);
 void mark_pure(Emitter *emitter, LLVMValueRef call);
 void set_metadata(Emitter *emitter, LLVMValueRef instruction, const char *kind, size_t count,
                   LLVMMetadataRef *parts);
+LLVMValueRef call_symbol(Emitter *emitter, const char *name, LLVMTypeRef result, bool is_variadic,
+                         size_t count, LLVMValueRef *args);
 LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result, size_t count,
                           LLVMValueRef *args);
 LLVMValueRef call_overloaded(Emitter *emitter, const char *name, LLVMTypeRef first,

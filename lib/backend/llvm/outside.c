@@ -145,6 +145,16 @@ static LLVMTypeRef c_type(Emitter *emitter, Type type)
     return with_lanes(LLVMHalfTypeInContext(emitter->context), type.lanes);
 }
 
+/* On x86-64, a function such as printf must be told how many registers hold floats. Any other
+ * ignores that, but LLVM would pass it wide vectors in the wrong place. */
+static bool calls_as_variadic(const Emitter *emitter, const Function *callee)
+{
+    VEC_EACH(param, &callee->params)
+        if (type_is_vector((*param)->var->type))
+            return false;
+    return emitter->machine->is_x86;
+}
+
 LLVMValueRef emit_extern_call(Emitter *emitter, const Function *callee, LLVMValueRef *operands)
 {
     LLVMBuilderRef builder = emitter->builder;
@@ -154,8 +164,9 @@ LLVMValueRef emit_extern_call(Emitter *emitter, const Function *callee, LLVMValu
             operands[i] = LLVMBuildBitCast(builder, to_memory(emitter, var->type, operands[i]),
                                            c_type(emitter, var->type), "");
     }
-    LLVMValueRef call = call_by_name(emitter, callee->name, c_type(emitter, callee->result),
-                                     slot_count(callee), operands);
+    LLVMValueRef call =
+        call_symbol(emitter, callee->name, c_type(emitter, callee->result),
+                    calls_as_variadic(emitter, callee), slot_count(callee), operands);
     for (unsigned i = 0; i < callee->params.count; i++) {
         LLVMTypeRef type = LLVMTypeOf(operands[i]);
         bool has_sign = kind_is(callee->params.items[i]->var->type.kind, CLASS_SIGNED);
