@@ -3,6 +3,7 @@
 #include "backend/llvm/emitter.h"
 #include "runtime/export.h"
 
+#include <gnu/lib-names.h>
 #include <llvm-c/LLJIT.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,6 +72,18 @@ static LLVMErrorRef define_symbols(Linking *linking)
     return error;
 }
 
+/* ORC looks only among the process's global symbols, which lack libm's if the host has opened tirc
+ * with RTLD_LOCAL. */
+static LLVMErrorRef offer_libm(const Linking *linking)
+{
+    LLVMOrcDefinitionGeneratorRef generator;
+    LLVMErrorRef error = LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(
+        &generator, LIBM_SO, LLVMOrcLLJITGetGlobalPrefix(linking->orc), NULL, NULL);
+    if (!error)
+        LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(linking->orc), generator);
+    return error;
+}
+
 static LLVMErrorRef add_object(Linking *linking)
 {
     LLVMMemoryBufferRef object = LLVMCreateMemoryBufferWithMemoryRangeCopy(
@@ -108,6 +121,8 @@ static void link_object(void *context)
     LLVMErrorRef error = LLVMOrcCreateLLJIT(&linking->orc, NULL);
     if (!error)
         error = define_symbols(linking);
+    if (!error)
+        error = offer_libm(linking);
     if (!error)
         error = add_object(linking);
     VEC_EACH(function, &linking->module->functions)
