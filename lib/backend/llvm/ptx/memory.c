@@ -181,7 +181,13 @@ LLVMValueRef ptx_access(Emitter *emitter, const Node *node)
     access.stored = stores ? to_memory(emitter, type, operands[2]) : NULL;
     access.mask = node->count > 2U + stores ? operands[node->count - 1] : NULL;
     LLVMValueRef loaded = move_all(&access, node->args[1]);
-    return stores ? NULL : from_memory(emitter, type, loaded);
+    if (stores)
+        return NULL;
+    /* LLVM takes fresh private memory for undef, and drops all that follows a branch on that. */
+    const Node *alloc = map_get(&emitter->gpu->allocs, access.buffer);
+    if (alloc && alloc->choice != SPACE_SHARED)
+        loaded = LLVMBuildFreeze(emitter->builder, loaded, "");
+    return from_memory(emitter, type, loaded);
 }
 
 /* In global memory, the instruction that adds an f32 takes subnormals for 0. That changes nothing
