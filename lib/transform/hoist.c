@@ -129,9 +129,8 @@ static const Node *hoist_from_loop(Facts *facts, const Node *loop)
     Module *ir = facts->ir;
     Hoister hoister = {.ir = ir, .changes = collect_changes(ir->arena, loop)};
     const Node *range = loop->args[0];
-    hoister.shares_buffers = loop->op == OP_FOR && loop->choice == LOOP_PLAIN &&
-                             !loop_attribute(loop, "threads") &&
-                             !loop_attribute(loop, "independent");
+    hoister.shares_buffers =
+        loop->op == OP_FOR && loop->choice == LOOP_PLAIN && !promises_no_races(loop);
     if (loop->op == OP_WHILE)
         loop = ir_with_arg(ir, loop, 0, hoist_node(&hoister, range));
     else

@@ -212,8 +212,7 @@ static bool is_spread(const Node *node)
     if (node->op != OP_FOR)
         return node_is_vector_if(node);
     return node->choice == LOOP_PARALLEL || node->choice == LOOP_VECTORIZE ||
-           loop_attribute(node, "lanes") || loop_attribute(node, "independent") ||
-           loop_attribute(node, "threads");
+           loop_attribute(node, "lanes") || promises_no_races(node);
 }
 
 /* An optional request that cannot be met is dropped in silence. */

@@ -49,6 +49,12 @@ static inline Span request_span(const Node *loop)
     return flag ? flag->span : loop->span;
 }
 
+/* Whether the loop promises that its iterations do not race, which a pass must keep true. */
+static inline bool promises_no_races(const Node *loop)
+{
+    return loop_attribute(loop, "independent") || loop_attribute(loop, "threads");
+}
+
 /* Each is defined in the file of its name, or in the folder of its parts. */
 // clang-format off
 #define PASSES(X) \

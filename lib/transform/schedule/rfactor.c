@@ -159,8 +159,7 @@ static bool can_widen(const Factoring *factoring, const Site *outer)
     Module *ir = factoring->scheduler->ir;
     const Node *loop = outer->node;
     Carried carried = find_carried(ir, loop, false);
-    if (loop->choice != LOOP_PLAIN || loop_attribute(loop, "bind") ||
-        loop_attribute(loop, "threads") || loop_attribute(loop, "independent") ||
+    if (loop->choice != LOOP_PLAIN || loop_attribute(loop, "bind") || promises_no_races(loop) ||
         node_has(loop, EFFECT_RETURNS | EFFECT_OPAQUE) || carried.conflict.earlier ||
         !is_sized_before(outer, factoring->loop.node->args[0]))
         return false;

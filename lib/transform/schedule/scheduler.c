@@ -278,7 +278,7 @@ bool require_movable(Scheduler *scheduler, const Node *loop)
     if (loop_is_independent(loop) && loop->choice == LOOP_PARALLEL && loop_is_optional(loop))
         return refuse_step(scheduler, "the loop over '%s' was proved parallel where it stands",
                            loop_var(loop)->name);
-    if (loop_attribute(loop, "independent") || loop_attribute(loop, "threads"))
+    if (promises_no_races(loop))
         return refuse_step_for(scheduler, loop,
                                "the loop over '%s' makes a promise about its place",
                                loop_var(loop)->name);

@@ -8,7 +8,7 @@
 static bool roll(const Temporary *temporary, const Node *loop, Layout *layout)
 {
     Facts *facts = temporary->home.facts;
-    if (loop->op != OP_FOR || loop->choice != LOOP_PLAIN || loop_attribute(loop, "independent") ||
+    if (loop->op != OP_FOR || loop->choice != LOOP_PLAIN || promises_no_races(loop) ||
         node_uses(loop->args[0], temporary->buffer))
         return false;
     const Interval *region = find_iteration(facts, loop, temporary->buffer);
