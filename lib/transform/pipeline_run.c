@@ -58,10 +58,11 @@ bool is_device_code(const PassRun *run, const Function *function)
 {
     Overview *overview = run->overview;
     for (size_t i = 0; !overview->has_device_code && i < run->ir->functions.count; i++)
-        if (run->ir->functions.items[i]->kind == FUNCTION_KERNEL)
+        if (run->ir->functions.items[i]->kind == FUNCTION_KERNEL ||
+            run->ir->functions.items[i]->is_esimd)
             collect_reachable(run->ir->arena, run->ir->functions.items[i], &overview->device_code);
     overview->has_device_code = true;
-    return function->is_esimd || map_get(&overview->device_code, function);
+    return map_get(&overview->device_code, function) != NULL;
 }
 
 /* Returns whether any function changed, came or went. */

@@ -2,6 +2,7 @@
 #include "transform/offload/offload.h"
 
 #include "analysis/prove.h"
+#include "transform/fold.h"
 #include "transform/jumps.h"
 
 Freedom examine_loop(const Offloader *offloader, const Node *loop, bool may_reduce,
@@ -81,6 +82,8 @@ const Node *band_as_nest(Module *ir, const Band *band)
 const Node *trip_count(const Offloader *offloader, const Node *range)
 {
     Module *ir = offloader->ir;
+    if (!prove_comparison(offloader->facts, OP_GT, range->args[2], ir_index(ir, 0)))
+        range = ir_with_arg(ir, range, 2, fold_with(ir, OP_MAX, range->args[2], 1));
     bool is_ordered = prove_comparison(offloader->facts, OP_LE, range->args[0], range->args[1]);
     if (node_is(range->args[2], 1) && is_ordered)
         return range_count(ir, range);

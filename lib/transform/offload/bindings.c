@@ -167,6 +167,8 @@ static bool share_bound(Team *team, Stretch *stretch, const Node *loop)
     const Node *count = count_on_host(binder, range);
     const Node *id = ir_ref(ir, members->var);
     Stretch inner = {0};
+    ir->span = range->span;
+    ir_emit(ir, &stretch->out, range_check_step(ir, range));
     ir->span = loop->span;
     ir_emit(ir, &inner.out, let_at(ir, range, id));
     FactsMark mark = facts_mark(offloader->facts);

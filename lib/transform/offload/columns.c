@@ -143,7 +143,8 @@ const Node *split_columns(Offloader *offloader, const Band *band, const Node *wh
     Columns columns = {offloader, .band = band};
     if (!may_split(offloader, band) || !find_column(&columns))
         return whole;
-    const Node *loop = columns.freedom.promoted.loop;
+    const Node *loop = with_headroom(offloader, columns.freedom.promoted.loop);
+    columns.freedom.promoted.loop = loop;
     ir->span = loop->span;
     const Node *one = ir_index(ir, 1);
     const Node *count = trip_count(offloader, loop->args[0]);

@@ -7,11 +7,21 @@
 
 #include <string.h>
 
+enum {
+    MOST_SIZE_TESTS = 3 /* each doubles a nest's kernels */
+};
+
 bool stays_on_host(const Node *node)
 {
     const Node *device = node->op == OP_FOR ? loop_attribute(node, "device") : NULL;
     return device && device->op == OP_STRING &&
            (strcmp(device->text, "host") == 0 || strcmp(device->text, "cpu") == 0);
+}
+
+static bool is_kept(const void *context, const Node *node)
+{
+    (void)context;
+    return stays_on_host(node);
 }
 
 /* The loop with its calls inlined. NULL after an error. */
@@ -122,6 +132,22 @@ static void drop_kernels(const Offloader *offloader, size_t count)
     ir->functions.count = count;
 }
 
+static const Node *visit(void *context, const Node *node);
+
+/* Offloads a copy of the loop for each outcome of the test. */
+static const Node *offload_cases(Offloader *offloader, const Node *loop, const Node *test)
+{
+    Module *ir = offloader->ir;
+    ir->span = loop->span;
+    const Node *cases =
+        simplify(offloader->facts, ir_if(ir, test, loop, ir_clone(ir, loop, &(Map){0})));
+    collect_declarations(ir->arena, cases, &offloader->shapes);
+    offloader->size_tests++;
+    cases = visit(offloader, cases);
+    offloader->size_tests--;
+    return cases;
+}
+
 static const Node *offload_loop(Offloader *offloader, const Node *loop)
 {
     Module *ir = offloader->ir;
@@ -131,10 +157,17 @@ static const Node *offload_loop(Offloader *offloader, const Node *loop)
     const Node *whole = see_through_calls(offloader, loop);
     if (!whole)
         return loop;
+    /* A callee says where its loops run, whether or not it has been inlined. */
+    if (!offloader->is_bound && (node_find(whole, is_kept, NULL) || find_binding(whole)))
+        return NULL;
     NodeList out = {0};
     Freedom freedom = {0};
     FactsMark mark = facts_mark(offloader->facts);
-    const Node *code = offload_settled(offloader, settle(offloader, whole, &out), &freedom);
+    whole = settle(offloader, whole, &out);
+    const Node *test =
+        offloader->size_tests < MOST_SIZE_TESTS ? find_size_test(offloader, whole) : NULL;
+    const Node *code =
+        test ? offload_cases(offloader, whole, test) : offload_settled(offloader, whole, &freedom);
     facts_forget(offloader->facts, mark);
     offloader->accumulated = (Map){0};
     if (code)
@@ -144,8 +177,6 @@ static const Node *offload_loop(Offloader *offloader, const Node *loop)
         report_refusal(offloader, loop, &freedom);
     return offloader->is_bound ? loop : NULL;
 }
-
-static const Node *visit(void *context, const Node *node);
 
 /* A loop around launches, or one that fills no buffer, is the host's anyway. */
 static const Node *visit_host_only(Offloader *offloader, const Node *loop, const HostOnly *found)
@@ -215,12 +246,6 @@ static const Node *visit_loop(Offloader *offloader, const Node *loop)
     return found.place ? visit_host_only(offloader, loop, &found) : offload_loop(offloader, loop);
 }
 
-static bool is_kept(const void *context, const Node *node)
-{
-    (void)context;
-    return stays_on_host(node);
-}
-
 static const Node *visit(void *context, const Node *node)
 {
     Offloader *offloader = context;
@@ -259,20 +284,18 @@ static void offload_module(const PassRun *run)
     if (!has_work(run))
         return;
     Map traits = find_traits(ir);
-    Map device = {0};
     size_t count = ir->functions.count;
     Function **functions = arena_copy(ir->arena, ir->functions.items, count, sizeof(Function *));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && run->options[OPTION_AUTO]; i++) {
         if (functions[i]->kind != FUNCTION_KERNEL)
             continue;
         HostOnly found = find_host_only(ir->arena, functions[i]->body);
-        if (found.place && run->options[OPTION_AUTO])
+        if (found.place)
             report_host_only(run->diagnostics, &found);
-        collect_reachable(ir->arena, functions[i], &device);
     }
     const Node **bodies = ARENA_NEW(ir->arena, const Node *, count);
     for (size_t i = 0; i < count; i++) {
-        bool is_host = functions[i]->kind == FUNCTION_HOST && !map_get(&device, functions[i]) &&
+        bool is_host = functions[i]->kind == FUNCTION_HOST && !is_device_code(run, functions[i]) &&
                        !(map_count(&traits, functions[i]) & TRAIT_ASKS);
         ir->span = functions[i]->span;
         bodies[i] = is_host ? offload_function(run, functions[i], &traits) : functions[i]->body;

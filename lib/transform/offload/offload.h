@@ -35,8 +35,9 @@ typedef struct Offloader {
     Facts *facts; /* on the host, before the current statement */
     Map shapes;
     const Map *traits;
-    Map accumulated; /* the buffers that the current nest only updates, atomically and alike */
-    bool is_bound;   /* the current nest has bindings, and only they count */
+    Map accumulated;     /* the buffers that the current nest only updates, atomically and alike */
+    bool is_bound;       /* the current nest has bindings, and only they count */
+    unsigned size_tests; /* that have been moved out of the current nest */
 } Offloader;
 
 /* Nested loops whose iterations may all run at once. Their ranges are known before the first. */
@@ -95,7 +96,7 @@ Map band_names(Module *ir, const Band *band);
 /* A copy of the band as plain loops. */
 const Node *band_as_nest(Module *ir, const Band *band);
 
-/* How often a range runs: 0 or more. */
+/* How often a range runs: 0 or more. It never fails, even for a step that the loop would refuse. */
 const Node *trip_count(const Offloader *offloader, const Node *range);
 
 /* The loop, counted from 0 by 1 if looking some steps past its end could overflow. */
@@ -106,6 +107,9 @@ const Node *find_long_loop(const Node *code);
 
 /* The `for` or `if` that ends a block which has only `let`s before it; else NULL. */
 const Node *sole_statement(const Node *block);
+
+/* cases.c: a condition in the loop that the host should test before it, or NULL. */
+const Node *find_size_test(const Offloader *offloader, const Node *loop);
 
 /* launch.c */
 

@@ -55,6 +55,9 @@ static const Node *redirect(void *context, const Node *node)
         return alloc_checks(ir, node);
     if (node_prefetches(node))
         return ir_nothing(ir);
+    /* An inner loop's iterations now share what each had to itself. */
+    if (node->op == OP_FOR)
+        return ir_loop_with(ir, node, "independent", NULL);
     bool names_buffer = node->count > 0 && node->op != OP_BLOCK && node->args[0]->op == OP_BUFFER;
     const Var *buffer = names_buffer ? map_get(&expander->buffers, node->args[0]->var) : NULL;
     if (!buffer)

@@ -41,11 +41,12 @@ void team_add(Team *team, Stretch *stretch, const Node *code, const Node *model)
 {
     Module *ir = team->offloader->ir;
     ir->span = code->span;
-    if (node_has(model, EFFECT_READS_MEMORY | EFFECT_STORES)) {
-        if (stretch->pending.count > 0 && may_race(team, ir_block_of(ir, &stretch->pending), model))
-            team_barrier(team, stretch);
+    bool touches_memory = node_has(model, EFFECT_READS_MEMORY | EFFECT_STORES);
+    if (touches_memory && stretch->pending.count > 0 &&
+        may_race(team, ir_block_of(ir, &stretch->pending), model))
+        team_barrier(team, stretch);
+    if (touches_memory || (stretch->pending.count > 0 && node_has(model, EFFECT_ASSIGNS)))
         ir_emit(ir, &stretch->pending, model);
-    }
     ir_emit(ir, &stretch->out, code);
 }
 

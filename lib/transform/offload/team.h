@@ -8,7 +8,9 @@
 /* A block, on its way. */
 typedef struct Stretch {
     NodeList out;
-    NodeList pending; /* what has touched memory since the last barrier */
+    /* What has touched memory since the last barrier, and the assignments after that: they change
+     * what its subscripts mean. */
+    NodeList pending;
 } Stretch;
 
 typedef struct Team Team;

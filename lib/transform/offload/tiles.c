@@ -94,15 +94,19 @@ static const Node *guard_division(void *context, const Node *node)
     if (!op_divides(node->op) || kind_is(node->type.kind, CLASS_FLOAT) ||
         node_is_int(node->args[1], &constant) || is_untested(speller, node))
         return node;
+    NodeList lets = {0};
+    const Node *dividends = ir_bind(ir, &lets, "dividend", node->args[0]);
+    const Node *divisors = ir_bind(ir, &lets, "divisor", node->args[1]);
     const Node *lanes[VECTOR_BYTES] = {0};
     for (unsigned lane = 0; lane < node->type.lanes; lane++) {
-        const Node *divisor = lane_of(ir, node->args[1], lane);
-        lanes[lane] =
-            guard_value(ir, ir_binary(ir, OP_NE, divisor, ir_int(ir, divisor->type, 0)),
-                        ir_binary(ir, node->op, lane_of(ir, node->args[0], lane), divisor));
+        const Node *divisor = lane_of(ir, divisors, lane);
+        lanes[lane] = guard_value(ir, ir_binary(ir, OP_NE, divisor, ir_int(ir, divisor->type, 0)),
+                                  ir_binary(ir, node->op, lane_of(ir, dividends, lane), divisor));
     }
-    return type_is_vector(node->type) ? ir_make(ir, OP_VECTOR, node->type, node->type.lanes, lanes)
-                                      : lanes[0];
+    return ir_after_lets(ir, &lets,
+                         type_is_vector(node->type)
+                             ? ir_make(ir, OP_VECTOR, node->type, node->type.lanes, lanes)
+                             : lanes[0]);
 }
 
 static Tiling try_strategies(const Offloader *offloader, Band band, const NodeList *untested)
@@ -138,7 +142,7 @@ static bool is_unusual(const void *context, const Node *node)
 {
     (void)context;
     return type_is_vector(node->type) || node->op == OP_ALLOC || node->op == OP_FLAT_LOAD ||
-           node->op == OP_FLAT_STORE || node->op == OP_IS_ALIGNED ||
+           node->op == OP_FLAT_STORE || node->op == OP_IS_ALIGNED || node->op == OP_IS_NULL ||
            (node->type.kind == KIND_HANDLE && node->op != OP_STRING) ||
            (node->op == OP_FOR && node->choice == LOOP_VECTORIZE);
 }

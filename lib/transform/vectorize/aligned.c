@@ -92,7 +92,9 @@ static void measure(Splitter *splitter, NodeList *out)
             ? ir_index(ir, (int64_t)ahead->value & (lanes - 1))
             : ir_bind(ir, out, "head", ir_binary(ir, OP_BIT_AND, ahead, ir_index(ir, lanes - 1)));
     const Node *first = splitter->first = index_add(ir, start, splitter->head);
-    const Node *room = ir_binary(ir, OP_MAX, index_sub(ir, splitter->count, splitter->head), zero);
+    /* An empty range's count may be the least index. */
+    const Node *room =
+        index_sub(ir, ir_binary(ir, OP_MAX, splitter->count, splitter->head), splitter->head);
     splitter->whole =
         ir_bind(ir, out, "whole",
                 ir_ternary(ir, OP_SELECT, test_vectors(splitter, first),

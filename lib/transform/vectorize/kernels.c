@@ -98,13 +98,13 @@ static bool note_length(const Stager *stager, const Node *range, int64_t share)
 static bool is_candidate(const Node *node)
 {
     return node->op == OP_FOR && node->choice != LOOP_VECTORIZE && !loop_attribute(node, "lanes") &&
-           !node_has(node->args[1], EFFECT_LOOPS) && !loop_attribute(node, "serial") &&
+           !node_has(node->args[1], EFFECT_LOOPS) && !loop_has_flag(node, "serial") &&
            !node_has(node->args[0], EFFECTS_VARY);
 }
 
 static bool is_dealt_alike(const Node *loop, const Node *other)
 {
-    if (!is_candidate(other) || !loop_attribute(other, "dealt"))
+    if (!is_candidate(other) || !loop_has_flag(other, "dealt"))
         return false;
     for (size_t i = 0; i < 3; i++)
         if (!node_equal(loop->args[0]->args[i], other->args[0]->args[i]))
@@ -118,7 +118,7 @@ static Around gather_legs(Sweep *sweep, const NodeList *block, size_t *positions
     Module *ir = sweep->run->ir;
     const Node *first = block->items[positions[0]];
     NodeList later = {0};
-    bool may_join = loop_attribute(first, "dealt") != NULL;
+    bool may_join = loop_has_flag(first, "dealt");
     for (size_t i = positions[0] + 1; i < block->count; i++) {
         const Node *other = block->items[i];
         /* A store that was put off would be lost. */
@@ -137,7 +137,7 @@ static void stage_loop(Stager *stager, NodeList *block, size_t position)
 {
     Module *ir = stager->run->ir;
     const Node *node = block->items[position];
-    bool is_dealt = loop_attribute(node, "dealt") != NULL;
+    bool is_dealt = loop_has_flag(node, "dealt");
     Share share = {ir_index(ir, 0), ir_index(ir, 1), .slots = 1};
     const Node *loop = is_dealt ? gather_dealt(stager, node, &share) : node;
     if (!loop || !node_is(loop->args[0]->args[2], 1))
@@ -210,7 +210,7 @@ static const Node *stage_node(void *context, const Node *node)
         return node;
     if (node->op == OP_BLOCK)
         return stage_block(stager, node);
-    bool is_dealt = node->op == OP_FOR && loop_attribute(node, "dealt");
+    bool is_dealt = node->op == OP_FOR && loop_has_flag(node, "dealt");
     const Node *whole = is_dealt ? gather_dealt(stager, node, &(Share){0}) : NULL;
     if (whole)
         note_length(stager, whole->args[0], SCALAR_SHARE);

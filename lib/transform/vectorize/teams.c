@@ -3,6 +3,7 @@
  * picks among these copies of the kernel by the row's length. */
 #include "transform/vectorize/gpu.h"
 
+#include "analysis/prove.h"
 #include "transform/simplify.h"
 #include "transform/team_size.h"
 
@@ -123,10 +124,34 @@ typedef struct Choice {
     const Node *launch;
     bool *is_scratch; /* of each argument */
     const Node *groups[MAX_GRID_RANK];
-    const Node *wanted; /* members; NULL if the host cannot tell */
+    const Node
+        *filled; /* the members that the first copy would fill; NULL if the host cannot tell */
+    const Node *wanted; /* a name for that */
     bool keeps_rows;
     PassRun run; /* which makes its remarks only once */
 } Choice;
+
+/* What the staging of a copy has found, in terms of the launch's arguments. */
+static const Node *members_filled(const Choice *choice, const Function *kernel,
+                                  const Staging *staging)
+{
+    Module *ir = choice->sizer->ir;
+    Map values = {0};
+    for (size_t i = 0; i < kernel->params.count; i++)
+        map_put(ir->arena, &values, kernel->params.items[i]->var, choice->launch->args[i]);
+    return simplify(facts_new(ir, choice->sizer->host), ir_clone(ir, staging->members, &values));
+}
+
+/* The host counts members for the first copy. Another may hold less of a row in each. */
+static bool needs_more(const Choice *choice, const Function *kernel, const Staging *staging)
+{
+    if (!staging->fits || !staging->keeps_rows)
+        return false;
+    const Node *filled = members_filled(choice, kernel, staging);
+    return !node_equal(filled, choice->filled) &&
+           !prove_comparison(facts_new(choice->sizer->ir, choice->sizer->host), OP_LE, filled,
+                             choice->filled);
+}
 
 /* A copy of the kernel with its loops staged. `members` is NULL if only the launch will tell. */
 static Function *stage_copy(Choice *choice, const Node *members, bool is_packed, Staging *staging)
@@ -152,7 +177,9 @@ static Function *stage_copy(Choice *choice, const Node *members, bool is_packed,
     kernel->body = drop_barriers(ir, kernel->body, &staging->private_rows);
     staging->scratch = NULL;
     choice->run.remarks = false;
-    return kernel;
+    return needs_more(choice, kernel, staging)
+               ? stage_copy(choice, members, is_packed, &(Staging){0})
+               : kernel;
 }
 
 static const Node *launch_copy(const Choice *choice, Function *kernel, const Node *grid)
@@ -168,15 +195,15 @@ static const Node *launch_copy(const Choice *choice, Function *kernel, const Nod
     return ir_with_callee(ir, launch, kernel, args.count, args.items);
 }
 
-/* NULL if the members need their work-group. */
+/* NULL if the members need their work-group, or the kernel has no room for more parameters. */
 static const Node *launch_packed(Choice *choice, unsigned size)
 {
     Module *ir = choice->sizer->ir;
     Function *kernel =
         stage_copy(choice, ir_index(ir, size), true, &(Staging){.fits = choice->wanted != NULL});
-    if (find_meeting(kernel->body))
-        return NULL;
     unsigned rank = node_last(choice->launch)->choice;
+    if (find_meeting(kernel->body) || kernel->params.count + rank > MAX_PARAMETERS)
+        return NULL;
     kernel->name = arena_printf(ir->arena, "%s_by%u", kernel->name, size);
     kernel->subgroup_size = size;
     pack_rows(ir, kernel, rank);
@@ -266,14 +293,12 @@ static const Node *size_launch(const Sizer *sizer, const Node *block, const Node
     Function *whole = stage_copy(&choice, NULL, false, &staging);
     ir->span = launch->span;
     NodeList out = {0};
-    Map values = {0};
-    for (size_t i = 0; i < whole->params.count; i++)
-        map_put(ir->arena, &values, whole->params.items[i]->var, launch->args[i]);
     Facts *facts = facts_new(ir, sizer->host);
     choice.keeps_rows = staging.keeps_rows;
-    if (staging.members)
-        choice.wanted =
-            ir_bind(ir, &out, "filled", simplify(facts, ir_clone(ir, staging.members, &values)));
+    if (staging.members) {
+        choice.filled = members_filled(&choice, whole, &staging);
+        choice.wanted = ir_bind(ir, &out, "filled", choice.filled);
+    }
     const Node *grid = node_last(launch);
     for (unsigned d = 0; d < grid->choice; d++)
         choice.groups[d] = ir_bind(ir, &out, "rows", simplify(facts, grid_groups(ir, grid, d)));
