@@ -1,5 +1,5 @@
 """Draws a kernel whose work-items cooperate: through barriers, shared memory, sub-groups and
-atomics. Each writes only its own element otherwise, so none races."""
+atomics. Each writes only its own elements otherwise, so none races. Some are ESIMD kernels."""
 
 import math
 
@@ -34,6 +34,8 @@ class Kernels(Statements):
         self.x = Name("x", self.kind, mutable=True)
         self.is_together = True  # the whole work-group is here, not only a sub-group
         self.invoked = []
+        self.real = self.pick("f32", "f32", "f64", "f64", "f16", "bf16")
+        self.reals = self.pick(1, 4, 8, 32, 64)  # that an ESIMD work-item rounds at once
 
     def store(self):
         if self.private and self.chance(0.5):
@@ -78,6 +80,8 @@ class Kernels(Statements):
     def shared(self):
         name = self.fresh("Shared")
         extent = self.pick(self.members, self.members, "members", f"{self.members} + abs(a)")
+        if self.is_esimd and self.chance(0.95):  # a device refuses the others
+            extent = self.members
         self.emit(f"alloc {name}: {self.kind}[{extent}] in shared;")
         self.emit(f"{name}[member] = {self.value(self.kind, 1)};")
         self.emit("barrier;")
@@ -125,6 +129,19 @@ class Kernels(Statements):
         )
         self.mix(f"invoke_simd(@{name}, x, a)")
 
+    def rounding(self):
+        """What `lower-esimd` writes out. A buffer of its own keeps the sign of a zero, and NaN."""
+        element = f"Reals[own, {f'ramp(0, 1, {self.reals})' if self.reals > 1 else 0}]"
+        whole = self.pick(2**23, 2**52) if self.real in ("f32", "f64") else 128
+        value = element
+        for _ in range(self.pick(1, 1, 2)):
+            value = self.pick("{}", "{}", "{} / 2", "-{}", f"{{}} / 4 + {whole}").format(value)
+            name = self.pick("round", "round", "floor", "ceil", "trunc", "copysign")
+            sign = self.pick(element, self.convert("a", "index", self.real), "-0.0")
+            value = f"{name}({value}{f', {sign}' * (name == 'copysign')})"
+        store = f"{element} = {value};"
+        self.emit(self.pick(store, store, f"if {element} < 100 {{ {store} }}"))
+
     def uniform_branch(self):
         """On what is the same in the work-group, or only in the sub-group."""
         is_split = self.has_subgroups and self.chance(0.5)
@@ -160,7 +177,7 @@ class Kernels(Statements):
     def steps(self, count):
         makers = [self.alone, self.alone, self.ask, self.declare, self.atomic, self.nearly_uniform]
         makers += [self.exchange, self.exchange, self.tree] * self.is_together
-        makers += [self.collective] * 3 * self.has_subgroups
+        makers += [self.collective] * 3 * self.has_subgroups + [self.rounding] * self.is_esimd
         if self.has_subgroups and self.members % (self.subgroup or 16) == 0:
             makers += [self.invoke] * self.chance(0.3)
         makers += [self.uniform_branch, self.uniform_loop] * (self.depth < 3)
@@ -178,6 +195,8 @@ class Kernels(Statements):
         if self.chance(0.1):
             self.emit("if group == a { return; }")
         self.steps(self.pick(1, 2, 2, 3, 4))
+        if self.is_esimd:
+            self.rounding()
         self.emit("Own[own] = x;")
 
     def draw(self):
@@ -201,9 +220,11 @@ class Kernels(Statements):
             f"Own: inout {self.kind}[{items}], Bins: inout {self.counted}[4], "
             f"Mine: inout {self.counted}[{items}], Old: out {self.counted}[{items}]"
         )
+        parameters += f", Reals: inout {self.real}[{items}, {self.reals}]" * self.is_esimd
         clause = f" subgroup({self.subgroup})" * bool(self.has_subgroups and self.subgroup)
         self.lines[start] = f"{'esimd ' * self.is_esimd}kernel @work({parameters}){clause} {{"
-        launch = f"launch @work(g, a, d, {', '.join(buffers)}, Own, Bins, Mine, Old) {grid};"
+        buffers += ["Own", "Bins", "Mine", "Old", *["Reals"] * self.is_esimd]
+        launch = f"launch @work(g, a, d, {', '.join(buffers)}) {grid};"
         self.lines += [f"func @main({parameters}) {{", *[launch] * self.pick(1, 1, 1, 2), "}"]
         sizes = [f"g={self.pick(0, 1, 1, 2, 2, 2, 3, 3)}", f"n={self.pick(1, 3, 7)}", "m=2"]
         text = "".join(self.invoked) + self.source(LIBRARY)
