@@ -229,6 +229,27 @@ START_TEST(a_callee_gets_the_reach_and_not_the_size)
     expect_run("offset 20 is outside 'X'", svm_from_functions(functions, 2));
 }
 
+#define WIDE(opcode, ...) TYPED(BC_##opcode, KIND_I32, 64, __VA_ARGS__)
+
+/* The callee's frame starts where the product is, while the sum still reads it. */
+START_TEST(an_argument_does_not_overwrite_its_operands)
+{
+    const Parameter lanes = {"v", NULL, NULL, PASS_VALUE, KIND_I32, 0, 64};
+    SvmFunction functions[] = {
+        {{"g", &lanes, NULL, 1, 0, 1, 1, KIND_I32, 1},
+         CODE(WIDE(GET, 0), WIDE(REDUCE, SCALAR_ADD), OF(RETURN, I32, ))},
+        {signature, CODE(WIDE(CONST, 1), WIDE(CONST, 2), WIDE(CONST, 3), WIDE(APPLY, SCALAR_MUL),
+                         WIDE(APPLY, SCALAR_ADD), OF(CALL, I32, 0), OF(RETURN, I32, ))}};
+    ck_assert_int_eq(expect_run(NULL, svm_from_functions(functions, 2)), (1 + 2 * 3) * 64);
+}
+
+START_TEST(a_loop_takes_its_end_before_it_steps)
+{
+    int64_t jumped = RUNS(NULL, INDEX(5), OF(LET, INDEX, 0), OF(GET, INDEX, FIRST_LOCAL), INDEX(-1),
+                          DO(LOOP, 7, FIRST_LOCAL), FINISH, OF(CONST, I32, 1), OF(RETURN, I32, ));
+    ck_assert_int_eq(jumped, 1);
+}
+
 START_TEST(fresh_memory_is_zero)
 {
     /* The block is abandoned dirty, by a jump, and the allocator hands it out again. */
@@ -327,5 +348,6 @@ START_TEST(mutants_are_refused_or_harmless)
 UNIT_TESTS("vm loader", damaged_files_are_refused, only_optional_sections_are_skipped,
            types_are_verified, stacks_and_jumps_are_verified,
            a_small_file_cannot_ask_for_a_large_translation, accesses_stay_in_their_buffers,
-           a_callee_gets_the_reach_and_not_the_size, fresh_memory_is_zero, handles_cannot_be_forged,
+           a_callee_gets_the_reach_and_not_the_size, an_argument_does_not_overwrite_its_operands,
+           a_loop_takes_its_end_before_it_steps, fresh_memory_is_zero, handles_cannot_be_forged,
            mutants_are_refused_or_harmless)

@@ -131,11 +131,11 @@ do_APPLY: {
 }
 
 do_LOOP: {
-    int64_t next;
+    int64_t next, end = (int64_t)A;
     if (__builtin_add_overflow((int64_t)D, (int64_t)B, &next))
         NEXT;
     D = (Scalar)next;
-    JUMP_IF(next < (int64_t)A);
+    JUMP_IF(next < end);
 }
 
 do_CALL: {

@@ -111,7 +111,7 @@ static void copy(Translator *translator, const Value *value, uint32_t target)
                                                  .a = value->at, .number = (int32_t)bytes});
 }
 
-/* The target is a slot or lies above the stack, so a kernel's operand is all of it or none. */
+/* A vector's target is a slot, so a kernel's operand is all of it or none. */
 void translator_move(Translator *translator, const Value *value, uint32_t target)
 {
     Instruction *maker = translator_maker_of(translator, value);
@@ -152,11 +152,12 @@ uint32_t translator_line_up(Translator *translator)
     uint32_t next = top;
     VEC_EACH(operand, &translator->operands)
         last = translator_place(translator, &top, operand->type);
-    /* The last goes first, while the instruction that made it can still write it in place. */
+    /* A last scalar goes first, while the instruction that made it can still write it in place. A
+     * vector may not: the row can lie across the lanes that its kernel reads. */
     size_t count = translator->operands.count;
-    if (count > 0)
-        translator_move(translator, &translator->operands.items[count - 1], last);
-    for (size_t i = 0; i + 1 < count; i++) {
+    if (count > 0 && translator->operands.items[count - 1].type.lanes == 1)
+        translator_move(translator, &translator->operands.items[--count], last);
+    for (size_t i = 0; i < count; i++) {
         const Value *operand = &translator->operands.items[i];
         copy(translator, operand, place_register(&next, operand->type));
     }
