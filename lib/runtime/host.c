@@ -85,12 +85,18 @@ static const Packed *find_packed(const TircHost *host, const char *name)
     return packed;
 }
 
+int host_check_packed(const TircHost *host, const char *name, TircError *error)
+{
+    bool is_served = (host && host->any_packed) || find_packed(host, name);
+    return is_served ? 0 : error_printf(error, "the host has no packed function '%s'", name);
+}
+
 int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,
                      TircValue *result, TircError *error)
 {
     const Packed *packed = find_packed(host, name);
     if (!packed && !(host && host->any_packed))
-        return error_printf(error, "the host has no packed function '%s'", name);
+        return host_check_packed(host, name, error);
     *result = (TircValue){.tag = TIRC_NONE};
     if (!packed)
         return host->any_packed(host->any_context, name, args, count, result, error);
@@ -130,21 +136,29 @@ void host_set_extern_caller(TircHost *host, ExternCaller caller, void *context)
     host->extern_context = context;
 }
 
+int host_check_extern(const TircHost *host, const Signature *signature, TircError *error)
+{
+    if (host && host->extern_caller)
+        return 0;
+    if (!find_packed(host, signature->name))
+        return error_printf(error, "the host does not provide extern '%s'", signature->name);
+    for (uint32_t i = 0; i < signature->parameter_count; i++)
+        if (signature->parameters[i].passing != PASS_VALUE || signature->parameters[i].lanes != 1)
+            return error_printf(error, "extern '%s' takes more than scalars; use call_packed",
+                                signature->name);
+    return 0;
+}
+
 int host_call_extern(const TircHost *host, const Signature *signature, const Scalar *slots,
                      Scalar *result, TircError *error)
 {
     if (host && host->extern_caller)
         return host->extern_caller(host->extern_context, signature, slots, result, error);
-    if (!find_packed(host, signature->name))
-        return error_printf(error, "the host does not provide extern '%s'", signature->name);
+    if (host_check_extern(host, signature, error) != 0)
+        return -1;
     TircValue args[MAX_PARAMETERS];
-    for (uint32_t i = 0; i < signature->parameter_count; i++) {
-        const Parameter *parameter = &signature->parameters[i];
-        if (parameter->passing != PASS_VALUE || parameter->lanes != 1)
-            return error_printf(error, "extern '%s' takes more than scalars; use call_packed",
-                                signature->name);
-        args[i] = value_from_scalar(parameter->kind, slots[i]);
-    }
+    for (uint32_t i = 0; i < signature->parameter_count; i++)
+        args[i] = value_from_scalar(signature->parameters[i].kind, slots[i]);
     return host_call_packed_as(host, signature->name, args, (int32_t)signature->parameter_count,
                                signature->result_kind, result, error);
 }

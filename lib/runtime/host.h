@@ -40,6 +40,10 @@ struct TircHost {
 bool host_allows_raw(const TircHost *host);
 unsigned host_threads(const TircHost *host);
 
+/* Each fails as the call would, if it cannot reach the host. */
+int host_check_packed(const TircHost *host, const char *name, TircError *error);
+int host_check_extern(const TircHost *host, const Signature *signature, TircError *error);
+
 /* Calls a registered function, and passes on its error. An unknown name is an error. */
 int host_call_packed(const TircHost *host, const char *name, const TircValue *args, int32_t count,
                      TircValue *result, TircError *error);

@@ -195,6 +195,14 @@ static int count_device_memory(void *context, const TircValue *args, int32_t cou
     return 0;
 }
 
+static TircHost *host_with_device(int64_t counts[2])
+{
+    TircHost *host = host_with(forward, NULL);
+    ck_assert_int_eq(tirc_host_register(host, "device_alloc", count_device_memory, counts), 0);
+    ck_assert_int_eq(tirc_host_register(host, "device_free", count_device_memory, counts), 0);
+    return host;
+}
+
 START_TEST(device_memory_is_freed_once_and_never_dangles)
 {
     const char *source = "func @f(n: index) -> handle { let h = device_alloc(2, 0, 64);\n"
@@ -205,9 +213,7 @@ START_TEST(device_memory_is_freed_once_and_never_dangles)
                          "  if n == 5 { call_packed(void, \"host\", h); }\n"
                          "  return h; }";
     int64_t counts[2] = {0};
-    TircHost *host = tirc_host_new();
-    ck_assert_int_eq(tirc_host_register(host, "device_alloc", count_device_memory, counts), 0);
-    ck_assert_int_eq(tirc_host_register(host, "device_free", count_device_memory, counts), 0);
+    TircHost *host = host_with_device(counts);
     expect_error(run(host, 1, source), 2, "needs a live handle");
     expect_error(run(host, 2, source), 3, "needs a live handle");
     expect_error(run(host, 3, source), 1, "used after device_free");
@@ -215,6 +221,33 @@ START_TEST(device_memory_is_freed_once_and_never_dangles)
     expect_error(run(host, 5, source), 6, "used after device_free");
     ck_assert_int_eq(counts[1], 0);
     expect_result(run(host, 0, source), 6);
+    ck_assert_int_eq(counts[1], 1);
+    tirc_host_free(host);
+}
+
+START_TEST(device_memory_that_does_not_reach_the_host_is_freed)
+{
+    const char *source =
+        "extern func @absent(h: handle); extern func @host(h: handle, X: i8[1]);\n"
+        "func @f(n: index) -> handle { let h = device_alloc(2, 0, 64);\n"
+        "  let old = device_alloc(2, 0, 64); device_free(2, 0, old); alloc X: i8[1];\n"
+        "  if n == 1 { call_packed(void, \"absent\", h); }\n"
+        "  if n == 2 { call_packed(void, \"host\", h, old); }\n"
+        "  if n == 3 { @absent(h); }\n"
+        "  if n == 4 { @host(h, X); }\n"
+        "  if n == 5 { call_packed(void, \"host\", h); }\n"
+        "  return h; }";
+    int64_t counts[2] = {0};
+    TircHost *host = host_with_device(counts);
+    expect_error(run(host, 1, source), 4, "no packed function");
+    expect_error(run(host, 2, source), 5, "used after device_free");
+    expect_error(run(host, 3, source), 6, "does not provide");
+    expect_error(run(host, 4, source), 7, "more than scalars");
+    VmModule *module = svm_must_load(svm_from_source(source));
+    ck_assert(!vm_call(module, 0, host, &(TircValue){.tag = TIRC_INT}, 1, NULL, &(TircError){0}));
+    vm_unload(module);
+    ck_assert_int_eq(counts[1], 0);
+    expect_error(run(host, 5, source), 8, "nothing to run");
     ck_assert_int_eq(counts[1], 1);
     tirc_host_free(host);
 }
@@ -268,4 +301,5 @@ START_TEST(threads_share_a_module_and_need_little_stack)
 UNIT_TESTS("vm host", packed_calls_pass_every_kind_of_argument, raw_packed_calls_need_consent,
            errors_keep_their_innermost_position, views_must_lie_within_their_buffer,
            externs_get_only_what_a_buffer_holds, device_memory_is_freed_once_and_never_dangles,
+           device_memory_that_does_not_reach_the_host_is_freed,
            threads_share_a_module_and_need_little_stack)

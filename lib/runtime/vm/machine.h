@@ -72,7 +72,10 @@ SERVICE(outside_device_alloc);
 SERVICE(outside_device_free);
 
 /* Fails if the value is a handle to freed device memory. */
-int outside_hand_over(Machine *machine, Kind kind, Scalar value);
+int outside_check_live(Machine *machine, Kind kind, Scalar value);
+
+/* Says that the host gets the value, so that device memory which it names outlasts the call. */
+void outside_hand_over(Machine *machine, Kind kind, Scalar value);
 
 /* Frees the device memory that nobody else can. */
 void outside_finish(Machine *machine);

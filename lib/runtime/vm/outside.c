@@ -32,20 +32,30 @@ static DeviceMemory *find_device_memory(Machine *machine, Scalar handle)
     return found ? *found : NULL;
 }
 
-int outside_hand_over(Machine *machine, Kind kind, Scalar value)
+static DeviceMemory *memory_named_by(Machine *machine, Kind kind, Scalar value)
 {
-    DeviceMemory *memory = kind == KIND_HANDLE ? find_device_memory(machine, value) : NULL;
+    return kind == KIND_HANDLE ? find_device_memory(machine, value) : NULL;
+}
+
+int outside_check_live(Machine *machine, Kind kind, Scalar value)
+{
+    const DeviceMemory *memory = memory_named_by(machine, kind, value);
     if (memory && memory->is_freed)
         return error_printf(machine->error, "a handle is used after device_free");
+    return 0;
+}
+
+void outside_hand_over(Machine *machine, Kind kind, Scalar value)
+{
+    DeviceMemory *memory = memory_named_by(machine, kind, value);
     if (memory)
         memory->is_shared = true;
-    return 0;
 }
 
 /* An address that was freed may come back from the host, as something new. */
 static void receive(Machine *machine, Kind kind, Scalar value)
 {
-    DeviceMemory *memory = kind == KIND_HANDLE ? find_device_memory(machine, value) : NULL;
+    DeviceMemory *memory = memory_named_by(machine, kind, value);
     if (memory && memory->is_freed) {
         tdelete(memory, &machine->device_memory, compare_handles);
         free(memory);
@@ -162,6 +172,27 @@ static int refuse_view(Machine *machine, size_t argument, const char *callee)
                         argument + 1, callee);
 }
 
+/* Only a call that will reach the host hands anything over. Else nobody could free that memory. */
+static int hand_over_to_packed(Machine *machine, const Instruction *call, const TircValue *args)
+{
+    if (host_check_packed(machine->host, call->text, machine->error) != 0)
+        return -1;
+    for (int32_t i = 0; i < call->number; i++)
+        if (args[i].tag == TIRC_HANDLE)
+            outside_hand_over(machine, KIND_HANDLE, (uintptr_t)args[i].as.handle);
+    return 0;
+}
+
+static int hand_over_to_extern(Machine *machine, const Signature *signature, const Scalar *slots)
+{
+    if (host_check_extern(machine->host, signature, machine->error) != 0)
+        return -1;
+    for (uint32_t i = 0; i < signature->parameter_count; i++)
+        if (signature->parameters[i].passing == PASS_VALUE)
+            outside_hand_over(machine, signature->parameters[i].kind, slots[i]);
+    return 0;
+}
+
 /* The immediates are a form and a detail for each argument, with its kind above the form. */
 SERVICE(outside_call_packed)
 {
@@ -175,7 +206,7 @@ SERVICE(outside_call_packed)
         if (form == PACKED_STRING) {
             args[i] = (TircValue){TIRC_STRING, .as.string = machine->module->strings[detail]};
         } else if (form == PACKED_VALUE) {
-            if (outside_hand_over(machine, kind, REGISTER(next, 0)) != 0)
+            if (outside_check_live(machine, kind, REGISTER(next, 0)) != 0)
                 return -1;
             args[i] = value_from_scalar(kind, REGISTER(next, 0));
             next += sizeof(Scalar);
@@ -194,6 +225,8 @@ SERVICE(outside_call_packed)
             next = (char *)(shape + 2 * detail);
         }
     }
+    if (machine->device_memory && hand_over_to_packed(machine, instruction, args) != 0)
+        return -1;
     Scalar *result = &REGISTER(frame, instruction->d);
     if (host_call_packed_as(machine->host, instruction->text, args, instruction->number,
                             instruction->kind, result, machine->error) != 0)
@@ -229,11 +262,13 @@ SERVICE(outside_call_extern)
     }
     for (uint32_t i = 0; i < count; i++) {
         VmType type = signature_slot_type(signature, i);
-        if ((type.passing == PASS_VALUE ? outside_hand_over(machine, type.kind, slots[i])
+        if ((type.passing == PASS_VALUE ? outside_check_live(machine, type.kind, slots[i])
                                         : check_extern_buffer(machine, signature, i, slots,
                                                               BUFFER(frame, registers[i]))) != 0)
             return -1;
     }
+    if (machine->device_memory && hand_over_to_extern(machine, signature, slots) != 0)
+        return -1;
     Scalar result = 0;
     if (host_call_extern(machine->host, signature, slots, &result, machine->error) != 0)
         return -1;

@@ -202,13 +202,15 @@ int vm_call(const VmModule *module, uint32_t function, const TircHost *host, con
     set_limits(&machine);
     int status = bind_and_enter((Entering){&machine, routine}, args, count) ? -1 : 0;
     if (status == 0 &&
-        outside_hand_over(&machine, signature->result_kind, REGISTER(machine.stack, 0)) != 0) {
+        outside_check_live(&machine, signature->result_kind, REGISTER(machine.stack, 0)) != 0) {
         error->line = signature->line;
         error->column = signature->column;
         status = -1;
     }
-    if (status == 0 && result)
+    if (status == 0 && result) {
+        outside_hand_over(&machine, signature->result_kind, REGISTER(machine.stack, 0));
         *result = value_from_scalar(signature->result_kind, REGISTER(machine.stack, 0));
+    }
     heap_release_all(&machine);
     outside_finish(&machine);
     free(machine.grown_stack);
