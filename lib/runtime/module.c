@@ -64,11 +64,12 @@ static void describe_functions(void *context)
 TircModule *tirc_module_load(const void *bytes, size_t size, TircError *error)
 {
     TircModule *module = calloc(1, sizeof *module);
-    *error = (TircError){.message = "out of memory"};
     if (module)
         module->bytecode = vm_load(bytes, size, error);
     if (module && module->bytecode && arena_protect(&module->arena, describe_functions, module))
         return module;
+    if (!module || module->bytecode)
+        *error = (TircError){.message = "out of memory"};
     tirc_module_free(module);
     return NULL;
 }
