@@ -92,6 +92,15 @@ split = valid(
 assert all("OpCapability Linkage" in half.text for half in split.halves.values())
 assert "Float64" not in split.spmd.text and "SPV_INTEL" not in split.spmd.text
 
+# Outside shaders, the Private storage class needs VectorComputeINTEL.
+valid(
+    module(
+        ENTRIES + MARK,
+        function("s", "%x = OpUndef %private") + function("e"),
+        "%private = OpTypePointer Private %int",
+    )
+)
+
 # A table of function pointers, a callee's wide vector, and a constant in several instructions.
 split = Split(
     module(

@@ -111,6 +111,8 @@ static unsigned features_of_instruction(const uint32_t *words)
     case SpvOpTypeFloat:
         return words[2] == 16 ? FLOAT16 : words[2] == 64 ? FLOAT64 : 0;
     case SpvOpTypePointer:
+        if (words[2] == SpvStorageClassPrivate)
+            return VECTOR_COMPUTE;
         return words[2] == SpvStorageClassCodeSectionINTEL ? FUNCTION_POINTERS : 0;
     case SpvOpTypeBufferSurfaceINTEL:
         return VECTOR_COMPUTE;
