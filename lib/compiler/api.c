@@ -4,6 +4,7 @@
 #include "support/stack.h"
 
 #include <dlfcn.h>
+#include <fenv.h>
 #include <gnu/lib-names.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -164,13 +165,18 @@ static void serve(void *context)
     publish_diagnostics(arena, compilation);
 }
 
-/* The program's locale must not change how numbers are read and written. */
-static void *serve_in_plain_locale(void *context)
+/* The program's locale, rounding mode and traps must not change how numbers are read, folded and
+ * written. */
+static void *serve_in_plain_environment(void *context)
 {
     Request *request = context;
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     locale_t outer = uselocale(plain);
+    fenv_t outer_floats;
+    fegetenv(&outer_floats);
+    fesetenv(FE_DFL_ENV);
     request->is_finished = arena_protect(request->compilation->options.arena, serve, request);
+    fesetenv(&outer_floats);
     uselocale(outer);
     freelocale(plain);
     return NULL;
@@ -196,9 +202,9 @@ static TircCompilation *run_request(Request request, const TircOptions *given)
 
     /* The driver has seen to its own stack. */
     if (options->lent_pipeline || has_usual_stack())
-        serve_in_plain_locale(&request);
+        serve_in_plain_environment(&request);
     else
-        stack_run(OWN_STACK_BYTES, serve_in_plain_locale, &request);
+        stack_run(OWN_STACK_BYTES, serve_in_plain_environment, &request);
     if (request.is_finished)
         return compilation;
     tirc_compilation_free(compilation);

@@ -1,9 +1,10 @@
 /* The compiler library, through its public header alone. */
 // RUN: rm -rf %t.lib && mkdir %t.lib && cp %build/public/*.so.0 %t.lib
 // RUN: ln -s %build/libtirc-llvm.so %t.lib
-// RUN: %cc -I%root/include %s %t.lib/*.so.0 -Wl,-rpath,%t.lib -o %t
+// RUN: %cc -I%root/include %s %t.lib/*.so.0 -Wl,-rpath,%t.lib -lm -o %t
 // RUN: cd %t.lib && printf "\nconst N = oops;" > part.tir && %t
 #include <assert.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -101,6 +102,20 @@ static void make_artifacts(void)
     tirc_compilation_free(compilation);
 }
 
+static void ignore_rounding_mode(void)
+{
+    static const char text[] = "func @f() -> f32 { return f32(0.7) / 3; }";
+    TircCompilation *usual = compile(text, "-O2", "");
+    fesetround(FE_UPWARD);
+    TircCompilation *upward = compile(text, "-O2", "");
+    assert(fegetround() == FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    assert(
+        !strcmp(tirc_compilation_artifact(usual, NULL), tirc_compilation_artifact(upward, NULL)));
+    tirc_compilation_free(usual);
+    tirc_compilation_free(upward);
+}
+
 static int64_t triple(int64_t x)
 {
     return 3 * x;
@@ -141,6 +156,7 @@ int main(void)
 {
     refuse_options();
     place_diagnostics();
+    ignore_rounding_mode();
     pthread_t threads[3];
     for (int i = 0; i < 3; i++)
         assert(pthread_create(&threads[i], NULL, use_everything, NULL) == 0);
