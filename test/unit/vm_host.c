@@ -252,6 +252,15 @@ START_TEST(device_memory_that_does_not_reach_the_host_is_freed)
     tirc_host_free(host);
 }
 
+START_TEST(calls_in_progress_count_as_steps)
+{
+    TircHost *host = tirc_host_new();
+    tirc_host_limit_steps(host, 100);
+    expect_error(run(host, 0, "func @f(n: index) -> index { return @f(n + 1) * n; }"), 1,
+                 "over the limit of 100 steps");
+    tirc_host_free(host);
+}
+
 typedef struct Worker {
     const VmModule *module;
     int64_t depth;
@@ -301,5 +310,5 @@ START_TEST(threads_share_a_module_and_need_little_stack)
 UNIT_TESTS("vm host", packed_calls_pass_every_kind_of_argument, raw_packed_calls_need_consent,
            errors_keep_their_innermost_position, views_must_lie_within_their_buffer,
            externs_get_only_what_a_buffer_holds, device_memory_is_freed_once_and_never_dangles,
-           device_memory_that_does_not_reach_the_host_is_freed,
+           device_memory_that_does_not_reach_the_host_is_freed, calls_in_progress_count_as_steps,
            threads_share_a_module_and_need_little_stack)

@@ -126,7 +126,7 @@ struct Instruction {
     uint32_t a, b, c;
     union {
         uint32_t mask;
-        uint32_t position; /* of a return in its function, from 1 */
+        uint32_t position; /* of a call or a return in its function, from 1 */
     };
     int32_t number;  /* a jump's distance, a count, or a size in bytes */
     Service service; /* also for a kernel that returns false */

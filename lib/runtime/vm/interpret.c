@@ -72,10 +72,12 @@ static inline bool straddles(const char *a, const char *b, size_t bytes)
 #define DISPATCH do { goto *handlers[ip->handler]; } while (0)
 #define NEXT do { ip++; DISPATCH; } while (0)
 /* A call has run as many instructions as it is far into its function, less what its jumps skipped
- * and plus what they repeated. So only jumps and returns need to count. */
+ * and plus what they repeated. So only jumps and returns need to count. A call spends its own
+ * position until it returns, or deep recursion would run on credit. */
 #define SPEND(count) do { steps -= (count); if (__builtin_expect(steps < 0, 0)) goto out_of_steps; } while (0)
 #define JUMP_IF(condition) \
     do { if (condition) { SPEND(1 - (int64_t)ip->number); ip += ip->number; DISPATCH; } NEXT; } while (0)
+#define LEAVE_CALL do { ip = RETURN_ADDRESS; frame -= ip->a; steps += ip->position; depth--; } while (0)
 #define FAIL(report) do { (void)(report); goto failed; } while (0)
 #define REACH(offset) if (__builtin_expect(!buffer_reaches(BUFFER(frame, ip->a), offset), 0))
 
@@ -140,6 +142,7 @@ do_LOOP: {
 
 do_CALL: {
     const Routine *callee = ip->callee;
+    SPEND(ip->position);
     if (++depth > MAX_CALL_DEPTH)
         FAIL(error_call_depth(error));
     frame += ip->a;
@@ -160,9 +163,7 @@ do_CALL: {
 do_RETURN: {
     SPEND(ip->position);
     Scalar result = A;
-    ip = RETURN_ADDRESS;
-    frame -= ip->a;
-    depth--;
+    LEAVE_CALL;
     D = result;
     NEXT;
 }
@@ -171,9 +172,7 @@ do_RETURN_VECTOR: {
     SPEND(ip->position);
     const char *result = lanes_of(frame, ip->a);
     size_t bytes = (size_t)ip->number;
-    ip = RETURN_ADDRESS;
-    frame -= ip->a;
-    depth--;
+    LEAVE_CALL;
     memmove(frame + ip->d, result, bytes);
     NEXT;
 }

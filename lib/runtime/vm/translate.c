@@ -354,7 +354,8 @@ static void translate_code(Walk *walk)
         *distance = (int32_t)walk->labels[*distance].instruction - (int32_t)*jump;
     }
     VEC_EACH(instruction, &translator->code)
-        if (instruction->handler == DO_RETURN || instruction->handler == DO_RETURN_VECTOR)
+        if (instruction->handler == DO_CALL || instruction->handler == DO_RETURN ||
+            instruction->handler == DO_RETURN_VECTOR)
             instruction->position = (uint32_t)(instruction - translator->code.items) + 1;
 }
 
