@@ -5,7 +5,8 @@
 #include "ir/walk.h"
 
 enum {
-    HIDDEN_PARAMETERS = 3 /* the NativeCall, the first iteration's number, and one past the last */
+    HIDDEN_PARAMETERS = 3, /* the NativeCall, the first iteration's number, and one past the last */
+    MOST_ARGUMENTS = 96    /* LLVM is slow on a long call, so the rest go in a box */
 };
 
 /* These come before the variables. */
@@ -28,6 +29,8 @@ typedef struct Outline {
     VEC(LLVMValueRef) arguments; /* the hidden ones, then the captures that are not constants */
     LLVMTypeRef *types;          /* of the arguments */
     LLVMTypeRef record;
+    VEC(LLVMValueRef) boxed; /* if there are any, their box is the last argument */
+    LLVMTypeRef box;
     const struct PieceRecord *lender; /* if set, its address is the last capture */
 } Outline;
 
@@ -58,8 +61,33 @@ static void capture(Outline *outline, const Var *var, LLVMValueRef value)
     Emitter *emitter = outline->emitter;
     VEC_PUSH(emitter->arena, &outline->captures,
              (Capture){var, value, var ? map_get(&emitter->values, var) : NULL});
-    if (!LLVMIsConstant(value))
+    if (LLVMIsConstant(value))
+        return;
+    if (outline->arguments.count < MOST_ARGUMENTS)
         VEC_PUSH(emitter->arena, &outline->arguments, value);
+    else
+        VEC_PUSH(emitter->arena, &outline->boxed, value);
+}
+
+static LLVMTypeRef *types_of(const Emitter *emitter, size_t count, const LLVMValueRef *values)
+{
+    LLVMTypeRef *types = ARENA_NEW(emitter->arena, LLVMTypeRef, count);
+    for (size_t i = 0; i < count; i++)
+        types[i] = LLVMTypeOf(values[i]);
+    return types;
+}
+
+static void fill_box(Outline *outline)
+{
+    Emitter *emitter = outline->emitter;
+    size_t count = outline->boxed.count;
+    outline->box = LLVMStructTypeInContext(
+        emitter->context, types_of(emitter, count, outline->boxed.items), count, false);
+    LLVMValueRef box = reserve_stack(emitter, outline->box, "box");
+    for (size_t i = 0; i < count; i++)
+        LLVMBuildStore(emitter->builder, outline->boxed.items[i],
+                       LLVMBuildStructGEP2(emitter->builder, outline->box, box, i, ""));
+    VEC_PUSH(emitter->arena, &outline->arguments, box);
 }
 
 static void capture_all(Outline *outline, LLVMValueRef start, LLVMValueRef count, LLVMValueRef step)
@@ -81,11 +109,11 @@ static void capture_all(Outline *outline, LLVMValueRef start, LLVMValueRef count
             capture(outline, (*use)->var, emit_expression(emitter, *use));
     if (outline->lender)
         capture(outline, NULL, emitter->frame.record_address);
+    if (outline->boxed.count > 0)
+        fill_box(outline);
 
     size_t total = outline->arguments.count;
-    outline->types = ARENA_NEW(emitter->arena, LLVMTypeRef, total);
-    for (size_t i = 0; i < total; i++)
-        outline->types[i] = LLVMTypeOf(outline->arguments.items[i]);
+    outline->types = types_of(emitter, total, outline->arguments.items);
     outline->record = LLVMStructTypeInContext(emitter->context, outline->types + HIDDEN_PARAMETERS,
                                               total - HIDDEN_PARAMETERS, false);
 }
@@ -112,6 +140,19 @@ static LLVMValueRef counter_at(const Outline *outline, LLVMValueRef number)
     return LLVMBuildAdd(builder, captures[CAPTURE_START].value, travel, "");
 }
 
+static LLVMValueRef receive(const Outline *outline, unsigned position, const Var *var)
+{
+    Emitter *emitter = outline->emitter;
+    LLVMValueRef span = emitter->frame.function;
+    if (position < MOST_ARGUMENTS)
+        return var ? take_parameter(emitter, position, var, outline->loop->args[1])
+                   : LLVMGetParam(span, position);
+    unsigned field = position - MOST_ARGUMENTS;
+    return LLVMBuildLoad2(
+        emitter->builder, LLVMStructGetTypeAtIndex(outline->box, field),
+        LLVMBuildStructGEP2(emitter->builder, outline->box, LLVMGetLastParam(span), field, ""), "");
+}
+
 static LLVMValueRef define_span(Outline *outline)
 {
     Emitter *emitter = outline->emitter;
@@ -123,14 +164,13 @@ static LLVMValueRef define_span(Outline *outline)
     unsigned position = HIDDEN_PARAMETERS;
     VEC_EACH(item, &outline->captures) {
         if (!LLVMIsConstant(item->value))
-            item->value =
-                item->var ? take_parameter(emitter, position++, item->var, outline->loop->args[1])
-                          : LLVMGetParam(span, position++);
+            item->value = receive(outline, position++, item->var);
         if (item->var)
             bind_variable(emitter, item->var, item->value);
     }
     if (outline->lender)
-        borrow_record(emitter, outline->lender, LLVMGetLastParam(span));
+        borrow_record(emitter, outline->lender,
+                      outline->captures.items[outline->captures.count - 1].value);
     emitter->frame.depth = outline->captures.items[CAPTURE_DEPTH].value;
     LLVMValueRef first = counter_at(outline, LLVMGetParam(span, 1));
     LLVMValueRef final = counter_at(outline, LLVMGetParam(span, 2));
