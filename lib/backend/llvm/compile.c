@@ -198,12 +198,14 @@ static bool optimize(Compilation *compilation)
 
 static void write_output(Compilation *compilation)
 {
-    const Emitter *emitter = &compilation->emitter;
+    Emitter *emitter = &compilation->emitter;
     if (compilation->request->output == NATIVE_LLVM) {
         compilation->text = LLVMPrintModuleToString(emitter->module);
         text_add(compilation->out, compilation->text);
         return;
     }
+    if (!emitter->gpu)
+        cut_long_blocks(emitter);
     LLVMCodeGenFileType type =
         compilation->request->output == NATIVE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile;
     if (!LLVMTargetMachineEmitToMemoryBuffer(emitter->machine->llvm, emitter->module, type,

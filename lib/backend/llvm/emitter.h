@@ -197,6 +197,9 @@ LLVMValueRef value_of(Emitter *emitter, const Var *var); /* for a `var`, its add
 bool outlives_piece(const Emitter *emitter, const Var *buffer);
 void forget_buffer(Emitter *emitter, const Var *buffer); /* such a one, once it is released */
 
+/* long_blocks.c: for a CPU, the last step before code is generated. */
+void cut_long_blocks(Emitter *emitter);
+
 /* threads.c. `count` is unsigned, and not 0. */
 bool runs_on_threads(Emitter *emitter, const Node *loop);
 void emit_on_threads(Emitter *emitter, const Node *loop, LLVMValueRef start, LLVMValueRef count,
