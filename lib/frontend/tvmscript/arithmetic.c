@@ -3,8 +3,6 @@
 
 #include "ir/typing.h"
 
-#include <math.h>
-
 const Node *tvm_checked(Importer *im, const Node *node)
 {
     TypeError error = typing_check(im->ir->arena, node);
@@ -13,12 +11,20 @@ const Node *tvm_checked(Importer *im, const Node *node)
     return node;
 }
 
+static bool fits(TvmInteger integer, Kind kind)
+{
+    return integer >= (int64_t)scalar_least(kind) && integer <= scalar_greatest(kind);
+}
+
 static Kind kind_of(Importer *im, TvmValue value)
 {
     if (value.kind == TVM_BOOL || value.kind == TVM_REAL)
         return value.kind == TVM_BOOL ? KIND_BOOL : KIND_F32;
     if (value.kind == TVM_INT)
-        return value.integer == (int32_t)value.integer ? KIND_I32 : KIND_I64;
+        return fits(value.integer, KIND_I32)   ? KIND_I32
+               : fits(value.integer, KIND_I64) ? KIND_I64
+               : fits(value.integer, KIND_U64) ? KIND_U64
+                                               : KIND_F32;
     Kind kind = tvm_expect(im, value, TVM_NODE).node->type.kind;
     if (kind == KIND_VOID)
         TVM_FAIL(im, value.span, "this gives no value");
@@ -36,21 +42,31 @@ static bool is_cast_index(const Node *node)
            node->args[0]->type.kind == KIND_INDEX;
 }
 
+/* Whether a cast to `kind` may start from the index inside. Narrowing cuts a computed value, such
+ * as a hash; a loop's variable or a size is taken to fit. */
+static bool casts_through(const Importer *im, const Node *node, Kind kind)
+{
+    if (!is_cast_index(node) || !is_wide_signed(kind))
+        return false;
+    const Node *index = node->args[0];
+    return kind == KIND_I64 || (index->op == OP_VAR && (map_get(&im->starts, index->var) ||
+                                                        map_get(&im->sizes, index->var)));
+}
+
 const Node *tvm_convert(Importer *im, TvmValue value, Kind kind)
 {
     Module *ir = im->ir;
     Kind from = kind_of(im, value);
-    if (value.kind == TVM_REAL)
-        return ir_const(ir, type_scalar(kind),
-                        scalar_cast(kind, KIND_F64, scalar_from_double(KIND_F64, value.real)));
     if (value.kind != TVM_NODE)
-        return ir_int(ir, type_scalar(kind), value.integer);
+        return from == KIND_F32 ? ir_real(ir, type_scalar(kind), tvm_real(value))
+                                : ir_const(ir, type_scalar(kind),
+                                           scalar_cast(kind, from, (Scalar)value.integer));
     const Node *node = value.node;
     if (from == kind)
         return node;
     if (node->op == OP_CONST)
         return ir_const(ir, type_scalar(kind), scalar_cast(kind, from, node->value));
-    return ir_cast(ir, kind, is_cast_index(node) && is_wide_signed(kind) ? node->args[0] : node);
+    return ir_cast(ir, kind, casts_through(im, node, kind) ? node->args[0] : node);
 }
 
 const Node *tvm_node(Importer *im, TvmValue value)
@@ -120,18 +136,18 @@ static bool adapts(TvmValue value, Kind kind)
 {
     return value.kind != TVM_NODE &&
            (kind_is(kind, CLASS_FLOAT) ||
-            (value.kind != TVM_REAL && kind != KIND_BOOL &&
-             scalar_from_bits(kind, (uint64_t)value.integer) == (Scalar)value.integer));
+            (value.kind != TVM_REAL && kind != KIND_BOOL && fits(value.integer, kind)));
 }
 
-void tvm_unify(Importer *im, size_t count, const TvmValue *values, const Node **nodes)
+void tvm_unify(Importer *im, bool numbers_adapt, size_t count, const TvmValue *values,
+               const Node **nodes)
 {
     Kind kind = KIND_BOOL;
     for (size_t i = 0; i < count; i++)
         if (values[i].kind >= TVM_NODE)
             kind = promote(kind, kind_of(im, values[i]));
     for (size_t i = 0; i < count; i++)
-        if (!adapts(values[i], kind))
+        if (!numbers_adapt || !adapts(values[i], kind))
             kind = promote(kind, kind_of(im, values[i]));
     for (size_t i = 0; i < count; i++)
         nodes[i] = tvm_convert(im, values[i], kind);
@@ -161,7 +177,8 @@ const Node *tvm_apply(Importer *im, Op op, size_t count, const TvmValue *values)
             args[i] = tvm_convert(im, values[i], KIND_BOOL);
         return tvm_checked(im, ir_apply(ir, op, count, args));
     }
-    tvm_unify(im, count, values, args);
+    bool is_bitwise = op >= OP_SHL && op <= OP_BIT_OR;
+    tvm_unify(im, is_bitwise || op_is_comparison(op), count, values, args);
     Kind kind = args[0]->type.kind;
     if (kind == KIND_BOOL && op == OP_BIT_NOT)
         op = OP_NOT;
@@ -185,7 +202,7 @@ const Node *tvm_apply(Importer *im, Op op, size_t count, const TvmValue *values)
 const Node *tvm_choose(Importer *im, TvmValue condition, TvmValue then, TvmValue otherwise)
 {
     const Node *arms[2];
-    tvm_unify(im, 2, (TvmValue[]){then, otherwise}, arms);
+    tvm_unify(im, false, 2, (TvmValue[]){then, otherwise}, arms);
     const Node *test = tvm_convert(im, condition, KIND_BOOL);
     return tvm_checked(im, ir_ternary(im->ir, OP_CHOOSE, test, arms[0], arms[1]));
 }
@@ -206,37 +223,15 @@ static Op find_operator(const char *spelling)
     return op;
 }
 
-/* What Python itself computes, before TVM sees it. */
-static TvmValue operate_on_numbers(Importer *im, Op op, TvmValue left, TvmValue right)
-{
-    Span span = im->ir->span;
-    bool is_real = left.kind == TVM_REAL || right.kind == TVM_REAL;
-    Kind kind = is_real || op == OP_DIV || op == OP_POW ? KIND_F64 : KIND_INDEX;
-    const Node *node =
-        ir_binary(im->ir, op, tvm_convert(im, left, kind), tvm_convert(im, right, kind));
-    Scalar operands[] = {tvm_checked(im, node)->args[0]->value, node->args[1]->value};
-    Scalar result;
-    if (scalar_apply((ScalarOp)op, kind, operands, &result) != SCALAR_OK)
-        TVM_FAIL(im, span, "this divides by zero or overflows 64 bits");
-    if (node->type.kind != KIND_F64)
-        return (TvmValue){op_is_comparison(op) ? TVM_BOOL : TVM_INT, span,
-                          .integer = (int64_t)result};
-    double real = scalar_to_double(kind, result);
-    if (op == OP_POW && !is_real && right.integer >= 0 && fabs(real) <= 0x1p53)
-        return (TvmValue){TVM_INT, span, .integer = (int64_t)real};
-    return (TvmValue){TVM_REAL, span, .real = real};
-}
-
 TvmValue tvm_operate(Importer *im, const char *spelling, TvmValue left, TvmValue right)
 {
     Op op = find_operator(spelling);
     if (left.kind == TVM_STRING && right.kind == TVM_STRING && (op == OP_EQ || op == OP_NE))
         return (TvmValue){TVM_BOOL, im->ir->span,
                           .integer = py_same(left.text, right.text) == (op == OP_EQ)};
-    if (left.kind == TVM_BOOL && !op_is_scalar(op))
-        return left.integer == (op == OP_AND) ? right : left;
-    if (left.kind < TVM_NODE && right.kind < TVM_NODE && op_is_scalar(op))
-        return operate_on_numbers(im, op, left, right);
+    if (left.kind < TVM_NODE &&
+        (right.kind < TVM_NODE || (left.kind == TVM_BOOL && !op_is_scalar(op))))
+        return tvm_operate_on_numbers(im, op, left, right);
     const Node *node = tvm_apply(im, op, 2, (TvmValue[]){left, right});
     if (op == OP_DIV && !kind_is(node->type.kind, CLASS_FLOAT))
         TVM_FAIL(im, im->ir->span, "'/' is ambiguous for integers: write '//' or T.truncdiv");

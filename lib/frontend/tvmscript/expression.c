@@ -36,7 +36,9 @@ int64_t tvm_constant(Importer *im, TvmValue value)
     int64_t constant;
     if (value.kind == TVM_NODE && node_is_int(value.node, &constant))
         return constant;
-    return tvm_expect(im, value, TVM_INT).integer;
+    if (__builtin_add_overflow(tvm_expect(im, value, TVM_INT).integer, 0, &constant))
+        TVM_FAIL(im, value.span, "this number is too large");
+    return constant;
 }
 
 TvmValues tvm_items(Importer *im, TvmValue value)
@@ -84,14 +86,11 @@ static TvmValue evaluate_number(Importer *im, const Py *py)
     int base = letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
     char *end;
     errno = 0;
-    TvmValue value = {TVM_INT,
-                      .integer = (int64_t)strtoull(text + (base == 10 ? 0 : 2), &end, base)};
+    TvmValue value = {TVM_INT, .integer = strtoull(text + (base == 10 ? 0 : 2), &end, base)};
     if (base == 10 && (*end || errno))
         value = (TvmValue){TVM_REAL, .real = strtod(text, &end)};
     if (*end || (base != 10 && errno))
         TVM_FAIL(im, py->span, "'%s' is not a number that tirc can read", text);
-    if (value.kind == TVM_INT && value.integer < 0)
-        return tvm_value(ir_const(im->ir, type_scalar(KIND_U64), (Scalar)value.integer));
     return value;
 }
 
@@ -200,8 +199,9 @@ static TvmValue evaluate_unary(Importer *im, const Py *py)
         return value;
     if (op == OP_NEG && value.kind == TVM_REAL)
         return (TvmValue){TVM_REAL, .real = -value.real};
-    if (op == OP_NEG && value.kind == TVM_INT)
-        return (TvmValue){TVM_INT, .integer = (int64_t)-(uint64_t)value.integer};
+    if (op != OP_NOT && value.kind == TVM_INT)
+        return tvm_operate_on_numbers(im, OP_SUB,
+                                      (TvmValue){TVM_INT, .integer = op == OP_NEG ? 0 : -1}, value);
     if (op == OP_NOT && value.kind <= TVM_INT)
         return (TvmValue){TVM_BOOL, .integer = !value.integer};
     return tvm_value(tvm_apply(im, op, 1, &value));

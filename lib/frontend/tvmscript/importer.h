@@ -29,6 +29,9 @@ typedef struct TvmDef {
     Function *function;
 } TvmDef;
 
+/* Python's integers have no bound. This holds what it takes to work out one of 64 bits. */
+__extension__ typedef __int128 TvmInteger;
+
 typedef enum TvmKind {
     TVM_BOOL, /* these three are Python's own, and take their type from what they meet */
     TVM_INT,
@@ -49,7 +52,7 @@ struct TvmValue {
     TvmKind kind;
     Span span;
     union {
-        int64_t integer;
+        TvmInteger integer;
         double real;
         const Node *node;
         const char *text;
@@ -131,11 +134,21 @@ const Node *tvm_index(Importer *im, TvmValue value);
 /* Whether it is arithmetic on loop variables, sizes and parameters alone. */
 bool tvm_is_position(const Importer *im, const Node *node);
 
-/* Gives the values the one kind that TVM would compute in. */
-void tvm_unify(Importer *im, size_t count, const TvmValue *values, const Node **nodes);
+/* Gives the values the one kind that TVM would compute in. A plain number counts as an i32 or an
+ * f32, unless `numbers_adapt` and it can take the kind of the others. */
+void tvm_unify(Importer *im, bool numbers_adapt, size_t count, const TvmValue *values,
+               const Node **nodes);
 const Node *tvm_apply(Importer *im, Op op, size_t count, const TvmValue *values);
 const Node *tvm_choose(Importer *im, TvmValue condition, TvmValue then, TvmValue otherwise);
 TvmValue tvm_operate(Importer *im, const char *spelling, TvmValue left, TvmValue right);
+
+/* numbers.c, for Python's own bools, integers and floats */
+double tvm_real(TvmValue number);
+TvmValue tvm_operate_on_numbers(Importer *im, Op op, TvmValue left, TvmValue right);
+/* `min`, `max`, `abs`, `int` or `float`. False unless the arguments are such numbers, and suit it.
+ */
+bool tvm_call_on_numbers(Importer *im, const char *name, size_t count, const TvmValue *args,
+                         TvmValue *result);
 
 /* expression.c */
 TvmValue tvm_evaluate(Importer *im, const Py *py);

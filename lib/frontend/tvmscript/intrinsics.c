@@ -20,7 +20,7 @@ static const struct {
     {"Sub", OP_SUB},
     {"Mul", OP_MUL},
     {"Div div truncdiv", OP_DIV},
-    {"Mod truncmod fmod", OP_MOD},
+    {"Mod truncmod", OP_MOD},
     {"FloorDiv floordiv indexdiv", OP_FLOORDIV},
     {"FloorMod floormod indexmod", OP_FLOORMOD},
     {"LShift shift_left", OP_SHL},
@@ -94,7 +94,8 @@ static Type take_dtype(Call *call)
     return tvm_dtype(im, tvm_evaluate(im, tvm_required(im, call->py, SIZE_MAX, "dtype")));
 }
 
-static const Node *cast_to(const Call *call, Type type)
+/* A number may be quoted, as "inf" is. */
+static TvmValue cast_operand(const Call *call)
 {
     require_count(call, 1);
     TvmValue value = call->args[0];
@@ -105,7 +106,13 @@ static const Node *cast_to(const Call *call, Type type)
             TVM_FAIL(call->im, value.span, "'%s' is not a number", value.text);
         value = (TvmValue){TVM_REAL, .real = real};
     }
-    return ir_broadcast(call->im->ir, tvm_convert(call->im, value, type.kind), type.lanes);
+    return value;
+}
+
+static const Node *cast_to(const Call *call, Type type)
+{
+    return ir_broadcast(call->im->ir, tvm_convert(call->im, cast_operand(call), type.kind),
+                        type.lanes);
 }
 
 static const Node *cast(Call *call)
@@ -141,6 +148,15 @@ static const Node *choose(Call *call)
 static const Node *identity(Call *call)
 {
     return tvm_node(call->im, call->args[0]);
+}
+
+/* These keep a half-precision operand's type beside a plain number. */
+static const Node *adapted_math(Call *call)
+{
+    const Node *args[2];
+    tvm_unify(call->im, true, 2, call->args, args);
+    return tvm_apply(call->im, py_same(call->word, "fmod") ? OP_MOD : OP_COPYSIGN, 2,
+                     (TvmValue[]){tvm_value(args[0]), tvm_value(args[1])});
 }
 
 static const Node *ceildiv(Call *call)
@@ -288,7 +304,7 @@ static const Node *spread(Call *call)
     TvmValue last = call->args[call->count - 1];
     int64_t lanes = tvm_constant(im, last);
     const Node *args[2] = {0};
-    tvm_unify(im, call->count - 1, call->args, args);
+    tvm_unify(im, true, call->count - 1, call->args, args);
     if (type_is_vector(args[0]->type))
         TVM_FAIL(im, call->py->span, "T.%s of a vector is not supported", call->word);
     if (args[1])
@@ -340,6 +356,7 @@ static const struct {
     {"if_then_else Select", 3, choose},
     {"likely", 1, identity},
     {"ceildiv", 2, ceildiv},
+    {"fmod copysign", 2, adapted_math},
     {"rsqrt sigmoid exp2 exp10 tan isnan isinf isfinite", 1, composite_math},
     {"popcount clz", 1, count_bits},
     {"log2 log10 log1p asin acos atan sinh cosh asinh acosh atanh", 1, library_math},
@@ -375,6 +392,12 @@ static const Node *let_in(Importer *im, const Py *py)
     return ir_after_lets(im->ir, &lets, body);
 }
 
+static const Node *call_operation(const Call *call, Op op)
+{
+    require_count(call, op_is_scalar(op) ? scalar_op_info((ScalarOp)op)->operands : 2);
+    return tvm_apply(call->im, op, call->count, call->args);
+}
+
 static const Node *call_intrinsic(Call *call)
 {
     Type type;
@@ -397,8 +420,7 @@ static const Node *call_intrinsic(Call *call)
     if (op == OP_COUNT)
         TVM_FAIL(call->im, py_part(call->py, 0)->span, "T.%s is not supported", call->word);
     evaluate_arguments(call);
-    require_count(call, op_is_scalar(op) ? scalar_op_info((ScalarOp)op)->operands : 2);
-    return tvm_apply(call->im, op, call->count, call->args);
+    return call_operation(call, op);
 }
 
 static const Node *pass_argument(Importer *im, const Var *param, TvmValue value)
@@ -451,6 +473,22 @@ static TvmValue call_def(Call *call, TvmDef *def)
     return tvm_value(call_function(call->im, callee, &args));
 }
 
+/* Python's `min`, `max`, `abs`, `int` and `float`. */
+static TvmValue call_builtin(Call *call)
+{
+    evaluate_arguments(call);
+    Op op = find_operation(call->word);
+    if (op == OP_COUNT) {
+        TvmValue operand = cast_operand(call);
+        *call->args = operand;
+    }
+    TvmValue number;
+    if (tvm_call_on_numbers(call->im, call->word, call->count, call->args, &number))
+        return number;
+    Kind kind = py_same(call->word, "int") ? KIND_I32 : KIND_F32;
+    return tvm_value(op == OP_COUNT ? cast_to(call, type_scalar(kind)) : call_operation(call, op));
+}
+
 TvmValue tvm_call(Importer *im, const Py *py)
 {
     const Py *callee = py_part(py, 0);
@@ -459,12 +497,10 @@ TvmValue tvm_call(Importer *im, const Py *py)
     bool is_builtin = callee->kind == PY_NAME && !tvm_find(im, callee->text);
     if (py_same(word, "meta_var"))
         return tvm_evaluate(im, tvm_required(im, py, 0, "value"));
-    if (word || (is_builtin && py_among(callee->text, "min max abs")))
+    if (word)
         return tvm_value(call_intrinsic(&call));
-    if (is_builtin && py_among(callee->text, "float int")) {
-        evaluate_arguments(&call);
-        return tvm_value(cast_to(&call, type_scalar(*callee->text == 'f' ? KIND_F32 : KIND_I32)));
-    }
+    if (is_builtin && py_among(callee->text, "min max abs int float"))
+        return call_builtin(&call);
     if (is_builtin)
         TVM_FAIL(im, callee->span, "the function '%s' is unknown or not supported", callee->text);
     if (callee->kind == PY_ATTRIBUTE && py_same(callee->text, "astype")) {

@@ -51,7 +51,7 @@ static const Node *open_range(Importer *im, const Loop *loop, const Py *target)
 {
     Module *ir = im->ir;
     const Node *bounds[2];
-    tvm_unify(im, 2, (TvmValue[]){loop->start, loop->stop}, bounds);
+    tvm_unify(im, false, 2, (TvmValue[]){loop->start, loop->stop}, bounds);
     Kind kind = bounds[0]->type.kind;
     const Node *start = tvm_index(im, loop->start);
     const Node *stop = tvm_index(im, loop->stop);
@@ -97,8 +97,9 @@ static void emit_nest(Importer *im, size_t count, const Loop *loops, const Py *c
 static Loop read_loop(Importer *im, const Py *call, const char *word)
 {
     bool is_bound = py_same(word, "thread_binding");
-    Loop loop = up_to(tvm_evaluate(im, tvm_required(im, call, 0, "start stop")));
-    const Py *second = py_argument(call, 0, "start") ? py_argument(call, 1, "stop") : NULL;
+    const Py *first = py_argument(call, 0, "start");
+    const Py *second = first ? py_argument(call, 1, "stop") : NULL;
+    Loop loop = up_to(tvm_evaluate(im, first ? first : tvm_required(im, call, 0, "stop")));
     TvmValue stop = second ? tvm_evaluate(im, second) : (TvmValue){.kind = TVM_NONE};
     if (is_bound)
         loop.thread = tvm_expect(im,

@@ -46,18 +46,46 @@ static TvmName *bind_outside(Importer *im, const PyToken *token)
     return name;
 }
 
+static const char assigning[] = "= += -= *= /= //= %= <<= >>= **= &= |= ^=";
+
+/* Takes a whole bracket as one token. */
+static const PyToken *next_token(const PyToken *at)
+{
+    int depth = 0;
+    do
+        depth += py_token_in(at, "( [ {") - py_token_in(at, ") ] }");
+    while (at++->kind != PY_TOKEN_NEWLINE && depth > 0);
+    return at;
+}
+
+/* Targets such as `(a, b)`, `shape[0]` or `a: Final[int]` leave a constant with no known value. */
+static void forget_targets(Importer *im, const PyToken *first, const PyToken *end)
+{
+    const PyToken *sign = first;
+    while (sign < end && !py_token_in(sign, assigning))
+        sign = next_token(sign);
+    for (const PyToken *at = first; sign < end && at < sign && !py_token_in(at, ":");) {
+        const TvmName *name = at->kind == PY_TOKEN_NAME ? tvm_find(im, at->text) : NULL;
+        if (name && name->written)
+            bind_outside(im, at);
+        bool is_in_target = at++->kind == PY_TOKEN_NAME;
+        while (is_in_target && at < sign && py_token_in(at, "( [ ."))
+            at = py_token_in(at, ".") ? at + 2 : next_token(at);
+    }
+}
+
 /* `a = value`, `a: int = value` or `a, b = values`. What a branch or `+=` assigns is not known. */
-static void read_assignment(Importer *im, const PyToken *first, bool is_certain)
+static bool read_assignment(Importer *im, const PyToken *first, bool is_certain)
 {
     const PyToken *last = first;
     while (last->kind == PY_TOKEN_NAME && py_token_in(last + 1, ","))
         last += 2;
     if (last->kind != PY_TOKEN_NAME)
-        return;
+        return false;
     bool is_typed = py_token_in(last + 1, ":") && last[2].kind == PY_TOKEN_NAME;
     const PyToken *sign = last + (is_typed ? 3 : 1);
-    if (!py_token_in(sign, "= += -= *= /= //= %= <<= >>= **= &= |= ^="))
-        return;
+    if (!py_token_in(sign, assigning))
+        return false;
     const PyToken *value = sign + 1;
     for (const PyToken *at = value; at->kind == PY_TOKEN_NAME && py_token_in(at + 1, "="); at += 2)
         value = at + 2;
@@ -67,6 +95,22 @@ static void read_assignment(Importer *im, const PyToken *first, bool is_certain)
         name->written = is_certain && py_token_in(sign, "=") ? value : NULL;
         name->item = first == last ? 0 : (size_t)(at - first) / 2 + 1;
         name->around = before;
+    }
+    return true;
+}
+
+/* A line may have several statements, also after the colon of a branch or a loop. */
+static void read_statements(Importer *im, const PyToken *first, const PyToken *end, bool is_certain)
+{
+    bool in_header = py_token_in(first, "if elif else for while with try except finally");
+    is_certain &= !in_header;
+    for (const PyToken *at = first; at <= end; at = next_token(at)) {
+        if (at < end && !py_token_in(at, in_header ? ":" : ";"))
+            continue;
+        if (!in_header && !read_assignment(im, first, is_certain))
+            forget_targets(im, first, at);
+        in_header = false;
+        first = at + 1;
     }
 }
 
@@ -119,8 +163,8 @@ static void read_suite(Reader *reader, bool is_certain)
         if (first->kind == PY_TOKEN_INDENT)
             TVM_FAIL(im, first->span, "this line is indented for no reason");
         while (reader->at++->kind != PY_TOKEN_NEWLINE)
-            if (reader->at == first + 1 || py_token_in(reader->at - 2, ";"))
-                read_assignment(im, reader->at - 1, is_certain);
+            continue;
+        read_statements(im, first, reader->at - 1, is_certain);
         if (py_token_in(first, "@")) {
             if (py_among(decorator_name(first), "prim_func macro inline"))
                 decorator = decorator_name(first);

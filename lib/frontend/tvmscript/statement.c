@@ -63,8 +63,7 @@ static void assign_name(Importer *im, const Py *target, TvmValue value)
     } else {
         if (old->depth < im->depth)
             map_put(im->ir->arena, &im->mutables, old->target, old->target);
-        declare(im, target,
-                old->depth < im->depth ? as_type(im, value, old->value.node->type) : value);
+        declare(im, target, as_type(im, value, old->value.node->type));
     }
 }
 

@@ -13,6 +13,9 @@ CASES = [
     ("A[0.5] = 1", 1, "expected an integer, not f32"),
     ("A[0] = k / 2", 1, "'/' is ambiguous"),
     ("A[0] = 1 // 0", 1, "divides by zero"),
+    ("A[0] = 1 << 127", 1, "overflows 128 bits"),
+    ("A[0] = 1 >> -1", 1, "a negative count"),
+    ("A[0] = int(float('inf'))", 1, "no integer"),
     ("A[0] = T.exp(1, 2)", 1, "'exp' takes 1 argument, not 2"),
     ("A[0] = A", 1, "expected a number, not a buffer"),
     ("A[0:k] = 1", 1, "a slice needs a constant length"),
@@ -40,6 +43,10 @@ CASES = [
 ]
 FILES = [
     ("N = 4\nif big:\n  N = 8\n" + HEAD + "  A[N] = 1", 6, "'N' is not known without running"),
+    *(
+        (f"N = 4\n{line}\n{HEAD}  A[N] = 1", 5, "'N' is not known without running")
+        for line in ("if big: N = 8", "M = 1; (M, N) = 8, 8", "N: Final[int] = 8", "N[0] += 1")
+    ),
     (HEAD + "  pass\n" + HEAD + "  pass", 5, "'f' is already defined, on line 2"),
     ("@T.macro\ndef m():\n  m()\n" + HEAD + "  m()", 3, "nests too deeply"),
     *((HEAD + "  " + body.replace("\n", "\n  "), line + 2, what) for body, line, what in CASES),
