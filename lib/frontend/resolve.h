@@ -116,6 +116,8 @@ const Constant *find_constant(const Resolver *resolver, const char *name);
 
 /* For the name of a constant that has no type, its number; else `syntax` itself. */
 const Syntax *spell_out(const Resolver *resolver, const Syntax *syntax);
+/* The same, but a minus before the name joins the number if that then fits `kind`. */
+const Syntax *spell_out_signed(const Resolver *resolver, const Syntax *syntax, Kind kind);
 
 /* resolve_view.c. The argument of a buffer parameter. */
 const Node *resolve_view(Resolver *resolver, const Syntax *syntax);

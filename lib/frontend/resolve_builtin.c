@@ -93,10 +93,13 @@ static const Node *resolve_cast(Resolver *resolver, const Syntax *syntax)
     Type type;
     if (!resolve_type(resolver, syntax, &type) || !has_arguments(resolver, syntax, 1, 1))
         return NULL;
-    const Syntax *operand = spell_out(resolver, part(syntax, 0));
+    const Syntax *operand = spell_out_signed(resolver, part(syntax, 0), type.kind);
+    /* A negated constant that does not fit the type must not pass through an f32 either. */
+    bool is_real = literal_kind(resolver, operand, KIND_VOID) == KIND_F32 &&
+                   spell_out_signed(resolver, operand, KIND_F64)->kind == SYNTAX_NUMBER;
     const Node *value = operand->kind == SYNTAX_NUMBER
                             ? resolve_cast_number(resolver, operand, type.kind)
-                            : resolve_expression(resolver, operand, KIND_VOID);
+                            : resolve_expression(resolver, operand, is_real ? KIND_F64 : KIND_VOID);
     if (!value)
         return NULL;
     if (type_is_vector(type) && type_is_vector(value->type) && type.lanes != value->type.lanes)

@@ -9,14 +9,34 @@ const Constant *find_constant(const Resolver *resolver, const char *name)
     return constant && !map_get_name(&resolver->symbols, name) ? constant : NULL;
 }
 
+static const Syntax *number_at(const Resolver *resolver, const Syntax *place, const char *text)
+{
+    Syntax number = {.kind = SYNTAX_NUMBER, .span = place->span, .text = text};
+    return arena_copy(resolver->ir->arena, &number, 1, sizeof number);
+}
+
 const Syntax *spell_out(const Resolver *resolver, const Syntax *syntax)
 {
     const Constant *constant =
         syntax->kind == SYNTAX_NAME ? find_constant(resolver, syntax->text) : NULL;
     if (!constant || !constant->number)
         return syntax;
-    Syntax number = {.kind = SYNTAX_NUMBER, .span = syntax->span, .text = constant->number};
-    return arena_copy(resolver->ir->arena, &number, 1, sizeof number);
+    return number_at(resolver, syntax, constant->number);
+}
+
+const Syntax *spell_out_signed(const Resolver *resolver, const Syntax *syntax, Kind kind)
+{
+    if (syntax->kind != SYNTAX_OPERATOR || syntax->choice != OP_NEG)
+        return spell_out(resolver, syntax);
+    const Syntax *number = spell_out(resolver, part(syntax, 0));
+    if (number->kind != SYNTAX_NUMBER || !kind_is(kind, CLASS_SIGNED | CLASS_FLOAT))
+        return syntax;
+    const char *digits = number->text;
+    const char *text =
+        *digits == '-' ? digits + 1 : arena_printf(resolver->ir->arena, "-%s", digits);
+    Scalar ignored;
+    return literal_parse(kind, text, &ignored) == LITERAL_OK ? number_at(resolver, syntax, text)
+                                                             : syntax;
 }
 
 static bool fold(Resolver *resolver, const Node *node, Scalar *value)

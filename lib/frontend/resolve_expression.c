@@ -250,7 +250,7 @@ static const Node *resolve_let_in(Resolver *resolver, const Syntax *syntax, Kind
 
 const Node *resolve_argument(Resolver *resolver, const Syntax *syntax, Kind hint)
 {
-    syntax = spell_out(resolver, syntax);
+    syntax = spell_out_signed(resolver, syntax, hint);
     resolver->ir->span = syntax->span;
     hint = literal_kind(resolver, syntax, hint);
     switch (syntax->kind) {

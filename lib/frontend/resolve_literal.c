@@ -30,6 +30,10 @@ static Flexibility flexibility_of_operation(Resolver *resolver, const Syntax *sy
         return flexibility_of_all(resolver, 2, parts + 1);
     if ((op == OP_RAMP || op == OP_BROADCAST) && count > 1)
         return flexibility_of_all(resolver, count - 1, parts);
+    bool keeps_kind = op == OP_EXTRACT || op == OP_SHUFFLE || op == OP_CONCAT ||
+                      op_is_horizontal(op) || op_is_collective(op);
+    if (keeps_kind && count > 0)
+        return flexibility_of_all(resolver, op == OP_CONCAT ? count : 1, parts);
     if (op != OP_VECTOR && (!op_is_scalar(op) || scalar_op_info((ScalarOp)op)->gives_bool))
         return FIXED;
     Flexibility operands = flexibility_of_all(resolver, count, parts);
