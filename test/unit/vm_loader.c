@@ -240,7 +240,7 @@ START_TEST(an_argument_does_not_overwrite_its_operands)
          CODE(WIDE(GET, 0), WIDE(REDUCE, SCALAR_ADD), OF(RETURN, I32, ))},
         {signature, CODE(WIDE(CONST, 1), WIDE(CONST, 2), WIDE(CONST, 3), WIDE(APPLY, SCALAR_MUL),
                          WIDE(APPLY, SCALAR_ADD), OF(CALL, I32, 0), OF(RETURN, I32, ))}};
-    ck_assert_int_eq(expect_run(NULL, svm_from_functions(functions, 2)), (1 + 2 * 3) * 64);
+    ck_assert_int_eq(expect_run(NULL, svm_from_functions(functions, 2)), (1 + 2 * 3) * 64L);
 }
 
 START_TEST(a_loop_takes_its_end_before_it_steps)

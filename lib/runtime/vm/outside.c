@@ -183,13 +183,16 @@ static int hand_over_to_packed(Machine *machine, const Instruction *call, const 
     return 0;
 }
 
-static int hand_over_to_extern(Machine *machine, const Signature *signature, const Scalar *slots)
+static int hand_over_to_extern(Machine *machine, const Signature *signature, const Scalar *slots,
+                               uint32_t count)
 {
     if (host_check_extern(machine->host, signature, machine->error) != 0)
         return -1;
-    for (uint32_t i = 0; i < signature->parameter_count; i++)
-        if (signature->parameters[i].passing == PASS_VALUE)
-            outside_hand_over(machine, signature->parameters[i].kind, slots[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        VmType type = signature_slot_type(signature, i);
+        if (type.passing == PASS_VALUE)
+            outside_hand_over(machine, type.kind, slots[i]);
+    }
     return 0;
 }
 
@@ -267,7 +270,7 @@ SERVICE(outside_call_extern)
                                                               BUFFER(frame, registers[i]))) != 0)
             return -1;
     }
-    if (machine->device_memory && hand_over_to_extern(machine, signature, slots) != 0)
+    if (machine->device_memory && hand_over_to_extern(machine, signature, slots, count) != 0)
         return -1;
     Scalar result = 0;
     if (host_call_extern(machine->host, signature, slots, &result, machine->error) != 0)

@@ -60,7 +60,8 @@ def starve(command, most):
         for rest in ({}, {"FAIL_REST": "1"}):
             done, left = attempt(command, FAIL_AT=str(number), **rest)
             message = done.stderr.decode()
-            if done.returncode == 1 and re.search(r"error: \S", message) and "internal" not in message:
+            gives_cause = re.search(r"error: \S", message) and "internal" not in message
+            if done.returncode == 1 and gives_cause:
                 refused += 1
                 is_right = not left
             elif done.returncode == 127:  # the dynamic loader gave up, at a start or at the exit
