@@ -1,6 +1,8 @@
 /* Writes floordiv and floormod in terms of the operators that back ends have. */
 #include "transform/pass.h"
 
+#include "transform/remap.h"
+
 static const Node *expand_power_of_two(Module *ir, const Node *node, int64_t divisor)
 {
     if (node->op == OP_FLOORDIV)
@@ -63,7 +65,7 @@ static const Node *expand_node(void *context, const Node *node)
 
 static const Node *run_expand_division(const PassRun *run, const Function *function)
 {
-    return rewrite_upward(run->ir, function->body, expand_node, run->ir);
+    return rewrite_upward(run->ir, remap_kernel(run, function), expand_node, run->ir);
 }
 
 const Pass pass_expand_division = {

@@ -5,6 +5,7 @@
 #include "transform/math_tables.h"
 #include "transform/pass.h"
 #include "transform/quotients.h"
+#include "transform/remap.h"
 
 #include <float.h>
 #include <math.h>
@@ -458,7 +459,7 @@ static const Node *expand_math(const PassRun *run, const Function *function)
     Expander expander = {run, function->is_esimd && run->target->kind == TARGET_GPU};
     if (run->target->fp == FP_STRICT && !expander.is_esimd && !target_is_cuda(run->target))
         return function->body;
-    return rewrite_upward(run->ir, function->body, expand, &expander);
+    return rewrite_upward(run->ir, remap_kernel(run, function), expand, &expander);
 }
 
 const Pass pass_expand_math = {

@@ -2,6 +2,7 @@
  * left only moves halves, casts between f16 and f32, or rounds to bf16 on a chip that can. */
 #include "transform/chain.h"
 #include "transform/pass.h"
+#include "transform/remap.h"
 
 static const Node *lower(void *context, const Node *node);
 static const Node *widen(Module *ir, const Node *half);
@@ -180,8 +181,9 @@ static const Node *spell_out_bf16(void *context, const Node *node)
 
 static const Node *widen_halves(const PassRun *run, const Function *function)
 {
-    const Node *body = lower(run->ir, function->body);
-    return body == function->body ? body : spell_out_bf16((void *)run, body);
+    const Node *whole = remap_kernel(run, function);
+    const Node *body = lower(run->ir, whole);
+    return body == whole ? body : spell_out_bf16((void *)run, body);
 }
 
 const Pass pass_widen_halves = {
