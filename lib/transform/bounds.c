@@ -37,6 +37,7 @@ typedef struct Mover {
     Changes changes;
     const Node *guard; /* the unchanging condition that the current place is under */
     NodeList checks;
+    bool is_past_check; /* one that stays, and that those of later loads may have been proved by */
 } Mover;
 
 static bool is_not_invariant(const void *changes, const Node *atom)
@@ -70,6 +71,10 @@ static bool move_check(Mover *mover, const Node *check)
         poly_find(&slope, is_not_invariant, &mover->changes) ||
         poly_find(&rest, is_not_invariant, &mover->changes) ||
         node_has(check->args[0], EFFECT_NESTS))
+        return false;
+    if (mover->is_past_check &&
+        (poly_has(&subscript, EFFECT_LOADS) || node_has(check->args[1], EFFECT_LOADS) ||
+         node_has(mover->guard, EFFECT_LOADS)))
         return false;
     ir->span = check->span;
     const Node *steps = steps_to_test(ir, range, &slope, check->args[1]);
@@ -108,6 +113,8 @@ static const Node *move_from(void *context, const Node *node)
     const Node *result = rewrite_operands(ir, node, move_from, mover);
     if (result->op == OP_CHECKED && move_check(mover, result))
         return result->args[0];
+    mover->is_past_check |= (result->op == OP_ALLOC && alloc_bytes(result) == UINT64_MAX) ||
+                            (result->op == OP_EVALUATE && result->args[0]->op == OP_CHECKED);
     return drop_if_unchecked(ir, node, result);
 }
 
@@ -121,7 +128,7 @@ static const Node *move_checks(Facts *facts, const Node *loop)
     if (node_has(loop->args[1], EFFECTS_CALL | EFFECTS_JUMP) || range_check_step(ir, range) ||
         node_has(range, EFFECTS_CALL | EFFECT_NESTS))
         return loop;
-    Mover mover = {facts, range, collect_changes(ir->arena, loop), ir_bool(ir, true), {0}};
+    Mover mover = {facts, range, collect_changes(ir->arena, loop), ir_bool(ir, true), {0}, false};
     loop = ir_with_arg(ir, loop, 1, move_from(&mover, loop->args[1]));
     if (mover.checks.count == 0)
         return loop;
