@@ -25,6 +25,18 @@ static inline const Node *chain_end(const Chain *chain, const Node *result)
     return ir_after_lets(chain->ir, &chain->steps, result);
 }
 
+/* A shape may not hold a `let` expression, so an `alloc` that gained one gets named dimensions. */
+static inline const Node *name_dimensions(Module *ir, const Node *alloc)
+{
+    if (!node_has(alloc, EFFECT_NESTS))
+        return alloc;
+    NodeList statements = {0};
+    for (size_t i = 0; i < alloc->count; i++)
+        alloc = ir_with_arg(ir, alloc, i, ir_bind(ir, &statements, "extent", alloc->args[i]));
+    ir_emit(ir, &statements, alloc);
+    return ir_block_of(ir, &statements);
+}
+
 /* `a op b`, where b is a constant of a's type. */
 static inline const Node *with_int(const Chain *chain, Op op, const Node *a, int64_t b)
 {

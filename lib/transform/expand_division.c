@@ -1,4 +1,5 @@
 /* Writes floordiv and floormod in terms of the operators that back ends have. */
+#include "transform/chain.h"
 #include "transform/pass.h"
 
 #include "transform/remap.h"
@@ -36,18 +37,11 @@ static const Node *expand_signed(Module *ir, const Node *node)
     return ir_after_lets(ir, &lets, result);
 }
 
-/* A shape cannot have a `let`, and has no effects that repeating a value could multiply. */
-static const Node *without_let(void *ir, const Node *node)
-{
-    return node->op == OP_LET_IN ? ir_substitute(ir, node->args[1], node->var, node->args[0])
-                                 : node;
-}
-
 static const Node *expand_node(void *context, const Node *node)
 {
     Module *ir = context;
     if (node->op == OP_ALLOC)
-        return rewrite_upward(ir, node, without_let, ir);
+        return name_dimensions(ir, node);
     if (node->op != OP_FLOORDIV && node->op != OP_FLOORMOD)
         return node;
     int64_t divisor;

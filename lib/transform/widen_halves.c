@@ -40,6 +40,8 @@ static const Node *unrounded_cast(Module *ir, const Node *cast)
     bool is_integer = kind_is(from, CLASS_BITS);
     if (from == KIND_F32 || (is_integer && (kind_bits(from) <= 16 || cast->type.kind == KIND_F16)))
         return ir_cast(ir, KIND_F32, value);
+    /* The magnitude of the least index would be an overflow. */
+    value = from == KIND_INDEX ? ir_cast(ir, KIND_I64, value) : value;
     Chain chain = {.ir = ir};
     return chain_end(&chain, to_odd_f32(&chain, value));
 }
@@ -106,16 +108,6 @@ static const Node *widen(Module *ir, const Node *half)
     return ir_cast(ir, KIND_F32, rewrite_operands(ir, half, lower, ir));
 }
 
-/* A shape may not hold a `let` expression, so dimensions that gained one are named first. */
-static const Node *name_dimensions(Module *ir, const Node *alloc)
-{
-    NodeList statements = {0};
-    for (size_t i = 0; i < alloc->count; i++)
-        alloc = ir_with_arg(ir, alloc, i, ir_bind(ir, &statements, "extent", alloc->args[i]));
-    ir_emit(ir, &statements, alloc);
-    return ir_block_of(ir, &statements);
-}
-
 static const Node *lower(void *context, const Node *node)
 {
     Module *ir = context;
@@ -173,8 +165,7 @@ static const Node *spell_out_bf16(void *context, const Node *node)
     }
     node = rewrite_operands(ir, node, spell_out_bf16, context);
     if (!widens)
-        return node->op == OP_ALLOC && node_has(node, EFFECT_NESTS) ? name_dimensions(ir, node)
-                                                                    : node;
+        return node->op == OP_ALLOC ? name_dimensions(ir, node) : node;
     const Node *bits = ir_cast(ir, KIND_U32, ir_reinterpret(ir, KIND_U16, node->args[0]));
     return ir_reinterpret(ir, KIND_F32, with_int(chain, OP_SHL, bits, 16));
 }
