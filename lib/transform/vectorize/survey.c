@@ -183,7 +183,7 @@ static const Node *survey_node(void *context, const Node *node)
     else if (node->op == OP_CALL)
         survey_call(surveyor, node);
     else if ((own_effects & EFFECT_OPAQUE) || node->op == OP_FLAT_LOAD ||
-             node->op == OP_FLAT_STORE ||
+             node->op == OP_FLAT_STORE || (node->op == OP_IS_ALIGNED && varies(surveyor, node)) ||
              (op_asks_dimension(node->op) && node->args[0]->op != OP_CONST))
         refuse(surveyor, node, "there is no vector form of this");
     if (surveyor->survey.refusal.reason)
