@@ -103,9 +103,10 @@ static const Node *rounded_quotient(Module *ir, const Bound *bound, bool rounds_
         return poly_build(ir, &value);
     const Node *weight = poly_build(ir, &bound->weight);
     const Node *dividend = poly_build(ir, &value);
-    if (rounds_up)
-        dividend = index_offset(ir, index_add(ir, dividend, weight), -1);
-    return ir_binary(ir, OP_FLOORDIV, dividend, weight);
+    /* Adding the weight before dividing could overflow. */
+    const Node *quotient =
+        ir_binary(ir, OP_FLOORDIV, index_offset(ir, dividend, -rounds_up), weight);
+    return index_offset(ir, quotient, rounds_up);
 }
 
 static void add_bound(Search *search, Sorted *sorted, Poly weight, Poly value, bool is_lower)

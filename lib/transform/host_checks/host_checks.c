@@ -36,6 +36,38 @@ static const Node *test_hazards(const PassRun *run, Facts *facts, const HazardLi
     return ir_block_of(ir, &tests);
 }
 
+static bool checks_all_lanes(const void *context, const Node *node)
+{
+    (void)context;
+    bool moves_lanes =
+        !op_is_lanewise(node->op) && !type_is_void(node->type) && node->op != OP_LET_IN;
+    EACH_OPERAND(operand, node)
+        if (moves_lanes && type_is_vector((*operand)->type) && node_has(*operand, EFFECT_FAILS))
+            return true;
+    return false;
+}
+
+static bool escapes_mask(const void *context, const Node *node)
+{
+    for (size_t i = 1; op_is_conditional(node->op) && i < node->count; i++)
+        if (type_is_vector(node->args[0]->type) &&
+            node_find(node->args[i], checks_all_lanes, context))
+            return true;
+    return false;
+}
+
+/* Hazards are found a lane at a time, but a vector condition does not mask the operand of a shuffle
+ * or the like. Where that matters, the masks are written out. NULL after an error. */
+static const Node *body_to_inspect(const PassRun *run, const Function *kernel)
+{
+    Function whole = *kernel;
+    whole.body = whole_kernel_body(run, kernel);
+    if (!whole.body || !node_find(whole.body, escapes_mask, NULL))
+        return whole.body;
+    whole.body = pass_predicate.run(run, &whole);
+    return pass_sequence.run(run, &whole);
+}
+
 typedef struct Host {
     const PassRun *run;
     Facts *facts;
@@ -45,7 +77,7 @@ typedef struct Host {
 static const Node *check_launch(Host *host, const Node *launch)
 {
     Module *ir = host->run->ir;
-    const Node *body = whole_kernel_body(host->run, launch->callee);
+    const Node *body = body_to_inspect(host->run, launch->callee);
     if (!body)
         return launch;
     /* The launch's own errors come first. */
@@ -77,7 +109,7 @@ static const Node *visit(void *context, const Node *node)
 /* Device code with no launch to stand before: all that is not proved is unchecked. */
 static void warn_of_all(const PassRun *run, const Function *function)
 {
-    const Node *body = whole_kernel_body(run, function);
+    const Node *body = body_to_inspect(run, function);
     HazardList hazards =
         body ? find_hazards(facts_new(run->ir, function), function, body, NULL) : (HazardList){0};
     if (hazards.count == 0)

@@ -30,7 +30,7 @@ def compare(program, passing, failing):
 compare(
     "func @f(k: index, X: f32[m], Y: out f32[n]) { for i in 0..n { Y[i] = X[i * k + 1]; } }",
     passing=["k=2 m=10 n=5", "k=0 m=2 n=5", "k=9 m=0 n=0", "k=-1 m=2 n=2"],
-    failing=["k=2 m=9 n=5", "k=-1 m=9 n=3", "k=0 m=1 n=1"],
+    failing=["k=2 m=9 n=5", "k=-1 m=9 n=3", "k=0 m=1 n=1", f"k={2**63 - 2} m=4 n=3"],
 )
 compare(
     """kernel @k(limit: index, X: f32[m], Y: out f32[n]) {
@@ -84,6 +84,17 @@ warned = tirc(
 )
 found = re.findall(r":(\d+):\d+: warning: th\w+ (\w+)", warned.stderr)
 assert found == [("3", "assert"), ("4", "subscript"), ("5", "divisor"), ("6", "subscript")], found
+# The condition does not mask the operand of `reduce_sum`.
+unmasked = tirc(
+    "--device=opencl",
+    "--emit=tir",
+    text="""kernel @k(X: f32[n], Y: out f32[n]) {
+      let at = ramp(global_id(0) * 4, 1, 4);
+      if at < n { Y[at] = reduce_sum(X[at]); }
+    }
+    func @f(X: f32[n], Y: out f32[n]) { launch @k(X, Y) global((n + 3) / 4); }""",
+)
+assert "dimension 0 of 'X' is not checked" in unmasked.stderr, unmasked.stderr
 LONE = """kernel @k(Y: out i32[n]) { Y[3] = 1; }
 func @f(Y: out i32[n]) { for i in 0..n { Y[i] = 1; } }"""
 alone = tirc("--emit=manifest", "-o", "-", text=LONE)
