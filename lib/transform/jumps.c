@@ -1,6 +1,7 @@
 #include "transform/jumps.h"
 
 #include "ir/arith.h"
+#include "transform/overflow.h"
 
 /* Each jump nests what follows it one level deeper, up to this many. */
 enum {
@@ -159,7 +160,7 @@ const Node *count_with_while(Module *ir, const Node *loop, NodeList *out)
                           "a loop's step must be 1 or more", 0, NULL));
     const Node *body =
         ir_block(ir, NODES(ir_let(ir, range->var, next),
-                           ir_assign(ir, counter, index_add(ir, next, step)), loop->args[1]));
+                           ir_assign(ir, counter, next_counter(ir, next, step)), loop->args[1]));
     return ir_while(ir, ir_binary(ir, OP_LT, next, end), body);
 }
 

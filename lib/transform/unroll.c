@@ -5,6 +5,7 @@
 #include "analysis/trips.h"
 #include "ir/arith.h"
 #include "transform/jumps.h"
+#include "transform/overflow.h"
 
 enum {
     OPTION_AUTO
@@ -137,7 +138,8 @@ static const Node *write_copies(Unroller *unroller, const Node *loop, Trips trip
     return node_has(copies, EFFECT_BREAKS) ? once(ir, copies) : copies;
 }
 
-/* A loop over whole groups of trips, and a plain loop for those that are left. */
+/* A loop over whole groups of trips, and a plain loop for those that are left. That takes them all
+ * if a group's stride could overflow. */
 static const Node *unroll_in_groups(Unroller *unroller, const Node *loop, int64_t group)
 {
     Module *ir = unroller->run->ir;
@@ -150,6 +152,8 @@ static const Node *unroll_in_groups(Unroller *unroller, const Node *loop, int64_
                  loop->args[0]->var->name);
         return loop;
     }
+    if (!is_short_stride(loop->args[0]->args[2]))
+        return unroll_node(unroller, ir_loop_as(ir, loop, LOOP_PLAIN));
     NodeList out = {0};
     const Node *range = range_settle(ir, &out, loop->args[0]);
     const Node *start = range->args[0];

@@ -4,6 +4,7 @@
 
 #include "analysis/prove.h"
 #include "ir/arith.h"
+#include "transform/overflow.h"
 
 enum {
     FREE_ITEMS = 4096, /* so many idle work-items are not worth avoiding */
@@ -195,9 +196,12 @@ static const Node *test_compactness(const Fusion *fusion, const Extents *extents
             strays = may_stray(facts, piece->grid, other->grid, alignment);
     }
     const Node *items = index_product(ir, extents->rank, extents->global);
-    return !strays || prove_comparison(facts, OP_LE, items, affordable)
-               ? ir_bool(ir, true)
-               : ir_binary(ir, OP_LE, items, affordable);
+    if (!strays || prove_comparison(facts, OP_LE, items, affordable))
+        return ir_bool(ir, true);
+    if (prove_comparison(facts, OP_GT, items, affordable))
+        return ir_bool(ir, false);
+    return logic_and(ir, product_fits(ir, extents->rank, extents->global),
+                     ir_binary(ir, OP_LE, items, affordable));
 }
 
 Obstacle choose_range(Fusion *fusion, Layout layout)
@@ -229,7 +233,7 @@ Obstacle choose_range(Fusion *fusion, Layout layout)
         if (fusion->pieces[i].grid->choice != extents.rank)
             cover_unlike(fusion->facts, &extents, fusion->pieces[i].grid);
     fusion->is_compact = test_compactness(fusion, &extents, layout.alignment);
-    if (prove_condition(fusion->facts, fusion->is_compact, false))
+    if (node_is(fusion->is_compact, false))
         return (Obstacle){.reason = "most of a range that covers both would be idle"};
     fusion->extents = (NodeList){0};
     for (unsigned d = 0; d < extents.rank; d++)

@@ -5,6 +5,7 @@
 
 #include "analysis/access.h"
 #include "transform/jumps.h"
+#include "transform/overflow.h"
 
 /* A `var` of each work-item. It is declared under the outer mask, so it starts false for those
  * that are not there: see spill.c. */
@@ -189,6 +190,23 @@ static bool outlives_region(const Splitter *splitter, const Var *buffer, const N
     return false;
 }
 
+/* The pool has only the product of the dimensions. */
+static void check_private_shape(Splitter *splitter, const Node *alloc)
+{
+    Module *ir = splitter->ir;
+    EACH_OPERAND(extent, alloc)
+        ir_emit(ir, &splitter->region,
+                ir_assert(ir, ir_binary(ir, OP_GE, *extent, ir_index(ir, 0)),
+                          "a dimension cannot be negative, but is {}", NODES(*extent)));
+    if (alloc->count < 2)
+        return;
+    const Node *is_empty = logic_not(ir, index_all_positive(ir, alloc->count, alloc->args));
+    const char *message = arena_printf(ir->arena, "the size of '%s' overflows", alloc->var->name);
+    ir_emit(ir, &splitter->region,
+            ir_assert(ir, logic_or(ir, product_fits(ir, alloc->count, alloc->args), is_empty),
+                      message, 0, NULL));
+}
+
 /* Gives the rest of the block, which now uses the pool. */
 static const Node *split_private(Splitter *splitter, const Node *alloc, const Node *rest)
 {
@@ -197,10 +215,7 @@ static const Node *split_private(Splitter *splitter, const Node *alloc, const No
     const Node *room = NULL;
     if (splitter->mask || may_differ(launch, alloc) || alloc->count == MAX_RANK ||
         !uses_only_elements(rest, alloc->var)) {
-        EACH_OPERAND(extent, alloc)
-            ir_emit(ir, &splitter->region,
-                    ir_assert(ir, ir_binary(ir, OP_GE, *extent, ir_index(ir, 0)),
-                              "a dimension cannot be negative, but is {}", NODES(*extent)));
+        check_private_shape(splitter, alloc);
         room = gather(splitter, OP_MAX, index_product(ir, alloc->count, alloc->args));
         end_region(splitter);
     }

@@ -4,6 +4,7 @@
 #include "analysis/prove.h"
 #include "ir/arith.h"
 #include "ir/device_module.h"
+#include "transform/overflow.h"
 
 enum {
     /* A main loop is only as many registers wide as keeps its work under this. */
@@ -114,6 +115,16 @@ static unsigned main_lanes(const Planner *planner, unsigned lanes)
     return lanes * registers > MAX_LANES ? MAX_LANES : lanes * registers;
 }
 
+/* `is_apart` is the test of the dependences. Either test may be NULL. */
+static const Node *stage_guard(const Planner *planner, const Node *is_apart)
+{
+    Module *ir = planner->run->ir;
+    const Node *is_modest = range_is_modest(ir, planner->loop->args[0]);
+    if (is_modest && is_apart)
+        return logic_and(ir, is_modest, is_apart);
+    return is_modest ? is_modest : is_apart;
+}
+
 /* Adds the widest safe stage of `least` to `lanes` lanes. Returns its lanes, or 0 for none. */
 static unsigned add_stage(Planner *planner, unsigned lanes, unsigned least)
 {
@@ -128,7 +139,8 @@ static unsigned add_stage(Planner *planner, unsigned lanes, unsigned least)
             unsigned register_wide = register_lanes(planner);
             unsigned copies =
                 keeps_registers_apart(planner) && lanes > register_wide ? lanes / register_wide : 1;
-            plan->stages[plan->stage_count++] = (Stage){lanes, copies, dependence.guard, false};
+            const Node *guard = stage_guard(planner, dependence.guard);
+            plan->stages[plan->stage_count++] = (Stage){lanes, copies, guard, false};
             return lanes;
         }
     }

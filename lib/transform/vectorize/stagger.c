@@ -51,7 +51,7 @@ static const Node *share_counter(const Stagger *stagger, const Node *loop)
         node_uses_any(end, stagger->varying) ? NULL : find_least_start(stagger, range);
     if (least) {
         body = ir_if(ir, ir_binary(ir, OP_LT, ir_ref(ir, range->var), end), body, NULL);
-        end = index_sub(ir, end, least);
+        end = range_safe_count(ir, ir_range(ir, range->var, least, end, NULL));
     } else if (is_uniform(stagger, &extent)) {
         end = poly_build(ir, &extent);
     } else {

@@ -4,6 +4,7 @@
 
 #include "ir/arith.h"
 #include "transform/fold.h"
+#include "transform/overflow.h"
 
 static bool is_vector(const Node *node)
 {
@@ -28,7 +29,8 @@ static const Var *redeclare(Widener *widener, const Var *var, Type type, VarRole
     return renamed;
 }
 
-/* With no lane idle, a ramp is inside if both its ends are, and stays a ramp. */
+/* With no lane idle, a ramp is inside if both its ends are, and stays a ramp. A long stride could
+ * wrap back inside at the last lane. */
 static const Node *check_ends(Widener *widener, const Node *check, const Node *ramp,
                               const Node *extent)
 {
@@ -148,7 +150,7 @@ const Node *widen_value(Widener *widener, const Node *node)
     if (!has_vector)
         return ir_with_args(ir, node, node->count, args);
     if (node->op == OP_CHECKED && node->count == 3 && args[0]->op == OP_RAMP &&
-        !is_vector(args[1]) && !widener->mask)
+        is_short_stride(args[0]->args[1]) && !is_vector(args[1]) && !widener->mask)
         return check_ends(widener, node, args[0], args[1]);
     for (size_t i = 0; i < node->count; i++)
         args[i] = args[i]->op == OP_STRING ? args[i] : ir_broadcast(ir, args[i], widener->lanes);
@@ -285,7 +287,7 @@ static void widen_for(Widener *widener, const Node *loop, NodeList *out)
                       NULL));
     repeat_while_any(widener, ir_binary(ir, OP_LT, ir_ref(ir, range->var), ir_ref(ir, end)),
                      loop->args[1],
-                     ir_assign(ir, counter, ir_binary(ir, OP_ADD, ir_ref(ir, counter), step)), out);
+                     ir_assign(ir, counter, next_counter(ir, ir_ref(ir, counter), step)), out);
 }
 
 /* Each lane gets its own copy, along a new last dimension. */

@@ -5,6 +5,7 @@
 #include "ir/view.h"
 #include "transform/bind_call.h"
 #include "transform/fold.h"
+#include "transform/overflow.h"
 
 typedef struct Binder {
     Module *ir;
@@ -84,15 +85,11 @@ static const Node *is_contiguous(Module *ir, const Node *shape, const Node *coun
     return logic_or(ir, holds, ir_binary(ir, OP_EQ, count, ir_index(ir, 0)));
 }
 
-/* The test in floats comes first, since a product that overflows could come out equal. */
+/* A product that overflows could come out equal. */
 static const Node *holds_as_many(Module *ir, const Node *reshape, const Node *count)
 {
-    Type real = type_scalar(KIND_F32);
-    const Node *rough = ir_real(ir, real, 1);
-    for (size_t i = 1; i < reshape->count; i++)
-        rough = ir_binary(ir, OP_MUL, rough, ir_cast(ir, KIND_F32, reshape->args[i]));
     const Node *product = index_product(ir, reshape->count - 1, reshape->args + 1);
-    return logic_and(ir, ir_binary(ir, OP_LT, rough, ir_real(ir, real, 0x1p62)),
+    return logic_and(ir, product_fits(ir, reshape->count - 1, reshape->args + 1),
                      ir_binary(ir, OP_EQ, product, count));
 }
 
