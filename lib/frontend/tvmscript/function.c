@@ -154,6 +154,17 @@ static void bind_sizes(Importer *im)
                  MAX_PARAMETERS);
 }
 
+/* The host knows arguments by name. But Python may use a name twice, or have two that read the same
+ * as identifiers. These variables are still the importer's own. */
+static void name_arguments_apart(Importer *im)
+{
+    Map taken = {0};
+    VEC_EACH(param, &im->function->params)
+        ((Var *)(*param)->var)->name = tvm_unique(im, &taken, (*param)->var->name);
+    VEC_EACH(size, &im->function->sizes)
+        ((Var *)*size)->name = tvm_unique(im, &taken, (*size)->name);
+}
+
 static void read_function(Importer *im, const Py *def)
 {
     Function *function = im->function;
@@ -190,6 +201,9 @@ const Function *tvm_function(const Importer *caller, TvmDef *def, Span use)
     second.mutables = first.mutables;
     read_function(&second, py);
     bind_sizes(&second);
+    name_arguments_apart(&second);
+    second.function->name =
+        tvm_unique(&second, &second.file->function_names, second.function->name);
     ir->span = span;
     return def->function = second.function;
 }

@@ -94,6 +94,7 @@ typedef struct TvmFile {
     VEC(TvmDef *) defs;
     Map by_name;
     Map externs;
+    Map function_names;
     size_t length, steps;
     unsigned nesting;
 } TvmFile;
@@ -166,6 +167,8 @@ TvmName *tvm_bind(Importer *im, const char *text, TvmValue value);
 
 /* A name that the language can print. */
 const char *tvm_identifier(Importer *im, const char *text);
+/* The name, with a number after it if it is `taken`, which it then is. */
+const char *tvm_unique(Importer *im, Map *taken, const char *name);
 
 /* "axis.remap" for `T.axis.remap`, or for a call or a subscript of it; NULL if it is not T's. */
 const char *tvm_word(const Importer *im, const Py *py);

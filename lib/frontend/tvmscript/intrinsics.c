@@ -162,7 +162,8 @@ static const Node *adapted_math(Call *call)
 static const Node *ceildiv(Call *call)
 {
     Importer *im = call->im;
-    TvmValue less = tvm_operate(im, "-", call->args[1], (TvmValue){TVM_INT, .integer = 1});
+    TvmValue divisor = tvm_value(tvm_node(im, call->args[1]));
+    TvmValue less = tvm_operate(im, "-", divisor, tvm_value(ir_int(im->ir, divisor.node->type, 1)));
     return tvm_node(
         im, tvm_operate(im, "//", tvm_operate(im, "+", call->args[0], less), call->args[1]));
 }

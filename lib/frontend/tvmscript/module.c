@@ -9,6 +9,7 @@ typedef struct Reader {
     Importer im;
     const Source *source;
     const PyToken *at;
+    VEC(const PyToken *) globals; /* the names after `global` or `nonlocal` */
 } Reader;
 
 /* Whether the line, up to `mark`, is blanks, an @ and a dotted name. */
@@ -58,16 +59,25 @@ static const PyToken *next_token(const PyToken *at)
     return at;
 }
 
-/* Targets such as `(a, b)`, `shape[0]` or `a: Final[int]` leave a constant with no known value. */
+static void forget(Importer *im, const PyToken *token)
+{
+    const TvmName *name = token->kind == PY_TOKEN_NAME ? tvm_find(im, token->text) : NULL;
+    if (name && name->written)
+        bind_outside(im, token);
+}
+
+/* Targets such as `(a, b)`, `shape[0]` or `a: Final[int]` leave a constant with no known value,
+ * and so do the methods that change a list. */
 static void forget_targets(Importer *im, const PyToken *first, const PyToken *end)
 {
+    if (end - first > 2 && py_token_in(first + 1, ".") &&
+        py_token_in(first + 2, "append extend insert pop remove reverse sort clear"))
+        forget(im, first);
     const PyToken *sign = first;
     while (sign < end && !py_token_in(sign, assigning))
         sign = next_token(sign);
     for (const PyToken *at = first; sign < end && at < sign && !py_token_in(at, ":");) {
-        const TvmName *name = at->kind == PY_TOKEN_NAME ? tvm_find(im, at->text) : NULL;
-        if (name && name->written)
-            bind_outside(im, at);
+        forget(im, at);
         bool is_in_target = at++->kind == PY_TOKEN_NAME;
         while (is_in_target && at < sign && py_token_in(at, "( [ ."))
             at = py_token_in(at, ".") ? at + 2 : next_token(at);
@@ -137,19 +147,26 @@ static const char *decorator_name(const PyToken *at)
 }
 
 /* Binds what the line names, short of an assignment. */
-static void read_header(Importer *im, const PyToken *first, const PyToken *end)
+static void read_header(Reader *reader, const PyToken *first, const PyToken *end)
 {
+    Importer *im = &reader->im;
+    bool is_target = py_token_in(first, "for");
     if (py_token_in(first, "class"))
         tvm_bind(im, first[1].text, (TvmValue){.kind = TVM_MODULE});
     for (const PyToken *at = first + 1; at < end; at++) {
         bool is_name = at->kind == PY_TOKEN_NAME;
+        is_target &= !py_token_in(at, "in");
         if (py_token_in(first, "from import") && py_token_in(at, "as") &&
             py_token_in(at - 1, "tir tirx s_tir"))
             tvm_bind(im, at[1].text, (TvmValue){.kind = TVM_DIALECT});
-        else if (is_name && (py_token_in(first, "def")
-                                 ? py_token_in(at - 1, "( , * **")
-                                 : py_token_in(first, "for") && py_token_in(at + 1, ", in")))
+        else if (is_name &&
+                 (is_target || (py_token_in(first, "def") && py_token_in(at - 1, "( , * **"))))
             bind_outside(im, at);
+        else if (py_token_in(first, "global nonlocal"))
+            VEC_PUSH(im->ir->arena, &reader->globals, at);
+        else if (py_token_in(at - 1, "as") ||
+                 (py_token_in(first, "from") && !py_token_in(at + 1, "as . import")))
+            forget(im, at);
     }
 }
 
@@ -174,7 +191,8 @@ static void read_suite(Reader *reader, bool is_certain)
             add_def(reader, first, !py_same(decorator, "prim_func"));
         decorator = NULL;
         const TvmName *outer = im->names;
-        read_header(im, first, reader->at - 1);
+        size_t globals = reader->globals.count;
+        read_header(reader, first, reader->at - 1);
         bool has_scope = py_token_in(first, "def class");
         if (reader->at->kind == PY_TOKEN_INDENT && py_token_in(reader->at - 2, ":")) {
             reader->at++;
@@ -183,6 +201,8 @@ static void read_suite(Reader *reader, bool is_certain)
         }
         if (has_scope)
             im->names = outer;
+        for (size_t i = globals; has_scope && i < reader->globals.count; i++)
+            forget(im, reader->globals.items[i]);
     }
 }
 

@@ -57,6 +57,15 @@ const char *tvm_identifier(Importer *im, const char *text)
     return name.bytes;
 }
 
+const char *tvm_unique(Importer *im, Map *taken, const char *name)
+{
+    Arena *arena = im->ir->arena;
+    const char *unique = name;
+    for (size_t uses; (uses = (*map_name_counter(arena, taken, unique))++) > 0;)
+        unique = arena_printf(arena, "%s_%zu", unique, uses);
+    return unique;
+}
+
 static bool is_dialect(const Importer *im, const Py *py)
 {
     if (py->kind == PY_ATTRIBUTE)

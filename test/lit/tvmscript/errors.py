@@ -45,8 +45,12 @@ FILES = [
     ("N = 4\nif big:\n  N = 8\n" + HEAD + "  A[N] = 1", 6, "'N' is not known without running"),
     *(
         (f"N = 4\n{line}\n{HEAD}  A[N] = 1", 5, "'N' is not known without running")
-        for line in ("if big: N = 8", "M = 1; (M, N) = 8, 8", "N: Final[int] = 8", "N[0] += 1")
+        for line in (
+            *("if big: N = 8", "M = 1; (M, N) = 8, 8", "N: Final[int] = 8", "N[0] += 1"),
+            *("N.append(1)", "from sizes import N", "for (M, N) in x: pass", "with x as N: pass"),
+        )
     ),
+    ("N = 4\ndef g():\n  global N\n  N = 8\n" + HEAD + "  A[N] = 1", 7, "'N' is not known"),
     (HEAD + "  pass\n" + HEAD + "  pass", 5, "'f' is already defined, on line 2"),
     ("@T.macro\ndef m():\n  m()\n" + HEAD + "  m()", 3, "nests too deeply"),
     *((HEAD + "  " + body.replace("\n", "\n  "), line + 2, what) for body, line, what in CASES),
