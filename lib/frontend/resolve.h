@@ -48,6 +48,12 @@ static inline const Syntax *part(const Syntax *syntax, size_t position)
     return syntax->parts.items[position];
 }
 
+/* Looking for a likely name costs a pass over all names, so a flood of errors gets none. */
+static inline bool may_suggest(const Diagnostics *diagnostics)
+{
+    return diagnostics->errors < 100;
+}
+
 PRINTF_LIKE(3) const Node *resolver_error(Resolver *resolver, Span span, const char *format, ...);
 
 void note_declaration(Resolver *resolver, Span span, const char *name);

@@ -115,8 +115,9 @@ static const Function *find_callee(Resolver *resolver, const Syntax *call)
     const Function *callee = map_get_name(&resolver->functions, call->text);
     if (!callee) {
         Suggestion suggestion = {.wrong = call->text};
-        VEC_EACH(function, &resolver->ir->functions)
-            suggestion_offer(&suggestion, (*function)->name);
+        if (may_suggest(resolver->diagnostics))
+            VEC_EACH(function, &resolver->ir->functions)
+                suggestion_offer(&suggestion, (*function)->name);
         resolver_error(resolver, call->span, "unknown function '@%s'%s", call->text,
                        suggestion_text(resolver->ir->arena, &suggestion));
         return NULL;

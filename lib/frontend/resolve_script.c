@@ -7,8 +7,9 @@ static void refuse_unknown(const Module *module, const WrittenScript *written,
                            Diagnostics *diagnostics)
 {
     Suggestion suggestion = {.wrong = written->function};
-    VEC_EACH(function, &module->functions)
-        suggestion_offer(&suggestion, (*function)->name);
+    if (may_suggest(diagnostics))
+        VEC_EACH(function, &module->functions)
+            suggestion_offer(&suggestion, (*function)->name);
     diagnose(diagnostics, SEVERITY_ERROR, written->span, "there is no function @%s to schedule%s",
              written->function, suggestion_text(module->arena, &suggestion));
 }

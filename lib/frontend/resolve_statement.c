@@ -141,6 +141,19 @@ static const Node *add_attribute(Resolver *resolver, const Node *loop, const Syn
     return loop ? ir_loop_with(resolver->ir, loop, attribute->text, value) : NULL;
 }
 
+static const Node *add_attributes(Resolver *resolver, const Node *loop, const Syntax *list)
+{
+    enum {
+        MOST_ATTRIBUTES = 256
+    };
+    if (list->parts.count > MOST_ATTRIBUTES)
+        return resolver_error(resolver, list->span, "a loop has at most %d attributes",
+                              MOST_ATTRIBUTES);
+    VEC_EACH(attribute, &list->parts)
+        loop = add_attribute(resolver, loop, *attribute);
+    return loop;
+}
+
 static const Node *resolve_loop_body(Resolver *resolver, const Syntax *block)
 {
     resolver->loops++;
@@ -166,10 +179,7 @@ static const Node *resolve_nest(Resolver *resolver, const Syntax *syntax, size_t
     const Node *loop = ir_for(resolver->ir, range, body);
     if (syntax->choice == LOOP_PARALLEL ? level == 0 : innermost)
         loop = ir_loop_as(resolver->ir, loop, syntax->choice);
-    if (innermost && part(syntax, 1))
-        VEC_EACH(attribute, &part(syntax, 1)->parts)
-            loop = add_attribute(resolver, loop, *attribute);
-    return loop;
+    return innermost && part(syntax, 1) ? add_attributes(resolver, loop, part(syntax, 1)) : loop;
 }
 
 static const Node *resolve_conditional(Resolver *resolver, const Syntax *syntax)

@@ -2,11 +2,6 @@
 
 #include "support/suggest.h"
 
-/* Looking for a likely name costs a pass over all names, so a flood of errors gets none. */
-enum {
-    MAX_SUGGESTIONS = 100
-};
-
 void scope_enter(Resolver *resolver)
 {
     resolver->scope++;
@@ -54,7 +49,7 @@ Symbol *scope_find(Resolver *resolver, const Syntax *name)
     }
     if (!symbol) {
         Suggestion suggestion = {.wrong = name->text};
-        if (resolver->diagnostics->errors < MAX_SUGGESTIONS)
+        if (may_suggest(resolver->diagnostics))
             VEC_EACH(known, &resolver->visible)
                 suggestion_offer(&suggestion, (*known)->name);
         resolver_error(resolver, name->span, "unknown name '%s'%s", name->text,

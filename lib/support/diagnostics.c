@@ -83,12 +83,12 @@ static bool continues_character(char byte)
     return ((unsigned char)byte & 0xC0) == 0x80;
 }
 
-static void render_excerpt(Span span, const char *line, const char *file_end, bool colour,
+static void render_excerpt(Span span, const char *line, const char *next_line, bool colour,
                            Text *out)
 {
-    size_t length = 0;
-    while (line + length < file_end && line[length] != '\n' && line[length] != '\r')
-        length++;
+    size_t length = (size_t)(next_line - line);
+    while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
+        length--;
     size_t caret = span.column > 0 ? span.column - 1 : 0;
     if (caret > length)
         caret = length;
@@ -132,7 +132,9 @@ static void render(const Diagnostic *item, const Source *source, const LineStart
                 severity_name(item->severity), bold, item->message, colour ? "\033[0m" : "");
     size_t line = span.line - source->lines_before;
     if (lines->items && span.line > source->lines_before && line <= lines->count)
-        render_excerpt(span, lines->items[line - 1], source->text + source->length, colour, out);
+        render_excerpt(span, lines->items[line - 1],
+                       line < lines->count ? lines->items[line] : source->text + source->length,
+                       colour, out);
 }
 
 void diagnostics_render(const Diagnostics *diagnostics, const Source *source, bool colour,
