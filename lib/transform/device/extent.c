@@ -56,9 +56,19 @@ static Interval bound_id(Module *ir, const Node *id)
     return below(ir, first, index_add(ir, first, ir_make(ir, size, TYPE_INDEX, 1, id->args)));
 }
 
+/* The host divides even if a condition would have kept every work-item from doing so. */
+static const Node *harmless_divisor(Module *ir, const Node *divisor)
+{
+    if (kind_is(divisor->type.kind, CLASS_FLOAT) || (divisor->op == OP_CONST && divisor->value))
+        return divisor;
+    const Node *is_zero = ir_binary(ir, OP_EQ, divisor, ir_int(ir, divisor->type, 0));
+    return ir_ternary(ir, OP_SELECT, is_zero, ir_int(ir, divisor->type, 1), divisor);
+}
+
 /* Of `a op b`, which for each `b` rises or falls with `a`. */
 static Interval along(Module *ir, Op op, Interval a, const Node *b)
 {
+    b = op_divides(op) ? harmless_divisor(ir, b) : b;
     const Node *one = ir_binary(ir, op, a.least, b);
     const Node *other = ir_binary(ir, op, a.greatest, b);
     return hull(ir, (Interval){one, one}, (Interval){other, other});
@@ -125,6 +135,8 @@ static Interval bound(Bounder *bounder, const Node *node)
     bool is_arithmetic = op_is_scalar(node->op) || op_is_conditional(node->op) ||
                          node->op == OP_CONST || node->op == OP_CAST || node->op == OP_SELECT;
     if (is_known && (is_arithmetic || op_asks_dimension(node->op))) {
+        if (op_divides(node->op) && exact[1])
+            exact[1] = harmless_divisor(ir, exact[1]);
         node = ir_with_args(ir, node, node->count, exact);
         return is_id ? bound_id(ir, node) : (Interval){node, node};
     }
