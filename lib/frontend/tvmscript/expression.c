@@ -199,7 +199,7 @@ static TvmValue evaluate_unary(Importer *im, const Py *py)
         return value;
     if (op == OP_NEG && value.kind == TVM_REAL)
         return (TvmValue){TVM_REAL, .real = -value.real};
-    if (op != OP_NOT && value.kind == TVM_INT)
+    if (op != OP_NOT && value.kind <= TVM_INT)
         return tvm_operate_on_numbers(im, OP_SUB,
                                       (TvmValue){TVM_INT, .integer = op == OP_NEG ? 0 : -1}, value);
     if (op == OP_NOT && value.kind <= TVM_INT)
