@@ -5,6 +5,7 @@
 #include "support/suggest.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_written_as_call(Op op)
@@ -76,14 +77,14 @@ static const Node *resolve_cast_number(Resolver *resolver, const Syntax *number,
     bool is_float = literal_kind(resolver, number, KIND_VOID) == KIND_F32;
     if (kind != KIND_BOOL && !(is_float && kind_is(kind, CLASS_INTEGER)))
         return resolve_number(resolver, number, kind);
-    const Node *wide = resolve_number(resolver, number, KIND_F64);
-    if (!wide)
-        return NULL;
-    double real = scalar_to_double(KIND_F64, wide->value);
-    Scalar value = scalar_from_double(kind, real);
-    if (kind != KIND_BOOL && (scalar_to_double(kind, value) != real || fabs(real) >= 0x1p53))
+    resolver->ir->span = number->span;
+    long double real = strtold(number->text, NULL); /* which holds any integer of 64 bits */
+    if (kind == KIND_BOOL)
+        return ir_bool(resolver->ir, real != 0);
+    if (real != truncl(real) || real < (int64_t)scalar_least(kind) || real > scalar_greatest(kind))
         return resolver_error(resolver, number->span, "%s does not fit in %s", number->text,
                               kind_name(kind));
+    Scalar value = real < 0 ? (Scalar)(int64_t)real : (Scalar)real;
     return ir_const(resolver->ir, type_scalar(kind), value);
 }
 
