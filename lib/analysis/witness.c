@@ -63,9 +63,23 @@ static const Node *solve_if(Search *search, const Node *condition, const Node *f
                        : code;
 }
 
+/* What is subtracted goes to the other side, or a bound at an end of `index` would overflow. */
 static const Node *compare_with_zero(Search *search, Op op, const Poly *poly)
 {
-    return ir_binary(search->ir, op, poly_build(search->ir, poly), ir_index(search->ir, 0));
+    Poly added = poly_constant(0);
+    for (const Term *term = poly->terms; term < poly->terms + poly->count; term++)
+        if (term->factor > 0)
+            added.terms[added.count++] = *term;
+    Poly taken = poly_add(&added, -1, poly);
+    if (added.count == 0) {
+        added.constant = -taken.constant;
+        taken.constant = 0;
+    } else if (op == OP_GE && taken.constant > 0) {
+        op = OP_GT;
+        taken.constant--;
+    }
+    return ir_binary(search->ir, op, poly_build(search->ir, &added),
+                     poly_build(search->ir, &taken));
 }
 
 /* Keeps the tighter of two constraints that differ by a constant. */

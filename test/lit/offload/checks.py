@@ -69,6 +69,13 @@ compare(
     passing=["count=8 m=255 n=8", "count=2 m=253 n=2"],
     failing=["count=3 m=254 n=8", "count=5 m=256 n=4"],
 )
+compare(
+    """func @f(low: index, high: index, X: f32[m], Y: out f32[n]) {
+         for i in 0..n { if i >= low && i < high { Y[i] = X[i + 1]; } }
+       }""",
+    passing=[f"low={2**63 - 1} high={-(2**63)} m=3 n=3", f"low=0 high={-(2**63)} m=3 n=3"],
+    failing=[f"low={-(2**63)} high={2**63 - 1} m=3 n=3"],
+)
 
 warned = tirc(
     "--device=opencl",
