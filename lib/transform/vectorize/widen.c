@@ -129,6 +129,19 @@ static const Node *widen_choice(Widener *widener, const Node *node)
     return result;
 }
 
+/* The VM at -O0 would report an overflow of `index` in an idle lane, so there it is an i64. */
+static const Node *spare_idle_lanes(const Widener *widener, const Node *node)
+{
+    Module *ir = widener->ir;
+    if (!widener->mask || widener->target->kind != TARGET_VM || widener->target->optimization > 0 ||
+        node->type.kind != KIND_INDEX || !op_is_scalar(node->op))
+        return node;
+    const Node *args[3];
+    for (size_t i = 0; i < node->count; i++)
+        args[i] = ir_cast(ir, KIND_I64, node->args[i]);
+    return ir_cast(ir, KIND_INDEX, ir_apply(ir, node->op, node->count, args));
+}
+
 const Node *widen_value(Widener *widener, const Node *node)
 {
     Module *ir = widener->ir;
@@ -154,7 +167,8 @@ const Node *widen_value(Widener *widener, const Node *node)
         return check_ends(widener, node, args[0], args[1]);
     for (size_t i = 0; i < node->count; i++)
         args[i] = args[i]->op == OP_STRING ? args[i] : ir_broadcast(ir, args[i], widener->lanes);
-    return fold(ir, ir_make(ir, node->op, wide_type(widener, node->type), node->count, args));
+    node = ir_make(ir, node->op, wide_type(widener, node->type), node->count, args);
+    return spare_idle_lanes(widener, fold(ir, node));
 }
 
 /* Makes the call once for each active lane, in order, and gives the results as a vector. */

@@ -62,6 +62,18 @@ agree(
     r"\[0, 0, 0, 0\]",
 )
 
+# Only idle lanes overflow.
+agree(
+    """func @f(none: index, Y: out index[4]) {
+         vectorize for i in 0..4 {
+           let v = i % 2 == 0 ? none : i;
+           if v != none { Y[i] = v + 1; }
+         }
+       }""",
+    f"none={GREATEST}",
+    r"\[0, 2, 0, 4\]",
+)
+
 # Seven of these strides wrap to 1.
 agree(
     """func @f(s: index, X: f32[m], Y: out f32[8]) {
