@@ -99,9 +99,10 @@ static bool is_open_to_lanes(const void *ir, const Node *node)
     return node->op == OP_FOR && !is_sequential((Module *)ir, node);
 }
 
-static bool is_node(const void *wanted, const Node *node)
+static bool would_gather(const void *context, const Node *node)
 {
-    return node == wanted;
+    const Nest *nest = context;
+    return node_is_access(node) && pace_of(nest, node, loop_var(nest->site.node)) > PACE_CONTIGUOUS;
 }
 
 /* A loop around sequential loops takes the lanes that those cannot use, unless they would then
@@ -115,10 +116,8 @@ static bool suits_outer_lanes(Scheduler *scheduler, const Node *loop)
         return false;
     Nest nest = nest_at(scheduler, loop_var(loop));
     EACH_OPERAND(statement, body)
-        VEC_EACH(access, &nest.accesses)
-            if (node_has(*statement, EFFECT_LOOPS) && node_find(*statement, is_node, *access) &&
-                pace_of(&nest, *access, loop_var(loop)) > PACE_CONTIGUOUS)
-                return false;
+        if (node_has(*statement, EFFECT_LOOPS) && node_find(*statement, would_gather, &nest))
+            return false;
     return true;
 }
 

@@ -24,8 +24,8 @@ static Mention mention_by(char letter)
 /* The nodes that a name may stand for, in the order of the text. */
 typedef struct Candidates {
     Arena *arena;
-    Op op; /* OP_FOR, OP_ALLOC or OP_LOAD */
-    bool suggests;
+    Op op;         /* OP_FOR, OP_ALLOC or OP_LOAD */
+    bool suggests; /* which is slow, so only once there is known to be none */
     Suggestion suggestion;
     VEC(const Var *) vars; /* those of the parameters, and then those in the focus */
     size_t params;
@@ -43,7 +43,7 @@ static void consider(Candidates *candidates, const Var *var)
 {
     if (strcmp(var->name, candidates->suggestion.wrong) == 0)
         VEC_PUSH(candidates->arena, &candidates->vars, var);
-    else if (candidates->suggests && candidates->vars.count == 0)
+    else if (candidates->suggests)
         suggestion_offer(&candidates->suggestion, var->name);
 }
 
@@ -57,18 +57,22 @@ static bool add_candidate(void *context, const Node *node)
     return node_has(node, candidates->op == OP_LOAD ? EFFECT_LOADS : EFFECT_LOOPS);
 }
 
+static void gather(const Scheduler *scheduler, Candidates *candidates, const Node *code)
+{
+    VEC_EACH(param, &scheduler->function->params)
+        if (candidates->op == OP_ALLOC && var_is_buffer((*param)->var))
+            consider(candidates, (*param)->var);
+    candidates->params = candidates->vars.count;
+    walk(code, add_candidate, candidates);
+}
+
 static Candidates find_candidates(const Scheduler *scheduler, char letter, const char *name,
                                   const Node *code)
 {
     Op op = letter == 'r' ? OP_LOAD : letter == 'b' ? OP_ALLOC : OP_FOR;
-    Candidates candidates = {scheduler->ir->arena, op, scheduler->script->is_given,
-                             .suggestion.wrong = name};
-    VEC_EACH(param, &scheduler->function->params)
-        if (op == OP_ALLOC && var_is_buffer((*param)->var))
-            consider(&candidates, (*param)->var);
-    candidates.params = candidates.vars.count;
+    Candidates candidates = {scheduler->ir->arena, op, .suggestion.wrong = name};
     candidates.outside = count_outside(scheduler, mention_by(letter), name);
-    walk(code, add_candidate, &candidates);
+    gather(scheduler, &candidates, code);
     return candidates;
 }
 
@@ -119,9 +123,12 @@ static bool look_up_name(Scheduler *scheduler, char letter, const Word *word, Op
     size_t count = found.vars.count;
     size_t number = (size_t)word->number;
     number -= number > found.params ? found.outside.before : 0;
-    if (count == 0)
+    if (count == 0) {
+        found.suggests = true;
+        gather(scheduler, &found, scheduler->body);
         return reject(scheduler, word, "@%s has no %s '%s'%s", function, what, word->text,
                       suggestion_text(found.arena, &found.suggestion));
+    }
     if (number > count)
         return reject(scheduler, word, "@%s has no %s '%s#%lld': the last is '%s#%zu'", function,
                       what, word->text, (long long)word->number, word->text, count);
