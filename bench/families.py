@@ -102,6 +102,25 @@ def else_ifs(count: int) -> Iterator[str]:
 
 
 @family
+def allocs(count: int) -> Iterator[str]:
+    return main(VECTORS, each(count, "alloc T$k: f32[n + $k]; T$k[n] = X[0]; Y[0] += T$k[n];"))
+
+
+@family
+def reducers(count: int) -> Iterator[str]:
+    sums = each(count, "Y[$j] = sum(i in 0..n: X[i] * $k);")
+    return main(f"X: f32[n], Y: out f32[{count}]", sums)
+
+
+@family
+def nested_loops(count: int) -> Iterator[str]:
+    """In nests of up to 400, too."""
+    depths = (min(400, count - at) for at in range(0, count, 400))
+    nests = ((" ".join(each(depth, "for i$k in 0..n {")), depth) for depth in depths)
+    return main(VECTORS, (f"{heads} Y[i{depth}] += X[i1]; {'}' * depth}" for heads, depth in nests))
+
+
+@family
 def loop_of_lets(count: int) -> Iterator[str]:
     chain = each(count, "let x$k = x$j * 0.5 + X[i];")
     return main(VECTORS, once("let x0 = Y[i];", *chain, f"Y[i] = x{count};"))
@@ -128,6 +147,60 @@ def loop_of_sums(count: int) -> Iterator[str]:
 def loop_of_loops(count: int) -> Iterator[str]:
     inner = each(count, "for j in 0..n { Y[i, j] = Y[i, j] * X[i, n - 1 - j] + $k; }")
     return main(MATRICES, ["for i in 0..m {", *inner, "}"])
+
+
+@family
+def loop_of_reducers(count: int) -> Iterator[str]:
+    sums = each(count, "Y[$j, i] = sum(j in 0..n: X[i, j] * $k);")
+    return main(f"X: f32[m, n], Y: out f32[{count}, m]", ["for i in 0..m {", *sums, "}"])
+
+
+@family
+def loop_of_ifs(count: int) -> Iterator[str]:
+    return main(VECTORS, once(*each(count, "if X[i] > $k { Y[i] += $k; }")))
+
+
+@family
+def loop_of_whiles(count: int) -> Iterator[str]:
+    climbs = each(count, "while x < $k { x += 1; }")
+    return main(VECTORS, once("var x = X[i];", *climbs, "Y[i] = x;"))
+
+
+@family
+def loop_of_calls(count: int) -> Iterator[str]:
+    yield from each(count, "func @f$k(x: f32) -> f32 { return x * x + $k; }")
+    yield from main(VECTORS, once(*each(count, "Y[i] = @f$k(Y[i]) * X[i];")))
+
+
+@family
+def loop_of_divisions(count: int) -> Iterator[str]:
+    rounds = each(count, "h = (h ^ (h >> 7)) * $k + X[i] / (h | 1);")
+    return main("X: u32[n], Y: inout u32[n]", once("var h = Y[i];", *rounds, "Y[i] = h;"))
+
+
+@family
+def captured_lets(count: int) -> Iterator[str]:
+    uses = once(*each(count, "Y[i] = Y[i] * x$k + 1;"))
+    return main(VECTORS, [*each(count, "let x$k = X[0] * $k;"), *uses])
+
+
+NEST = "for i in 0..m, j in 0..n { Y[i, j] = Y[i, j] * X[$i, j] + $k; }"
+
+
+@family
+def if_of_nests(count: int) -> Iterator[str]:
+    return main(MATRICES, ["if m > 1 {", *shifting(count, NEST), "}"])
+
+
+@family
+def while_of_nests(count: int) -> Iterator[str]:
+    return main(MATRICES, ["while Y[0, 0] < 1 {", *shifting(count, NEST), "}"])
+
+
+@family
+def loop_of_guarded_nests(count: int) -> Iterator[str]:
+    group = f"if t > $k {{ {' '.join(shifting(8, NEST))} }}"
+    return main(MATRICES, ["for t in 0..n {", *each(count, group), "}"])
 
 
 @family
