@@ -169,7 +169,6 @@ static void plan_piece(Scheduler *scheduler, void *freedoms)
     take_census(&census, scheduler->body, false);
     size_t count = census.stored.count < MOST_STAGES ? census.stored.count : MOST_STAGES;
     Usage **usages = count ? census.stored.items + (census.stored.count - count) : NULL;
-    planner.joins_left = 3 * (size_t)MOST_STAGES;
     if (count > 0) {
         walk(scheduler->body, drop_single_trips, &planner);
         price_of(&planner, scheduler->body);

@@ -16,7 +16,6 @@ typedef struct Planner {
     Map strips;    /* the variables of the loops over strips */
     Map grouped;   /* the blocks whose nests have been joined */
     Map placed;    /* the temporaries that have become smaller */
-    size_t joins_left;
 } Planner;
 
 enum {

@@ -332,10 +332,9 @@ static void report(const Pair *pair, bool is_joined)
 
 static void join_to_partner(Planner *planner, NodeList *nests, size_t position)
 {
-    size_t partner = planner->joins_left ? find_partner(planner, nests, position) : 0;
+    size_t partner = find_partner(planner, nests, position);
     if (!partner)
         return;
-    planner->joins_left--;
     /* Only a perfect nest can become an epilogue, so its own parts must be joined by now. */
     const Node *second = nests->items[partner];
     if (awaits_tiling(planner, nests->items[position]) &&

@@ -149,6 +149,15 @@ bool is_longer_than(const Node *body, size_t nests)
     return count_nests(body) > nests || (body->count > 1 && body->size > nests * NODES_A_NEST);
 }
 
+bool is_worth_entering(const Node *block, size_t nests)
+{
+    size_t largest = 0;
+    EACH_OPERAND(statement, block)
+        largest = (*statement)->size > largest ? (*statement)->size : largest;
+    size_t count = count_nests(block);
+    return count > nests || (count > 1 && block->size - largest > nests * NODES_A_NEST);
+}
+
 static Focus *new_focus(const Scheduler *scheduler)
 {
     Module *ir = scheduler->ir;

@@ -12,6 +12,9 @@ size_t count_nests(const Node *block);
 /* Whether the body has more nests, or as much code as more would have. */
 bool is_longer_than(const Node *body, size_t nests);
 
+/* The same for an inner block, whose largest statement would be no smaller in a piece. */
+bool is_worth_entering(const Node *block, size_t nests);
+
 /* Narrows the body to its first `nests` nests, if it has more. */
 void focus_open(Scheduler *scheduler, size_t nests);
 

@@ -72,7 +72,7 @@ static void work_inside(Scheduler *scheduler, const Piecework *piecework, Site *
             continue;
         VEC_PUSH(arena, &site->around, node);
         VEC_PUSH(arena, &site->positions, i);
-        if (inner->op == OP_BLOCK && count_nests(inner) > piecework->inner_nests) {
+        if (inner->op == OP_BLOCK && is_worth_entering(inner, piecework->inner_nests)) {
             for (size_t depth = 0; depth < site->around.count; depth++)
                 site->around.items[depth] =
                     depth ? site->around.items[depth - 1]->args[site->positions.items[depth - 1]]
