@@ -101,7 +101,6 @@ static LLVMValueRef last_round_from(Emitter *emitter, LLVMValueRef end, LLVMValu
 static void emit_for(Emitter *emitter, const Node *node)
 {
     LLVMBuilderRef builder = emitter->builder;
-    const Node *promise = loop_attribute(node, "aligned");
     LLVMValueRef *range = emit_operands(emitter, node->args[0]);
     LLVMValueRef start = range[0], end = range[1], step = range[2];
     bool is_unit = node_is(node->args[0]->args[2], 1);
@@ -118,7 +117,7 @@ static void emit_for(Emitter *emitter, const Node *node)
     LLVMValueRef counter = LLVMBuildPhi(builder, emitter->i64, "");
     bind_variable(emitter, node->args[0]->var, counter);
     bool was_aligned = emitter->gpu->is_aligned;
-    emitter->gpu->is_aligned |= promise && node_is(promise, true);
+    emitter->gpu->is_aligned |= loop_has_flag(node, "aligned");
     emit_loop_body(emitter, &loop, node->args[1]);
     emitter->gpu->is_aligned = was_aligned;
 
