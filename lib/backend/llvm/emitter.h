@@ -51,7 +51,7 @@ typedef struct Frame {
     bool streams;               /* inside a loop whose stores may bypass the caches */
     struct PieceRecord *record; /* NULL unless it is a piece, or has pieces */
     LLVMValueRef record_address;
-    Map at_hand; /* the values in the record that this function need not load */
+    Map at_hand; /* values in the record that this function need not load, and copies of `var`s */
     bool is_piece;
 } Frame;
 

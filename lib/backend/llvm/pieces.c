@@ -15,8 +15,9 @@ enum {
     MOST_NODES = 30000,   /* besides its largest statement */
     PIECE_NODES = 1000,
     PIECE_STATEMENTS = 64, /* most touch the record, and LLVM orders each pair of accesses */
-    PIECE_LOOPS = 32,      /* a deep nest is cut at each multiple */
-    PIECE_DEPTH = 128      /* a chain of `else if`, two levels an arm, is cut at each multiple */
+    FEW_VARIABLES = 16,
+    PIECE_LOOPS = 32, /* a deep nest is cut at each multiple */
+    PIECE_DEPTH = 128 /* a chain of `else if`, two levels an arm, is cut at each multiple */
 };
 
 enum {
@@ -231,7 +232,8 @@ bool bind_in_record(Emitter *emitter, const Var *var, LLVMValueRef value)
         slot->constant = value;
     else
         store_slot(emitter, slot, value);
-    map_put(emitter->arena, &emitter->frame.at_hand, var, value);
+    if (var->role != ROLE_MUTABLE)
+        map_put(emitter->arena, &emitter->frame.at_hand, var, value);
     return true;
 }
 
@@ -264,10 +266,10 @@ LLVMValueRef value_of(Emitter *emitter, const Var *var)
     slot = slot_of(emitter, var);
     if (!slot)
         return map_get(&emitter->values, var);
-    if (var->role == ROLE_MUTABLE)
-        return record_at(emitter, slot->offset);
     LLVMValueRef value = slot->constant ? slot->constant : map_get(&emitter->frame.at_hand, var);
-    return value ? value : load_slot(emitter, slot);
+    if (value)
+        return value;
+    return var->role == ROLE_MUTABLE ? record_at(emitter, slot->offset) : load_slot(emitter, slot);
 }
 
 void forget_buffer(Emitter *emitter, const Var *buffer)
@@ -303,9 +305,37 @@ static void list_allocations(Emitter *emitter, const Node *block)
         emitter->frame.live = arena_copy(emitter->arena, &table, 1, sizeof table);
 }
 
+/* A piece with one way out works on copies of the outer `var`s, if it uses few. LLVM keeps those in
+ * registers, and need not compare their every load and store. */
+static NodeList copy_variables(Emitter *emitter, const Node *piece, const NodeList *used)
+{
+    NodeList copied = {0};
+    VEC_EACH(use, used)
+        if ((*use)->var->role == ROLE_MUTABLE)
+            VEC_PUSH(emitter->arena, &copied, *use);
+    if (copied.count > FEW_VARIABLES || node_has(piece, EFFECTS_JUMP) || will_be_cut(piece))
+        return (NodeList){0};
+    VEC_EACH(use, &copied) {
+        const Slot *slot = slot_of(emitter, (*use)->var);
+        LLVMValueRef copy = reserve_stack(emitter, slot->type, (*use)->var->name);
+        LLVMBuildStore(emitter->builder, load_slot(emitter, slot), copy);
+        map_put(emitter->arena, &emitter->frame.at_hand, (*use)->var, copy);
+    }
+    return copied;
+}
+
+static void write_back(Emitter *emitter, const NodeList *copied)
+{
+    VEC_EACH(use, copied) {
+        Slot *slot = slot_of(emitter, (*use)->var);
+        LLVMValueRef copy = value_of(emitter, (*use)->var);
+        store_slot(emitter, slot, LLVMBuildLoad2(emitter->builder, slot->type, copy, ""));
+    }
+}
+
 /* Buffers are parameters, because only those can be `noalias`. */
 static void define_piece(Emitter *emitter, LLVMValueRef function, const Node *piece,
-                         const NodeList *buffers)
+                         const NodeList *used, const NodeList *buffers)
 {
     Frame outer = emitter->frame;
     Bookmark here = bookmark(emitter);
@@ -326,8 +356,10 @@ static void define_piece(Emitter *emitter, LLVMValueRef function, const Node *pi
         map_put(emitter->arena, &frame->at_hand, buffer,
                 take_parameter(emitter, HIDDEN_PARAMETERS + i, buffer, piece));
     }
+    NodeList copied = copy_variables(emitter, piece, used);
     EACH_OPERAND(statement, piece)
         emit_statement(emitter, *statement);
+    write_back(emitter, &copied);
     emit_return(emitter, 0, NULL);
     emitter->frame = outer;
     go_back_to(emitter, here);
@@ -357,7 +389,7 @@ static LLVMValueRef call_piece(Emitter *emitter, const Node *piece)
     LLVMTypeRef type = LLVMFunctionType(emitter->i32, types, count, false);
     LLVMValueRef function = new_function(emitter, name, type);
     LLVMSetLinkage(function, LLVMInternalLinkage);
-    define_piece(emitter, function, piece, &buffers);
+    define_piece(emitter, function, piece, &used, &buffers);
     return LLVMBuildCall2(emitter->builder, type, function, args, count, "");
 }
 
