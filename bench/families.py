@@ -85,6 +85,12 @@ def ifs(count: int) -> Iterator[str]:
 
 
 @family
+def if_elses(count: int) -> Iterator[str]:
+    choices = each(count, "if a < b + $k { a += b; } else { b *= a; }")
+    return main(VECTORS, ["var a = X[0]; var b = X[1];", *choices, "Y[0] = a + b;"])
+
+
+@family
 def early_returns(count: int) -> Iterator[str]:
     return main(VECTORS, each(count, "if n <= $k { return; } Y[$k] += X[$j];"))
 
