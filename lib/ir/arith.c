@@ -172,11 +172,12 @@ const Node *range_check_step(Module *ir, const Node *range)
 const Node *alloc_checks(Module *ir, const Node *alloc)
 {
     NodeList checks = {0};
-    const char *message = arena_printf(
-        ir->arena, "a dimension of '%s' cannot be negative, but is {}", alloc->var->name);
-    EACH_OPERAND(extent, alloc)
+    EACH_OPERAND(extent, alloc) {
+        const char *message = arena_printf(ir->arena, "dimension %td of '%s' is negative: {}",
+                                           extent - alloc->args, alloc->var->name);
         ir_emit(ir, &checks,
                 ir_assert(ir, ir_binary(ir, OP_GE, *extent, ir_index(ir, 0)), message, 1, extent));
+    }
     return ir_block_of(ir, &checks);
 }
 

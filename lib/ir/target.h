@@ -17,7 +17,9 @@ typedef enum FpMode {
 } FpMode;
 
 enum {
-    LINE_BYTES = 64 /* of a cache line */
+    LINE_BYTES = 64,     /* of a cache line */
+    SHUFFLED_STRIDE = 4, /* up to which a back end loads whole vectors, and shuffles them */
+    PIECE_BYTES = 16     /* of a row, that transpose-lanes moves at once */
 };
 
 typedef struct Chip Chip;

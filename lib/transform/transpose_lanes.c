@@ -6,7 +6,6 @@
 
 #include "analysis/facts.h"
 #include "ir/arith.h"
-#include "transform/strides.h"
 
 enum {
     MOST_TOUCHES = 1024 /* of a stretch, whose pairs are compared */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 enum {
-    MAX_SHUFFLED_STRIDE = 4,
     CACHED_L2S = 8 /* a guess at a core's share of all the caches, in sizes of its L2 */
 };
 
@@ -120,7 +119,7 @@ static LLVMValueRef move_in_pieces(const Access *access, int64_t stride)
 /* Elements between the lanes may be read, but never written. */
 static bool suits_pieces(const Access *access, int64_t stride)
 {
-    if (stride == 0 || stride < -MAX_SHUFFLED_STRIDE || stride > MAX_SHUFFLED_STRIDE)
+    if (stride == 0 || stride < -SHUFFLED_STRIDE || stride > SHUFFLED_STRIDE)
         return false;
     unsigned masked_bytes = access->emitter->target->masked_bytes;
     bool masks_are_fast = masked_bytes != 0 && kind_bytes(access->type.kind) >= masked_bytes;

@@ -194,10 +194,7 @@ static bool outlives_region(const Splitter *splitter, const Var *buffer, const N
 static void check_private_shape(Splitter *splitter, const Node *alloc)
 {
     Module *ir = splitter->ir;
-    EACH_OPERAND(extent, alloc)
-        ir_emit(ir, &splitter->region,
-                ir_assert(ir, ir_binary(ir, OP_GE, *extent, ir_index(ir, 0)),
-                          "a dimension cannot be negative, but is {}", NODES(*extent)));
+    ir_emit(ir, &splitter->region, alloc_checks(ir, alloc));
     if (alloc->count < 2)
         return;
     const Node *is_empty = logic_not(ir, index_all_positive(ir, alloc->count, alloc->args));

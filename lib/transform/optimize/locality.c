@@ -3,7 +3,6 @@
 #include "transform/optimize/optimizer.h"
 
 #include "analysis/trips.h"
-#include "transform/strides.h"
 
 enum {
     LOOPS_TRIED = 4,

@@ -43,7 +43,8 @@ static const Node *use_workspaces(void *context, const Node *node)
     if (!workspace)
         return node;
     if (node->op == OP_ALLOC || node->op == OP_FREE)
-        return node->op == OP_FREE ? ir_nothing(ir) : checks_of_alloc(fission->site.facts, node);
+        return node->op == OP_FREE ? ir_nothing(ir)
+                                   : unproved_alloc_checks(fission->site.facts, node);
     const Node *subscripts[MAX_RANK] = {workspace->subscripts[0]};
     for (unsigned d = 0; d < var->rank; d++)
         subscripts[1 + d] = node->args[1 + d];

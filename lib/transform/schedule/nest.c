@@ -173,19 +173,15 @@ const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *di
                : ir_alloc(ir, buffer, SPACE_HEAP, dimensions);
 }
 
-const Node *checks_of_alloc(Facts *facts, const Node *alloc)
+const Node *unproved_alloc_checks(Facts *facts, const Node *alloc)
 {
     Module *ir = facts->ir;
     ir->span = alloc->span;
     NodeList checks = {0};
-    EACH_OPERAND(extent, alloc) {
-        const Node *is_valid = ir_binary(ir, OP_GE, *extent, ir_index(ir, 0));
-        if (node_is_pure(is_valid) && prove_condition(facts, is_valid, true))
-            continue;
-        const char *message = arena_printf(ir->arena, "dimension %td of '%s' is negative: {}",
-                                           extent - alloc->args, alloc->var->name);
-        ir_emit(ir, &checks, ir_assert(ir, is_valid, message, 1, extent));
-    }
+    const Node *all = alloc_checks(ir, alloc);
+    EACH_OPERAND(check, all)
+        if (!node_is_pure((*check)->args[0]) || !prove_condition(facts, (*check)->args[0], true))
+            ir_emit(ir, &checks, *check);
     return ir_block_of(ir, &checks);
 }
 

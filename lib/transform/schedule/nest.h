@@ -55,7 +55,7 @@ bool reorder_loops(Scheduler *scheduler, size_t count, const Var *const *order);
 const Node *alloc_somewhere(Module *ir, const Var *buffer, const Node *const *dimensions);
 
 /* The asserts that take the place of an `alloc` that goes. `facts` hold before it. */
-const Node *checks_of_alloc(Facts *facts, const Node *alloc);
+const Node *unproved_alloc_checks(Facts *facts, const Node *alloc);
 
 enum {
     STACK_WORKSPACE_BYTES = 16 * 1024

@@ -75,7 +75,7 @@ static NodeList delay_allocs(Module *ir, const Function *function)
         const Node *statement = *at;
         if (statement->op == OP_ALLOC && statement->choice <= SPACE_STACK) {
             map_put(ir->arena, &gatherer.held, statement->var, statement);
-            ir_emit(ir, &gatherer.out, checks_of_alloc(facts, statement));
+            ir_emit(ir, &gatherer.out, unproved_alloc_checks(facts, statement));
         } else {
             walk(statement, let_go, &gatherer);
             VEC_PUSH(ir->arena, &gatherer.out, statement);

@@ -157,7 +157,7 @@ void replace_uses(Scheduler *scheduler, const Temporary *temporary, const Node *
     size_t position = old.positions.items[--old.positions.count];
     const Node *block = old.around.items[--old.around.count];
     const Node **kept = arena_copy(ir->arena, block->args, block->count, sizeof(Node *));
-    kept[position] = checks_of_alloc(old.facts, old.node);
+    kept[position] = unproved_alloc_checks(old.facts, old.node);
     for (size_t i = position + 1; i < block->count; i++)
         if (kept[i]->op == OP_FREE && kept[i]->args[0]->var == temporary->buffer)
             kept[i] = NULL;

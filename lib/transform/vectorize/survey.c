@@ -1,8 +1,6 @@
 /* Finds which values differ between lanes, what cannot be widened, and what widening would gain. */
 #include "transform/vectorize/vectorize.h"
 
-#include "transform/strides.h"
-
 /* Rough costs, in instructions a lane. */
 enum {
     COST_LONG_OPERATION = 12,
