@@ -87,8 +87,8 @@ static bool rests_on_check(Simplifier *simplifier, const Node *node)
         return map_get(&simplifier->unproved, node->var) != NULL;
     if (node->op == OP_CHECKED)
         return true;
-    if (!op_is_scalar(node->op) && node->op != OP_CAST && !op_is_conditional(node->op) &&
-        node->op != OP_RANGE)
+    /* Nothing is known of these from their operands. */
+    if (op_info(node->op).effects & (EFFECT_LOADS | EFFECTS_CALL))
         return false;
     EACH_OPERAND(operand, node)
         if (rests_on_check(simplifier, *operand))
