@@ -185,6 +185,17 @@ def loop_of_divisions(count: int) -> Iterator[str]:
 
 
 @family
+def loop_of_gathers(count: int) -> Iterator[str]:
+    return main(f"I: i32[{count}, n], {VECTORS}", once(*each(count, "Y[i] += X[I[$j, i]];")))
+
+
+@family
+def loop_of_clamps(count: int) -> Iterator[str]:
+    chain = each(count, "let x$k = min(max(x$j + 1, 0), n - 1); Y[i] += X[x$k];")
+    return main(VECTORS, once("let x0 = i;", *chain))
+
+
+@family
 def captured_lets(count: int) -> Iterator[str]:
     uses = once(*each(count, "Y[i] = Y[i] * x$k + 1;"))
     return main(VECTORS, [*each(count, "let x$k = X[0] * $k;"), *uses])
@@ -234,6 +245,12 @@ def stencil_chain(count: int) -> Iterator[str]:
     link = "alloc T$k: f32[n]; for i in 0..n { T$k[i] = T$j[max(i - 1, 0)] + T$j[i]; }"
     last = f"for i in 0..n {{ Y[i] = T{count}[i]; }}"
     return main("T0: f32[n], Y: out f32[n]", [*each(count, link), last])
+
+
+@family
+def lasting_temporaries(count: int) -> Iterator[str]:
+    writers = each(count, "alloc T$k: f32[n]; for i in 0..n { T$k[i] = exp(X[i] + $k); }")
+    return main(VECTORS, [*writers, *each(count, "for i in 0..n { Y[i] += T$k[n - 1 - i]; }")])
 
 
 @family
@@ -315,13 +332,22 @@ def barriers(count: int) -> Iterator[str]:
     yield from main("Y: inout f32[n, 8]", ["launch @turn(Y) global(n * 8) local(8);"])
 
 
-@family
-def schedule_steps(count: int) -> Iterator[str]:
+def scheduled(count: int, opening: str, closing: str) -> Iterator[str]:
     nests = each(count, "for i$k in 0..m, j$k in 0..n { Y[i$k, j$k] += X[i$k, j$k] * $k; }")
-    yield from main(MATRICES, nests)
+    yield from main(MATRICES, [opening, *nests, closing])
     yield "schedule @main {"
     yield from each(count, "o$k, l$k = split(j$k, 16); reorder(o$k, i$k); vectorize(l$k);")
     yield "}"
+
+
+@family
+def schedule_steps(count: int) -> Iterator[str]:
+    return scheduled(count, "", "")
+
+
+@family
+def loop_of_schedule_steps(count: int) -> Iterator[str]:
+    return scheduled(count, "for t in 0..n {", "}")
 
 
 def prim_func(name: str, statements: Iterable[str]) -> Iterator[str]:

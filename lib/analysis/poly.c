@@ -49,6 +49,16 @@ static bool remove_atoms(Term *term, const Term *divisor)
     return true;
 }
 
+bool have_same_atoms(const Term *a, const Term *b)
+{
+    if (a->degree != b->degree)
+        return false;
+    if (a->degree == 1)
+        return node_equal(a->atoms[0], b->atoms[0]);
+    Term rest = *a;
+    return remove_atoms(&rest, b);
+}
+
 /* INT64_MIN is kept out, so that anything can be negated. */
 static void accumulate(Poly *poly, int64_t *sum, int64_t a, int64_t b)
 {
@@ -65,11 +75,8 @@ static void add_term(Poly *poly, const Term *term, int64_t factor)
         return;
     }
     unsigned at = 0;
-    for (; at < poly->count; at++) {
-        Term other = poly->terms[at];
-        if (other.degree == term->degree && remove_atoms(&other, term))
-            break;
-    }
+    while (at < poly->count && !have_same_atoms(&poly->terms[at], term))
+        at++;
     if (at == MAX_TERMS) {
         poly->valid = false;
         return;

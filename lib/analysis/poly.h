@@ -17,6 +17,8 @@ typedef struct Term {
     const Node *atoms[MAX_DEGREE];
 } Term;
 
+bool have_same_atoms(const Term *a, const Term *b);
+
 /* Whatever would pass these limits or overflow is not `valid`, nor is anything made from it. */
 typedef struct Poly {
     bool valid;

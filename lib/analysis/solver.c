@@ -20,6 +20,7 @@ enum {
     MAX_UNKNOWNS = 40,
     MAX_ROWS = 160,
     FACTS_READ = 96,
+    MOST_PAIRS = 4, /* of bounds, which are then no more rows than the bounds were */
     OPERATIONS = 200000
 };
 
@@ -31,7 +32,7 @@ typedef struct Row {
 
 typedef struct System {
     Facts *facts;
-    Poly unknowns[MAX_UNKNOWNS]; /* each one term, with factor 1; one with no term is a helper */
+    Term unknowns[MAX_UNKNOWNS]; /* whatever their factors; one with no atom is a helper */
     unsigned unknown_count;
     Row rows[MAX_ROWS];
     unsigned row_count;
@@ -39,15 +40,12 @@ typedef struct System {
 
 static int find_unknown(System *system, const Term *term)
 {
-    Poly wanted = poly_constant(0);
-    wanted.terms[wanted.count++] = *term;
-    wanted.terms[0].factor = 1;
     for (unsigned i = 0; i < system->unknown_count; i++)
-        if (poly_add(&system->unknowns[i], -1, &wanted).count == 0)
+        if (have_same_atoms(&system->unknowns[i], term))
             return (int)i;
     if (system->unknown_count == MAX_UNKNOWNS)
         return -1;
-    system->unknowns[system->unknown_count] = wanted;
+    system->unknowns[system->unknown_count] = *term;
     return (int)system->unknown_count++;
 }
 
@@ -84,7 +82,7 @@ static void add_fact(System *system, const Fact *fact)
         return;
     }
     row->factors[system->unknown_count] = -fact->modulus;
-    system->unknowns[system->unknown_count++] = poly_constant(0);
+    system->unknowns[system->unknown_count++] = (Term){0};
 }
 
 static bool is_nonnegative(void *facts, const Poly *poly)
@@ -117,8 +115,63 @@ static void gather(System *system, const PolyList *zeros)
         for (size_t i = facts->known.count; i-- > 0 && read++ < FACTS_READ;)
             add_fact(system, facts->known.items[i]);
     for (unsigned i = 0; i < system->unknown_count; i++)
-        if (system->unknowns[i].count == 1 && system->unknowns[i].terms[0].degree == 1)
-            add_atom_bounds(system, system->unknowns[i].terms[0].atoms[0], zeros);
+        if (system->unknowns[i].degree == 1)
+            add_atom_bounds(system, system->unknowns[i].atoms[0], zeros);
+}
+
+static bool add_rows(const System *system, const Row *a, const Row *b, Row *sum)
+{
+    *sum = (Row){0};
+    bool overflows = __builtin_add_overflow(a->constant, b->constant, &sum->constant);
+    for (unsigned i = 0; i < system->unknown_count; i++)
+        overflows |= __builtin_add_overflow(a->factors[i], b->factors[i], &sum->factors[i]);
+    return !overflows;
+}
+
+/* Takes an unknown out by ordering each of its lower bounds below each upper one. That keeps the
+ * solutions for the others if it is bounded on one side only, or all its factors are 1. */
+static bool eliminate(System *system, unsigned unknown)
+{
+    const Row *bounds[2][MAX_ROWS];
+    unsigned counts[2] = {0, 0};
+    bool are_units = true;
+    for (const Row *row = system->rows; row < system->rows + system->row_count; row++) {
+        int64_t factor = row->factors[unknown];
+        if (factor == 0)
+            continue;
+        if (row->is_equality)
+            return false;
+        are_units &= factor == 1 || factor == -1;
+        bounds[factor < 0][counts[factor < 0]++] = row;
+    }
+    Row ordered[MOST_PAIRS];
+    unsigned pairs = counts[0] * counts[1];
+    if (pairs > 0 && (!are_units || pairs > MOST_PAIRS))
+        return false;
+    for (unsigned i = 0; i < pairs; i++)
+        if (!add_rows(system, bounds[0][i / counts[1]], bounds[1][i % counts[1]], &ordered[i]))
+            return false;
+    unsigned kept = 0;
+    for (unsigned r = 0; r < system->row_count; r++)
+        if (system->rows[r].factors[unknown] == 0)
+            system->rows[kept++] = system->rows[r];
+    for (unsigned i = 0; i < pairs; i++)
+        system->rows[kept++] = ordered[i];
+    system->row_count = kept;
+    return true;
+}
+
+/* Most facts have no bearing on a question, and isl's time grows with the square of the unknowns.
+ * The first `kept` of those stay as they are. */
+static void prune(System *system, unsigned kept)
+{
+    for (unsigned unknown = system->unknown_count; unknown-- > kept;) {
+        if (!eliminate(system, unknown))
+            continue;
+        unsigned last = --system->unknown_count;
+        for (Row *row = system->rows; row < system->rows + system->row_count; row++)
+            row->factors[unknown] = row->factors[last];
+    }
 }
 
 static isl_aff *make_aff(isl_ctx *isl, const System *system, const Row *row)
@@ -186,7 +239,9 @@ Answer solve(Facts *facts, const PolyList *zeros, const PolyList *shown, int64_t
     bool showable = true;
     for (size_t i = 0; i < shown->count; i++)
         showable &= fill_row(&system, &shown->items[i], &shown_rows[i]);
+    unsigned shown_unknowns = system.unknown_count;
     gather(&system, zeros);
+    prune(&system, shown_unknowns);
 
     /* From here on nothing may unwind, or isl's memory would leak. */
     errno = 0;
