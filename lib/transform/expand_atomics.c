@@ -41,9 +41,21 @@ static const Node *expand_statement(void *context, const Node *node)
     return ir_block_of(ir, &out);
 }
 
+/* Until their launches are loops, work-items run side by side on the VM too. */
+static bool awaits_lowering(const PassRun *run, const Function *function)
+{
+    if (run->target->kind != TARGET_VM || !is_device_code(run, function))
+        return false;
+    VEC_EACH(other, &run->ir->functions)
+        if ((*other)->kind == FUNCTION_KERNEL)
+            return true;
+    return false;
+}
+
 static const Node *run_expand_atomics(const PassRun *run, const Function *function)
 {
-    if (run->target->kind == TARGET_CPU || !node_has(function->body, EFFECT_OPAQUE))
+    if (run->target->kind == TARGET_CPU || !node_has(function->body, EFFECT_OPAQUE) ||
+        awaits_lowering(run, function))
         return function->body;
     Map shapes = collect_shapes(run->ir->arena, function);
     Expander expander = {run->ir, run->target->kind == TARGET_GPU ? &shapes : NULL};
