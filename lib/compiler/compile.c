@@ -163,7 +163,7 @@ static bool run_passes(Compilation *job)
             text_printf(code, FINGERPRINT_FORMAT, fingerprint_of(code->bytes, code->length));
         job->module->device_code =
             (DeviceCode){is_ptx ? DEVICE_CUDA : DEVICE_OPENCL, text_string(code), code->length};
-        lower_host_code(job->module, job->device);
+        lower_host_code(job->module, job->pipeline->target, job->device);
     }
     return pipeline_run(job->pipeline, job->module, &job->diagnostics, &job->log);
 }

@@ -6,7 +6,7 @@
 #include "ir/arith.h"
 #include "ir/device.h"
 #include "scalar/device_calls.h"
-#include "transform/pass.h"
+#include "transform/inline.h"
 
 typedef enum Use {
     USE_READ = 1 << 0,
@@ -246,10 +246,13 @@ static const Node *mark_block(Marker *marker, const Node *block, bool is_covered
     return ir_block_of(marker->ir, &out);
 }
 
-static void mark_function(Marker marker, Function *function)
+/* A mark comes before a statement, so a call that launches needs a statement of its own. */
+static void mark_function(Marker marker, const Target *target, Function *function)
 {
     Module *ir = marker.ir;
-    function->body = pass_sequence.run(&(PassRun){.ir = ir}, function);
+    bool launches = map_count(marker.traits, function) & TRAIT_LAUNCHES;
+    function->body =
+        (launches ? expose_calls : pass_sequence.run)(&(PassRun){ir, .target = target}, function);
     marker.shapes = collect_shapes(ir->arena, function);
     marker.whole = find_uses(&marker, function->body);
     ir->span = function->span;
@@ -304,7 +307,7 @@ static void call_unmarked_copies(Module *ir)
     }
 }
 
-void lower_host_code(Module *host, const DeviceModule *device)
+void lower_host_code(Module *host, const Target *target, const DeviceModule *device)
 {
     bool takes_residents = host->device_code.kind == DEVICE_CUDA;
     if (takes_residents)
@@ -313,5 +316,5 @@ void lower_host_code(Module *host, const DeviceModule *device)
     VEC_EACH(function, &host->functions)
         if ((map_count(&traits, *function) & TRAIT_LAUNCHES) ||
             (takes_residents && needs_own_marks(&traits, *function)))
-            mark_function((Marker){host, device, .traits = &traits}, *function);
+            mark_function((Marker){host, device, .traits = &traits}, target, *function);
 }
