@@ -80,6 +80,18 @@ static const Node *place_alloc(Placer *placer, const Node *alloc)
     return ir_block(ir, NODES(wait));
 }
 
+/* A buffer that moves loses its shape. Of the calls that take one, prepare-kernels leaves only
+ * invoke_simd, and that takes no work-item's own. */
+static void refuse_to_pass(const Placer *placer, const Node *call)
+{
+    EACH_OPERAND(argument, call)
+        if ((*argument)->op == OP_BUFFER && map_get(&placer->places, (*argument)->var))
+            diagnose(placer->run->diagnostics, SEVERITY_ERROR, call->span,
+                     call->op == OP_INVOKE
+                         ? "on a GPU, esimd code cannot be passed shared memory by invoke_simd"
+                         : "place-buffers needs this call inlined, as prepare-kernels does");
+}
+
 /* Neighbouring work-items have neighbouring elements of a pool, which makes their accesses one. */
 static const Node *place_node(void *context, const Node *node)
 {
@@ -90,6 +102,10 @@ static const Node *place_node(void *context, const Node *node)
     placer->loops += node_is_loop(node);
     node = rewrite_operands(ir, node, place_node, placer);
     placer->loops -= node_is_loop(node);
+    if (node_calls(node)) {
+        refuse_to_pass(placer, node);
+        return node;
+    }
     const Node *place = node->count > 0 && node->args[0]->op == OP_BUFFER
                             ? map_get(&placer->places, node->args[0]->var)
                             : NULL;
