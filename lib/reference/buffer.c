@@ -200,7 +200,7 @@ bool allocate_buffer(Machine *machine, const Node *node, const Value *dimensions
 {
     const Var *var = node->var;
     Buffer *buffer = buffer_of(machine, var);
-    *buffer = (Buffer){0};
+    *buffer = (Buffer){.is_unsure = any_is_unsure(dimensions, var->rank)};
     for (unsigned d = 0; d < var->rank; d++)
         buffer->shape[d] = (int64_t)dimensions[d].bits;
     buffer->origin = buffer_allocate(var->name, kind_bytes(var->type.kind), buffer->shape,

@@ -183,6 +183,18 @@ static const Value *pass_arguments(const Call *call, const Node *node, const Val
     return operands;
 }
 
+/* All that a callee does may depend on the shapes that it is given. */
+static void doubt_unsure_shapes(const Call *call)
+{
+    VEC_EACH(param, &call->function->params) {
+        if (!var_is_buffer((*param)->var) || !call_buffer(call, (*param)->var)->is_unsure)
+            continue;
+        call->machine->wavered = true;
+        for (unsigned lane = 0; lane < call->function->result.lanes; lane++)
+            call->frame.result[lane].slack = SLACK_UNKNOWN;
+    }
+}
+
 bool call_function(Machine *machine, const Node *node, const Value *operands, Value *result)
 {
     const Function *callee = node->callee;
@@ -196,6 +208,8 @@ bool call_function(Machine *machine, const Node *node, const Value *operands, Va
     going = range && succeeds(machine, node, bind_call(&call, node, operands, result));
     if (going && callee->body)
         going = node->op == OP_LAUNCH ? launch_kernel(&call, node, range) : call_run(&call);
+    if (going)
+        doubt_unsure_shapes(&call);
     call_end(&call);
     return going;
 }

@@ -35,6 +35,7 @@ typedef struct Buffer {
     Shadow *shadow;         /* NULL unless it is writable and a tolerance is wanted */
     History *history;       /* NULL unless work-items could race on it */
     Allocation *allocation; /* NULL unless it is from `alloc` */
+    bool is_unsure;         /* rounding may have decided its shape, or where a view lies */
 } Buffer;
 
 /* One lane of a load, a store, an atomic or an address. */
@@ -155,11 +156,18 @@ static inline Buffer *call_buffer(const Call *call, const Var *var)
     return &call->frame.buffers[call->machine->reference->places[var->id]];
 }
 
+static inline bool any_is_unsure(const Value *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (slack_exists(values[i].slack))
+            return true;
+    return false;
+}
+
 /* For values that decide what runs. */
 static inline void waver_if_unsure(Machine *machine, const Value *values, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        machine->wavered |= slack_exists(values[i].slack);
+    machine->wavered |= any_is_unsure(values, count);
 }
 
 /* Puts the machine back where it was, before a call or another work-item ran. */

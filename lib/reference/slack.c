@@ -85,6 +85,13 @@ static double spread(Op op, Kind kind, const Value *operands, Scalar result)
     return farthest;
 }
 
+/* What rounding took from a tiny product may itself be too small for a double. */
+static bool may_be_inexact(double a, double b, double product)
+{
+    bool is_tiny = a != 0 && b != 0 && fabs(product) < DBL_MIN / (DBL_EPSILON * DBL_EPSILON);
+    return is_tiny || fma(a, b, -product) != 0;
+}
+
 /* What a back end may add of its own, even to exact operands. */
 static double freedom(Op op, Kind kind, const Value *operands, double result, double spread,
                       FpMode fp)
@@ -106,7 +113,7 @@ static double freedom(Op op, Kind kind, const Value *operands, double result, do
     if (fp == FP_STRICT || !isfinite(a) || !isfinite(b))
         return 0;
     /* Fusing skips a product's rounding, which changes nothing if the product is exact. */
-    bool may_round_otherwise = op == OP_MUL ? spread > 0 || fma(a, b, -result) != 0
+    bool may_round_otherwise = op == OP_MUL ? spread > 0 || may_be_inexact(a, b, result)
                                             : op == OP_DIV && fp == FP_FAST && b != 0;
     return may_round_otherwise ? ulp(kind, fabs(result) + spread) : 0;
 }

@@ -16,9 +16,7 @@ bool range_begin(Machine *machine, const Node *node, Value *scratch, Range *rang
     if (!evaluate_operands(machine, node, NULL, scratch))
         return false;
     *range = (Range){(int64_t)scratch[0].bits, (int64_t)scratch[1].bits, (int64_t)scratch[2].bits,
-                     variable_of(machine, node->var), false};
-    for (unsigned i = 0; i < 3; i++)
-        range->is_unsure |= slack_exists(scratch[i].slack);
+                     variable_of(machine, node->var), any_is_unsure(scratch, 3)};
     return range->step >= 1 ||
            succeeds(machine, node,
                     error_printf(machine->error, "a loop's step must be 1 or more, but is %" PRId64,

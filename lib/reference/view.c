@@ -86,7 +86,8 @@ bool take_view(Machine *machine, const Node *argument, const Value *operands, Bu
     }
     Viewer viewer = {machine, argument, view_buffer(argument),
                      operands + width_of(argument->args[0]) - 1};
-    waver_if_unsure(machine, viewer.operands + 1, argument->count - 1);
-    return take_view(machine, argument->args[0], operands, view) &&
-           (argument->op == OP_SLICE ? slice : reshape)(&viewer, view);
+    if (!take_view(machine, argument->args[0], operands, view))
+        return false;
+    view->is_unsure |= any_is_unsure(viewer.operands + 1, argument->count - 1);
+    return (argument->op == OP_SLICE ? slice : reshape)(&viewer, view);
 }

@@ -47,6 +47,23 @@ check(ORBIT, orbit("z * z - 1.9", 0), orbit("fma(z, z, -1.9)", 0))
 check(ORBIT, orbit("z * z - 1.9", 0), orbit("fma(z, z, -1.9)", 0), "Y[", "--fp=strict")
 check(ORBIT, orbit("z * z - 1.9", 0), orbit("z * z - 1.9", 1), "Y[")
 
+# So is what depends on a shape or a view that fusing changes.
+LENGTH = "func @length(T: f32[k]) -> index { return k;"
+for use in ("alloc T: f32[{}]; let k = @length(T);", "let k = @length(X[..{}]);"):
+    body = (use + " Y[0] = k; Y[1] = 7; return 1; }} {}").format
+    SHAPED = "(a: f32, b: f32, X: f32[2], Y: out index[2]) -> i32"
+    plain, joined = (body(f"{x} == 0 ? 1 : 2", LENGTH) for x in ("a * b - 1", "fma(a, b, -1)"))
+    given = ("--entry=f", "a=0.1", "b=10")
+    check(SHAPED, plain, joined, None, *given)
+    check(SHAPED, plain, joined.replace("= 7", "= 8"), "Y[1] is 8", *given)
+    check(SHAPED, plain, joined, "Y[0] is 2", "--fp=strict", *given)
+
+# A product that underflows is inexact, though its error is too small for a double.
+TINY = "(a: f64, b: f64, c: f64) -> f64"
+tiny = ("a=1e-200", "b=-1e-200", "c=0")
+check(TINY, "return a * b + c;", "return fma(a, b, c);", None, *tiny)
+check(TINY, "return a * b + c;", "return fma(a, b, c);", "is -0.0", "--fp=strict", *tiny)
+
 # An error may go only with a value that nothing uses.
 PICK = "(X: i32[n], Y: out i32[])"
 check(PICK, "let idle = X[5]; Y[] = 1;", "Y[] = 1;")
