@@ -187,11 +187,9 @@ const Node *tvm_load(Importer *im, const TvmBuffer *buffer, const Py *element)
     return same_bits(im->ir, buffer->type.kind, load_from(im, &place));
 }
 
-const Node *tvm_store(Importer *im, const Py *element, TvmValue value)
+const Node *tvm_store(Importer *im, const TvmBuffer *buffer, const Py *element, TvmValue value)
 {
     Module *ir = im->ir;
-    const TvmBuffer *buffer =
-        tvm_expect(im, tvm_evaluate(im, py_part(element, 0)), TVM_BUFFER).buffer;
     if (buffer->sharers > 0 && buffer->sharers == im->threads)
         TVM_FAIL(im, element->span,
                  "shared memory that is allocated inside its threads' loop is not supported");

@@ -128,7 +128,7 @@ static Kind promote(Kind a, Kind b)
         return kind_is(a, CLASS_FLOAT) ? a : b;
     if (kind_bytes(a) != kind_bytes(b))
         return kind_bytes(a) > kind_bytes(b) ? a : b;
-    return kind_is(a, CLASS_UNSIGNED) ? a : b;
+    return kind_is(a, CLASS_UNSIGNED) || a == KIND_F16 ? a : b;
 }
 
 /* Whether a Python number can take that kind and stay what it is, rounding aside. */

@@ -178,7 +178,9 @@ static const TvmBuffer *view_method(Importer *im, const Py *call, const char *na
     TvmBuffer *view = arena_copy(im->ir->arena, whole, 1, sizeof *whole);
     view->name = name;
     if (args.count == 1 && args.items->kind == TVM_STRING) {
-        view->type.kind = tvm_dtype(im, *args.items).kind;
+        view->type = tvm_element_dtype(im, *args.items);
+        if (view->type.lanes != whole->type.lanes)
+            TVM_FAIL(im, call->span, "a view with another element size is not supported");
     } else {
         view->dimensions = view->strides = (NodeList){0};
         TvmValue shape =
@@ -207,7 +209,7 @@ static TvmValue declare_over(Importer *im, const Py *call, const char *word, con
     read_strides(im, call, 0, buffer);
     TvmValue given = optional(im, call, 4, "elem_offset");
     const Node *offset = given.kind == TVM_NONE ? ir_index(im->ir, 0) : tvm_index(im, given);
-    if (py_argument(call, SIZE_MAX, "byte_offset"))
+    if (optional(im, call, 5, "byte_offset").kind <= TVM_NODE)
         TVM_FAIL(im, call->span, "a buffer's byte_offset is not supported");
     offset = index_scale(im->ir, offset, buffer->type.lanes);
     offset = node_is_pure(offset) ? offset : ir_bind(im->ir, im->out, "offset", offset);

@@ -3,14 +3,21 @@
 
 #include <stdlib.h>
 
+static const char *const names[] = {
+    [KIND_BOOL] = "bool",    [KIND_I8] = "int8",     [KIND_I16] = "int16",   [KIND_I32] = "int32",
+    [KIND_I64] = "int64",    [KIND_U8] = "uint8",    [KIND_U16] = "uint16",  [KIND_U32] = "uint32",
+    [KIND_U64] = "uint64",   [KIND_F16] = "float16", [KIND_F32] = "float32", [KIND_F64] = "float64",
+    [KIND_BF16] = "bfloat16"};
+
+const char *tvm_dtype_name(Importer *im, Type type)
+{
+    const char *name =
+        type.kind < COUNT_OF(names) && names[type.kind] ? names[type.kind] : kind_name(type.kind);
+    return type_is_vector(type) ? arena_printf(im->ir->arena, "%sx%u", name, type.lanes) : name;
+}
+
 bool tvm_parse_dtype(const char *text, Type *type)
 {
-    static const char *const names[] = {
-        [KIND_BOOL] = "bool",    [KIND_I8] = "int8",     [KIND_I16] = "int16",
-        [KIND_I32] = "int32",    [KIND_I64] = "int64",   [KIND_U8] = "uint8",
-        [KIND_U16] = "uint16",   [KIND_U32] = "uint32",  [KIND_U64] = "uint64",
-        [KIND_F16] = "float16",  [KIND_F32] = "float32", [KIND_F64] = "float64",
-        [KIND_BF16] = "bfloat16"};
     for (Kind kind = KIND_BOOL; text && kind < COUNT_OF(names); kind++) {
         size_t length = strcspn(text, "x");
         char *end = NULL;

@@ -96,7 +96,8 @@ static TvmValue evaluate_number(Importer *im, const Py *py)
 
 static TvmValue evaluate_outside(Importer *im, const Py *use, const TvmName *name)
 {
-    if (!name->written)
+    /* A function reads what is around it when it is called, which may be after any later line. */
+    if (!name->written || (name->is_replaced && name->defs < im->names->defs))
         TVM_FAIL(im, use->span, "the value of '%s' is not known without running the Python",
                  use->text);
     const Py *py = py_parse_value(name->written, im->diagnostics);
@@ -125,6 +126,8 @@ static TvmValue evaluate_name(Importer *im, const Py *py)
     const TvmName *name = tvm_find(im, py->text);
     if (name && name->is_outside)
         return evaluate_outside(im, py, name);
+    if (name && name->target && im->makes_alias)
+        map_put(im->ir->arena, &im->watched, name->target, name->target);
     if (name && name->value.kind == TVM_NODE && name->value.node->op == OP_VAR)
         return tvm_value(ir_ref(im->ir, name->value.node->var));
     if (name)
@@ -137,7 +140,8 @@ static TvmValue evaluate_name(Importer *im, const Py *py)
         return tvm_new_size(im, py->text, KIND_I64);
     Suggestion suggestion = {.wrong = py->text};
     for (name = im->names; name; name = name->next)
-        suggestion_offer(&suggestion, name->text);
+        if (name->text)
+            suggestion_offer(&suggestion, name->text);
     TVM_FAIL(im, py->span, "unknown name '%s'%s", py->text,
              suggestion_text(im->ir->arena, &suggestion));
 }
@@ -147,7 +151,7 @@ static TvmValue evaluate_attribute(Importer *im, const Py *py)
     const char *word = tvm_word(im, py);
     Type type;
     if (tvm_parse_dtype(word, &type))
-        return (TvmValue){TVM_STRING, .text = word};
+        return (TvmValue){TVM_STRING, .text = tvm_dtype_name(im, type)};
     if (word)
         TVM_FAIL(im, py->span, "T.%s is not supported", word);
     const Py *base = py_part(py, 0);
@@ -174,7 +178,7 @@ static TvmValue evaluate_attribute(Importer *im, const Py *py)
     if (!py_same(py->text, "dtype"))
         TVM_FAIL(im, py->span, "the attribute '%s' is not supported", py->text);
     type = object.kind == TVM_BUFFER ? object.buffer->type : tvm_node(im, object)->type;
-    return (TvmValue){TVM_STRING, .text = arena_printf(im->ir->arena, "%s", type_name(type).text)};
+    return (TvmValue){TVM_STRING, .text = tvm_dtype_name(im, type)};
 }
 
 static TvmValue evaluate_index(Importer *im, const Py *py)

@@ -26,6 +26,7 @@ typedef struct TvmDef {
     const TvmName *names;
     bool is_macro;
     bool is_started;
+    const Py *macro; /* parsed once, since `mutables` knows a target by its address */
     Function *function;
 } TvmDef;
 
@@ -84,6 +85,9 @@ struct TvmName {
     const struct NameTree *tree; /* of this and all after it */
     const Py *target;            /* of a variable that can be assigned again: where it first was */
     unsigned depth;              /* the suites around that */
+    const TvmBuffer *cell;       /* a buffer of one element, which an assignment stores to */
+    unsigned defs;               /* the Python functions around it */
+    bool is_replaced;            /* a later line of its Python scope binds the name again */
     bool is_outside;        /* Python binds it, outside the function; it is evaluated at each use */
     const PyToken *written; /* then its value, or NULL if only running the file would tell */
     size_t item;            /* and its place in that, from 1, if it is one of several targets */
@@ -111,11 +115,13 @@ typedef struct Importer {
     Map sizes;           /* the variables that a parameter's shape may bind */
     Map outer_sizes;     /* those that are declared outside the function, by their TvmName */
     Map scalars;         /* the scalar parameters */
-    Map mutables;        /* the targets that an inner suite assigns again */
-    VarRole *roles;      /* of each parameter that is a buffer */
-    Map starts;          /* of each loop, by its variable */
-    TvmOddLanes *odd;    /* NULL outside a store */
-    Map positions;       /* the value of each `let` that is a position */
+    Map mutables;        /* the targets that must be a `var` */
+    Map watched;         /* the targets that an alias reads anew at each use */
+    bool makes_alias;
+    VarRole *roles;   /* of each parameter that is a buffer */
+    Map starts;       /* of each loop, by its variable */
+    TvmOddLanes *odd; /* NULL outside a store */
+    Map positions;    /* the value of each `let` that is a position */
     bool returns_nothing;
 } Importer;
 
@@ -178,6 +184,8 @@ TvmValue tvm_new_size(Importer *im, const char *name, Kind kind);
 
 /* dtype.c */
 
+const char *tvm_dtype_name(Importer *im, Type type);
+
 /* The lanes may be any number up to MAX_LANES. */
 bool tvm_parse_dtype(const char *text, Type *type);
 Type tvm_dtype(Importer *im, TvmValue value);
@@ -201,17 +209,27 @@ bool tvm_make_buffer(Importer *im, const Py *call, const char *name, TvmValue *m
 
 /* access.c */
 const Node *tvm_load(Importer *im, const TvmBuffer *buffer, const Py *element);
-const Node *tvm_store(Importer *im, const Py *element, TvmValue value);
+const Node *tvm_store(Importer *im, const TvmBuffer *buffer, const Py *element, TvmValue value);
 const Node *tvm_ramp(Importer *im, const Node *base, const Node *stride, int64_t lanes);
 
-/* statement.c */
-void tvm_emit(Importer *im, const Node *statement);
+/* assignment.c */
+void tvm_assignment(Importer *im, const Py *py);
+
+/* `target = written`, and `with written as target`. */
+void tvm_define(Importer *im, const Py *target, const Py *written);
+TvmValue tvm_as_type(Importer *im, TvmValue value, Type type);
+
+/* Binds, in `scope`, a name that stands for the expression itself, as a macro's parameter does. */
+const TvmName *tvm_alias(Importer *im, const TvmName *scope, const char *text, const Py *written);
 
 /* Makes a name, or each of several, stand for the value itself. */
 void tvm_bind_all(Importer *im, const Py *target, TvmValue value);
 
 /* A value that stays what it is now. */
 TvmValue tvm_settle(Importer *im, const char *name, TvmValue value);
+
+/* statement.c */
+void tvm_emit(Importer *im, const Node *statement);
 
 /* The statements from `first` on, in a scope of their own. `block` is NULL unless it is a block's.
  */

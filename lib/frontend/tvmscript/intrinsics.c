@@ -305,7 +305,7 @@ static const Node *spread(Call *call)
     TvmValue last = call->args[call->count - 1];
     int64_t lanes = tvm_constant(im, last);
     const Node *args[2] = {0};
-    tvm_unify(im, true, call->count - 1, call->args, args);
+    tvm_unify(im, false, call->count - 1, call->args, args);
     if (type_is_vector(args[0]->type))
         TVM_FAIL(im, call->py->span, "T.%s of a vector is not supported", call->word);
     if (args[1])
@@ -436,22 +436,20 @@ static const Node *pass_argument(Importer *im, const Var *param, TvmValue value)
 }
 
 /* A macro sees the names around its definition, and its statements stand in place of the call. */
-static void expand_macro(Call *call, const TvmDef *macro)
+static void expand_macro(Call *call, TvmDef *macro)
 {
     Importer *im = call->im;
-    const Py *def = py_parse_def(macro->at, im->diagnostics);
+    const Py *def = macro->macro ? macro->macro : py_parse_def(macro->at, im->diagnostics);
+    macro->macro = def;
     const TvmName *own = im->names;
     const TvmName *names = macro->names;
     for (size_t i = 0; i < py_part(def, 0)->parts.count; i++) {
         const Py *param = py_part(py_part(def, 0), i);
-        const Py *given = py_part(param, 1) && !py_argument(call->py, i, param->text)
-                              ? py_part(param, 1)
-                              : tvm_required(im, call->py, i, param->text);
-        TvmValue value = tvm_evaluate(im, given);
-        own = im->names;
-        im->names = names;
-        names = tvm_bind(im, param->text, value);
-        im->names = own;
+        bool is_default = py_part(param, 1) && !py_argument(call->py, i, param->text);
+        im->names = is_default ? macro->names : own;
+        names =
+            tvm_alias(im, names, param->text,
+                      is_default ? py_part(param, 1) : tvm_required(im, call->py, i, param->text));
     }
     im->names = names;
     tvm_emit(im, tvm_suite(im, py_part(def, 2), 0, NULL));

@@ -211,19 +211,41 @@ static const Node *domain_start(Importer *im, const Py *domain)
     return bounds.count == 2 ? tvm_index(im, *bounds.items) : ir_index(im->ir, 0);
 }
 
-/* `init` runs first wherever it is written, so the declarations above it move out of its way. */
+/* An axis is as wide as its domain. No result depends on a spatial one otherwise, so only the
+ * plainest forms are evaluated. */
+static bool is_wide_domain(Importer *im, const Py *domain)
+{
+    const TvmName *name = domain->kind == PY_NAME ? tvm_find(im, domain->text) : NULL;
+    return name ? name->value.kind == TVM_NODE && name->value.node->type.kind == KIND_I64
+                : py_same(tvm_word(im, domain), "int64");
+}
+
+static void note_needs(Importer *im, Map *needed, const Node *code)
+{
+    NodeList used = collect_free_variables(im->ir, code);
+    VEC_EACH(use, &used)
+        map_put(im->ir->arena, needed, (*use)->var, *use);
+}
+
+static bool is_needed(const Map *needed, const Node *statement)
+{
+    return node_declares(statement) && map_get(needed, statement->var);
+}
+
+/* `init` runs first wherever it is written, so the declarations that it needs move in front. */
 static void read_init(Importer *im, TvmBlock *block, const Py *suite)
 {
     if (block->init)
         TVM_FAIL(im, im->ir->span, "the block already has a T.init");
     block->init = tvm_suite(im, suite, 0, NULL);
-    size_t needed = 0;
-    for (size_t i = 0; i < im->out->count; i++)
-        if (node_declares(im->out->items[i]) && node_uses(block->init, im->out->items[i]->var))
-            needed = i + 1;
+    Map needed = {0};
+    note_needs(im, &needed, block->init);
+    for (size_t i = im->out->count; i-- > 0;)
+        if (is_needed(&needed, im->out->items[i]))
+            note_needs(im, &needed, im->out->items[i]);
     NodeList rest = {0};
-    for (size_t i = 0; i < im->out->count; i++)
-        ir_emit(im->ir, i < needed ? &block->before : &rest, im->out->items[i]);
+    VEC_EACH(item, im->out)
+        ir_emit(im->ir, is_needed(&needed, *item) ? &block->before : &rest, *item);
     *im->out = rest;
 }
 
@@ -251,6 +273,8 @@ bool tvm_block_clause(Importer *im, TvmBlock *block, const Py *statement, const 
         const Py *domain = tvm_required(im, call, 0, "dom");
         const Node *start = py_among(word, "axis.reduce axis.R") ? domain_start(im, domain) : NULL;
         TvmValue value = tvm_evaluate(im, tvm_required(im, call, 1, "binding"));
+        if (is_wide_domain(im, domain))
+            value = tvm_value(tvm_convert(im, tvm_value(tvm_index(im, value)), KIND_I64));
         tvm_bind_all(im, target, add_axis(im, block, target, value, start));
     }
     return true;

@@ -42,7 +42,10 @@ bool tvmscript_recognizes(const Source *source)
 
 static TvmName *bind_outside(Importer *im, const PyToken *token)
 {
+    TvmName *old = (TvmName *)tvm_find(im, token->text);
     TvmName *name = tvm_bind(im, token->text, (TvmValue){.kind = TVM_NONE});
+    if (old && old->defs == name->defs)
+        old->is_replaced = true;
     name->is_outside = true;
     return name;
 }
@@ -153,6 +156,8 @@ static void read_header(Reader *reader, const PyToken *first, const PyToken *end
     bool is_target = py_token_in(first, "for");
     if (py_token_in(first, "class"))
         tvm_bind(im, first[1].text, (TvmValue){.kind = TVM_MODULE});
+    if (py_token_in(first, "def"))
+        tvm_bind(im, NULL, (TvmValue){.kind = TVM_NONE})->defs++;
     for (const PyToken *at = first + 1; at < end; at++) {
         bool is_name = at->kind == PY_TOKEN_NAME;
         is_target &= !py_token_in(at, "in");

@@ -40,6 +40,7 @@ TvmName *tvm_bind(Importer *im, const char *text, TvmValue value)
 {
     TvmName *name = ARENA_NEW(im->ir->arena, TvmName, 1);
     *name = (TvmName){.text = text, .value = value, .next = im->names, .depth = im->depth};
+    name->defs = im->names ? im->names->defs : 0;
     const NameTree *tree = im->names ? im->names->tree : NULL;
     name->tree = text ? tree_with(im->ir->arena, tree, name) : tree;
     im->names = name;

@@ -1,4 +1,4 @@
-/* Assignments, conditions, and the calls that stand alone. */
+/* Suites, conditions, and the calls that stand alone. */
 #include "frontend/tvmscript/importer.h"
 
 #include "frontend/syntax.h"
@@ -10,182 +10,6 @@ static const char hints[] = "func_attr func_name reads writes block_attr sblock_
 void tvm_emit(Importer *im, const Node *statement)
 {
     ir_emit(im->ir, im->out, tvm_checked(im, statement));
-}
-
-TvmValue tvm_settle(Importer *im, const char *name, TvmValue value)
-{
-    if (value.kind > TVM_NODE)
-        return value;
-    Module *ir = im->ir;
-    const Node *node = tvm_node(im, value);
-    if (node->op == OP_CONST)
-        return tvm_value(node);
-    const Node *held = tvm_is_position(im, node) ? tvm_index(im, value) : node;
-    const Node *named = ir_bind(ir, im->out, tvm_identifier(im, name), held);
-    if (named != held && held != node && node_is_pure(held))
-        map_put(ir->arena, &im->positions, named->var, held);
-    return tvm_value(ir_cast(ir, node->type.kind, named));
-}
-
-static const char *target_name(Importer *im, const Py *target)
-{
-    if (target->kind != PY_NAME)
-        TVM_FAIL(im, target->span, "expected a name");
-    return target->text;
-}
-
-/* A name is a `var` if the first reading saw an inner suite assign to it. */
-static void declare(Importer *im, const Py *target, TvmValue value)
-{
-    const char *name = target_name(im, target);
-    if (map_get(&im->mutables, target))
-        value = tvm_value(ir_ref(
-            im->ir, ir_mutable(im->ir, im->out, tvm_identifier(im, name), tvm_node(im, value))));
-    else
-        value = tvm_settle(im, name, value);
-    tvm_bind(im, name, value)->target = value.kind == TVM_NODE ? target : NULL;
-}
-
-static TvmValue as_type(Importer *im, TvmValue value, Type type)
-{
-    return tvm_value(ir_broadcast(im->ir, tvm_convert(im, value, type.kind), type.lanes));
-}
-
-static void assign_name(Importer *im, const Py *target, TvmValue value)
-{
-    const TvmName *old = tvm_find(im, target_name(im, target));
-    if (!old || !old->target || value.kind > TVM_NODE) {
-        declare(im, target, value);
-    } else if (old->value.node->op == OP_VAR && old->value.node->var->role == ROLE_MUTABLE &&
-               map_get(&im->mutables, old->target)) {
-        const Var *var = old->value.node->var;
-        tvm_emit(im, ir_assign(im->ir, var, as_type(im, value, var->type).node));
-    } else {
-        if (old->depth < im->depth)
-            map_put(im->ir->arena, &im->mutables, old->target, old->target);
-        declare(im, target, as_type(im, value, old->value.node->type));
-    }
-}
-
-static TvmValues unpack(Importer *im, const Py *targets, TvmValue value)
-{
-    TvmValues items = tvm_items(im, value);
-    if (items.count != targets->parts.count)
-        TVM_FAIL(im, targets->span, "there are %zu names for %zu values", targets->parts.count,
-                 items.count);
-    return items;
-}
-
-static void assign(Importer *im, const Py *target, TvmValue value)
-{
-    if (target->kind == PY_INDEX) {
-        tvm_emit(im, tvm_store(im, target, value));
-    } else if (target->kind == PY_LIST) {
-        TvmValues items = unpack(im, target, value);
-        TvmValue *held = ARENA_NEW(im->ir->arena, TvmValue, items.count);
-        for (size_t i = 0; i < items.count; i++)
-            held[i] = tvm_settle(im, "item", items.items[i]);
-        for (size_t i = 0; i < items.count; i++)
-            assign(im, py_part(target, i), held[i]);
-    } else {
-        assign_name(im, target, value);
-    }
-}
-
-void tvm_bind_all(Importer *im, const Py *target, TvmValue value)
-{
-    if (target->kind != PY_LIST) {
-        tvm_bind(im, target_name(im, target), value);
-        return;
-    }
-    TvmValues items = unpack(im, target, value);
-    for (size_t i = 0; i < items.count; i++)
-        tvm_bind_all(im, py_part(target, i), items.items[i]);
-}
-
-/* `x: T.int32`, with or without a value, or `x: T.let[T.int32] = value` */
-static void declare_typed(Importer *im, const Py *target, const Py *annotation, const Py *written)
-{
-    bool is_let = py_same(tvm_word(im, annotation), "let");
-    annotation = is_let && annotation->parts.count == 2 ? py_part(annotation, 1) : annotation;
-    TvmValue value = written ? tvm_evaluate(im, written) : (TvmValue){.kind = TVM_INT};
-    if (value.kind <= TVM_NODE && !py_among(annotation->text, "let int float"))
-        value = as_type(im, value, tvm_dtype(im, tvm_evaluate(im, annotation)));
-    if (!written)
-        map_put(im->ir->arena, &im->mutables, target, target);
-    declare(im, target, value);
-}
-
-/* `target = written`, and `with written as target`. */
-static void define(Importer *im, const Py *target, const Py *written)
-{
-    const char *word = written->kind == PY_CALL ? tvm_word(im, written) : NULL;
-    TvmValue made;
-    if (tvm_is_declaration(im, written))
-        tvm_declare_sizes(im, target, written);
-    else if (target->kind == PY_NAME && tvm_make_buffer(im, written, target->text, &made))
-        tvm_bind(im, target->text, made);
-    else if (py_among(word, "meta_var env_thread"))
-        tvm_bind_all(im, target,
-                     tvm_evaluate(im, tvm_required(im, written, 0, "value thread_tag")));
-    else if (py_among(word, "LetStmt Bind bind"))
-        declare(im, target, tvm_evaluate(im, tvm_required(im, written, 0, "value")));
-    else
-        assign(im, target, tvm_evaluate(im, written));
-}
-
-static TvmValue assigned_value(Importer *im, const Py *py)
-{
-    if (py_same(py->text, "="))
-        return tvm_evaluate(im, py_part(py, 2));
-    const char *spelling = arena_string(im->ir->arena, py->text, strlen(py->text) - 1);
-    TvmValue old = tvm_evaluate(im, py_part(py, 0));
-    return tvm_operate(im, spelling, old, tvm_evaluate(im, py_part(py, 2)));
-}
-
-static void emit_for_lanes(Importer *im, const TvmOddLanes *odd, const Node *body)
-{
-    Module *ir = im->ir;
-    const Node *range = ir_range(ir, odd->lane, ir_index(ir, 0), ir_index(ir, odd->count), NULL);
-    tvm_emit(im, ir_clone(ir, ir_for(ir, range, body), &(Map){0}));
-}
-
-static void import_store(Importer *im, const Py *py)
-{
-    Module *ir = im->ir;
-    TvmOddLanes odd = {ir_var(ir, "lane", TYPE_INDEX, ROLE_VALUE), 0};
-    im->odd = &odd;
-    TvmValue value = assigned_value(im, py);
-    const Node *store = tvm_store(im, py_part(py, 0), value);
-    if (odd.count == 0) {
-        tvm_emit(im, store);
-    } else { /* all the lanes are computed before any is stored */
-        const Node *lane = ir_ref(ir, odd.lane);
-        const Node *computed = tvm_node(im, value);
-        const Node *target = tvm_node(im, tvm_evaluate(im, py_part(py, 0)));
-        if (type_is_vector(computed->type) || type_is_vector(target->type))
-            TVM_FAIL(im, py->span, "vectors of %d lanes are mixed with others", (int)odd.count);
-        const Var *held = ir_buffer(ir, "lanes", computed->type.kind, ROLE_LOCAL, 1);
-        tvm_emit(im, ir_alloc(ir, held, SPACE_STACK, (const Node *[]){ir_index(ir, odd.count)}));
-        emit_for_lanes(im, &odd, ir_store(ir, held, &lane, computed));
-        emit_for_lanes(im, &odd,
-                       tvm_store(im, py_part(py, 0), tvm_value(ir_load(ir, held, &lane))));
-    }
-    im->odd = NULL;
-}
-
-static void import_assignment(Importer *im, const Py *py)
-{
-    const Py *target = py_part(py, 0);
-    const Py *written = py_part(py, 2);
-    if (py_part(py, 1))
-        declare_typed(im, target, py_part(py, 1), written);
-    else if (target->kind == PY_INDEX)
-        import_store(im, py);
-    else if (py_same(py->text, "="))
-        define(im, target, written);
-    else
-        assign(im, target, assigned_value(im, py));
 }
 
 static const Node *read_condition(Importer *im, const Py *py)
@@ -218,7 +42,7 @@ static void import_jump(Importer *im, const char *word, const Py *written)
     if (op == OP_RETURN && type_is_void(*result) && value.kind != TVM_NONE)
         *result = tvm_node(im, value)->type;
     const Node *node =
-        op == OP_RETURN && !type_is_void(*result) ? as_type(im, value, *result).node : NULL;
+        op == OP_RETURN && !type_is_void(*result) ? tvm_as_type(im, value, *result).node : NULL;
     im->returns_nothing |= op == OP_RETURN && !node;
     tvm_emit(im, ir_make(ir, op, TYPE_VOID, node != NULL, &node));
 }
@@ -237,8 +61,8 @@ static void import_effect(Importer *im, const Py *py)
         import_assert(im, tvm_required(im, py, 0, "condition"), py_argument(py, 1, "message"));
     } else if (py_among(word, "ret break_loop continue_loop")) {
         import_jump(im, word, py_argument(py, 0, "val"));
-    } else if (py_same(word, "LetStmt") && py_argument(py, SIZE_MAX, "var")) {
-        define(im, py_argument(py, SIZE_MAX, "var"), py);
+    } else if (py_among(word, "LetStmt Bind bind") && py_argument(py, SIZE_MAX, "var")) {
+        tvm_define(im, py_argument(py, SIZE_MAX, "var"), py);
     } else if (py_same(word, "tvm_storage_sync")) {
         if (im->threads > 0)
             TVM_FAIL(im, py->span, "T.%s inside a loop over threads is not supported", word);
@@ -263,7 +87,7 @@ static void import_with(Importer *im, const Py *py)
         tvm_launch_thread(im, target, context, py_part(py, 2), 0);
     } else {
         if (target)
-            define(im, target, context);
+            tvm_define(im, target, context);
         else
             import_effect(im, context);
         tvm_emit(im, tvm_suite(im, py_part(py, 2), 0, NULL));
@@ -271,13 +95,16 @@ static void import_with(Importer *im, const Py *py)
     im->names = outer;
 }
 
-static void import_if(Importer *im, const Py *py)
+static void import_statements(Importer *im, const Py *suite, size_t first, TvmBlock *block);
+
+/* A branch that Python itself takes has no scope of its own. */
+static void import_if(Importer *im, const Py *py, TvmBlock *block)
 {
     TvmValue condition = tvm_evaluate(im, py_part(py, 0));
     if (condition.kind <= TVM_INT) {
         const Py *taken = py_part(py, condition.integer ? 1 : 2);
         if (taken)
-            tvm_emit(im, tvm_suite(im, taken, 0, NULL));
+            import_statements(im, taken, 0, block);
         return;
     }
     const Node *test = tvm_convert(im, condition, KIND_BOOL);
@@ -297,11 +124,11 @@ static void import_while(Importer *im, const Py *py)
     tvm_emit(im, ir_make(im->ir, OP_WHILE, TYPE_VOID, NODES(condition, body)));
 }
 
-static void import_statement(Importer *im, const Py *py)
+static void import_statement(Importer *im, const Py *py, TvmBlock *block)
 {
     switch (py->kind) {
     case PY_ASSIGN:
-        import_assignment(im, py);
+        tvm_assignment(im, py);
         break;
     case PY_FOR:
         tvm_for(im, py);
@@ -310,7 +137,7 @@ static void import_statement(Importer *im, const Py *py)
         import_while(im, py);
         break;
     case PY_IF:
-        import_if(im, py);
+        import_if(im, py, block);
         break;
     case PY_WITH:
         import_with(im, py);
@@ -326,6 +153,26 @@ static void import_statement(Importer *im, const Py *py)
     }
 }
 
+static void import_statements(Importer *im, const Py *suite, size_t first, TvmBlock *block)
+{
+    if (++im->file->nesting > MAX_NESTING)
+        TVM_FAIL(im, im->ir->span, "this nests too deeply");
+    for (size_t i = first; i < suite->parts.count; i++) {
+        const Py *py = py_part(suite, i);
+        const Py *target = py->kind == PY_ASSIGN ? py_part(py, 0) : NULL;
+        const Py *call = target ? py_part(py, 2) : py->kind == PY_WITH ? py_part(py, 1) : py;
+        const char *word = call && call->kind == PY_CALL ? tvm_word(im, call) : NULL;
+        im->ir->span = py->span;
+        if (py->kind != PY_WITH && py_same(word, "launch_thread")) {
+            tvm_launch_thread(im, target, call, suite, i + 1);
+            break;
+        }
+        if (!word || !tvm_block_clause(im, block, py, call))
+            import_statement(im, py, block);
+    }
+    im->file->nesting--;
+}
+
 const Node *tvm_suite(Importer *im, const Py *suite, size_t first, TvmBlock *block)
 {
     Module *ir = im->ir;
@@ -335,22 +182,7 @@ const Node *tvm_suite(Importer *im, const Py *suite, size_t first, TvmBlock *blo
     NodeList statements = {0};
     im->out = &statements;
     im->depth++;
-    if (++im->file->nesting > MAX_NESTING)
-        TVM_FAIL(im, span, "this nests too deeply");
-    for (size_t i = first; i < suite->parts.count; i++) {
-        const Py *py = py_part(suite, i);
-        const Py *target = py->kind == PY_ASSIGN ? py_part(py, 0) : NULL;
-        const Py *call = target ? py_part(py, 2) : py->kind == PY_WITH ? py_part(py, 1) : py;
-        const char *word = call && call->kind == PY_CALL ? tvm_word(im, call) : NULL;
-        ir->span = py->span;
-        if (py->kind != PY_WITH && py_same(word, "launch_thread")) {
-            tvm_launch_thread(im, target, call, suite, i + 1);
-            break;
-        }
-        if (!word || !tvm_block_clause(im, block, py, call))
-            import_statement(im, py);
-    }
-    im->file->nesting--;
+    import_statements(im, suite, first, block);
     im->depth--;
     im->out = outer;
     im->names = names;

@@ -27,6 +27,8 @@ CASES = [
     ("for i in [1, 2]: pass", 1, "a loop over this is not supported"),
     ("v = T.axis.spatial(8, k)", 1, "must stand directly in a block"),
     ("B = T.decl_buffer((8,), 'int8', data=A.data)", 1, "a view of f32 elements as i8"),
+    ("B = A.view('float32x2')", 1, "another element size"),
+    ("B = T.decl_buffer((4,), 'float32', A.data, None, None, 8)", 1, "byte_offset"),
     ("break", 1, "outside any loop"),
     ("if k > 0: return 1", 0, "can end without returning"),
     ("f(A, k)", 1, "a recursive call"),
@@ -51,6 +53,8 @@ FILES = [
         )
     ),
     ("N = 4\ndef g():\n  global N\n  N = 8\n" + HEAD + "  A[N] = 1", 7, "'N' is not known"),
+    ("N = 4\ndef g():\n @T.prim_func\n def f(): return N\nN = 8", 4, "'N' is not known"),
+    ("def g():\n @T.prim_func\n def f(k: T.int32): return kk", 3, "unknown name 'kk'"),
     (HEAD + "  pass\n" + HEAD + "  pass", 5, "'f' is already defined, on line 2"),
     ("@T.macro\ndef m():\n  m()\n" + HEAD + "  m()", 3, "nests too deeply"),
     *((HEAD + "  " + body.replace("\n", "\n  "), line + 2, what) for body, line, what in CASES),
