@@ -7,6 +7,7 @@
 #include "ir/grid.h"
 #include "transform/bind_call.h"
 #include "transform/device/extent.h"
+#include "transform/overflow.h"
 #include "transform/pass.h"
 
 enum {
@@ -20,6 +21,14 @@ typedef struct Pool {
 
 typedef VEC(Pool) Pools;
 
+/* What a buffer that moves is sized by: the greatest of each of its dimensions, and at least 1. */
+typedef struct Room {
+    const Node *alloc;
+    NodeList extents;
+} Room;
+
+typedef VEC(Room) Rooms;
+
 typedef struct Placer {
     const PassRun *run;
     Map declarations;
@@ -27,13 +36,14 @@ typedef struct Placer {
     Map places;               /* for each buffer that moves, a reference to the new one */
     NodeList shared;          /* for each, a `let` of its length and its `alloc` */
     Pools pools;
+    Rooms rooms;
     unsigned loops;
 } Placer;
 
 static const Node *room_for(Placer *placer, const Node *alloc)
 {
     Module *ir = placer->run->ir;
-    const Node *room = ir_index(ir, 1);
+    Room room = {alloc, {0}};
     EACH_OPERAND(dimension, alloc) {
         const Node *greatest = greatest_in_launch(ir, &placer->declarations, *dimension);
         if (!greatest) {
@@ -43,9 +53,10 @@ static const Node *room_for(Placer *placer, const Node *alloc)
                      alloc->var->name);
             break;
         }
-        room = index_mul(ir, room, ir_binary(ir, OP_MAX, greatest, ir_index(ir, 1)));
+        VEC_PUSH(ir->arena, &room.extents, ir_binary(ir, OP_MAX, greatest, ir_index(ir, 1)));
     }
-    return room;
+    VEC_PUSH(ir->arena, &placer->rooms, room);
+    return index_product(ir, room.extents.count, room.extents.items);
 }
 
 static bool moves(const void *context, const Node *node)
@@ -136,8 +147,14 @@ static void take_vectors_from_buffers(Module *ir, Function *kernel, NodeList *pr
     }
 }
 
-/* Gives the pools, whose parameters come last. */
-static Pools place_in_kernel(const PassRun *run, Function *kernel)
+/* A kernel as its launches still know it. */
+typedef struct Change {
+    Function before;
+    Pools pools; /* whose parameters come last */
+    Rooms rooms;
+} Change;
+
+static void place_in_kernel(const PassRun *run, Function *kernel, Change *change)
 {
     Module *ir = run->ir;
     Placer placer = {.run = run};
@@ -165,14 +182,9 @@ static Pools place_in_kernel(const PassRun *run, Function *kernel)
         VEC_PUSH(ir->arena, &kernel->sizes, pool->param->args[0]->var);
         VEC_PUSH(ir->arena, &kernel->params, pool->param);
     }
-    return placer.pools;
+    change->pools = placer.pools;
+    change->rooms = placer.rooms;
 }
-
-/* A kernel as its launches still know it. */
-typedef struct Change {
-    Function before;
-    Pools pools;
-} Change;
 
 typedef struct Host {
     Module *ir;
@@ -185,6 +197,22 @@ static const Node *allocate(Module *ir, const Var *like, const Node *length, Nod
     const Var *buffer = ir_buffer(ir, like->name, like->type.kind, ROLE_LOCAL, 1);
     ir_emit(ir, out, ir_alloc(ir, buffer, SPACE_HEAP, &length));
     return ir_ref(ir, buffer);
+}
+
+/* A size that wrapped around would give the kernel a small buffer. */
+static const Node *check_room(Module *ir, const Room *room, const Node *grid, Map *values)
+{
+    const Var *buffer = room->alloc->var;
+    Place place = place_in(ir, grid);
+    NodeList factors = {0};
+    VEC_PUSH(ir->arena, &factors, ir_index(ir, kind_bytes(buffer->type.kind)));
+    VEC_EACH(extent, &room->extents)
+        VEC_PUSH(ir->arena, &factors, place_answer_all(ir, &place, ir_clone(ir, *extent, values)));
+    for (unsigned d = 0; d < place.rank && room->alloc->choice != SPACE_SHARED; d++)
+        VEC_PUSH(ir->arena, &factors, grid_global(grid, d));
+    const Node *is_empty = logic_not(ir, index_all_positive(ir, place.rank, grid->args));
+    return ir_assert(ir, logic_or(ir, is_empty, product_fits(ir, factors.count, factors.items)),
+                     arena_printf(ir->arena, "the size of '%s' overflows", buffer->name), 0, NULL);
 }
 
 static const Node *pass_buffers(void *context, const Node *launch)
@@ -211,6 +239,8 @@ static const Node *pass_buffers(void *context, const Node *launch)
         }
         VEC_PUSH(ir->arena, &args, value);
     }
+    VEC_EACH(room, &change->rooms)
+        ir_emit(ir, &out, check_room(ir, room, grid, &values));
     Place place = place_in(ir, grid);
     VEC_EACH(pool, &change->pools) {
         const Node *room = place_answer_all(ir, &place, ir_clone(ir, pool->room, &values));
@@ -239,8 +269,8 @@ static void place_buffers(const PassRun *run)
             has_vectors |= type_is_vector((*param)->var->type);
         }
         ir->span = kernel->span;
-        change.pools = place_in_kernel(run, kernel);
-        if (has_vectors || change.pools.count > 0)
+        place_in_kernel(run, kernel, &change);
+        if (has_vectors || change.rooms.count > 0)
             map_put(ir->arena, &changes, kernel, arena_copy(ir->arena, &change, 1, sizeof change));
     }
     for (size_t i = 0; changes.count > 0 && i < ir->functions.count; i++) {
