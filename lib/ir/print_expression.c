@@ -118,7 +118,14 @@ static void print_builtin(Printer *printer, const Node *node)
         text_printf(printer->out, "%s, ",
                     builtin.head == 'T' ? kind_name(node->type.kind)
                                         : builtin_word(builtin.head, node->choice));
+    /* Bare literals there would be read as the result's bits, unsigned. */
+    const Node *source = node->op == OP_REINTERPRET ? node->args[0] : NULL;
+    bool needs_cast = source && !kind_is(node->type.kind, CLASS_INTEGER) && !fixes_type(source) &&
+                      (source->type.kind == KIND_INDEX || source->type.kind == KIND_F32);
+    if (needs_cast)
+        text_printf(printer->out, "%s(", type_name(source->type).text);
     print_list(printer, node, 0, node->count, CONTEXT_DEFAULT);
+    put(printer, needs_cast ? ")" : "");
     if (builtin.takes_lanes)
         text_printf(printer->out, ", %u", node->type.lanes);
     put(printer, ")");

@@ -138,7 +138,8 @@ static Slack slack_of_sum(Kind kind, const Value *operands, double result, FpMod
         sum.terms += joins ? slack->terms : 1;
         finite_terms &= !isinf(term);
     }
-    bool may_overflow = overflows(kind, sum.weight) && (slack_exists(sum) || !finite_terms);
+    bool may_overflow = (slack_exists(sum) || !finite_terms) &&
+                        overflows(kind, sum.weight + slack_radius(kind, sum));
     if (may_overflow || sum.terms > UINT32_MAX)
         return SLACK_UNKNOWN;
     /* An infinity is exact, until the finite terms could make one of their own. */
