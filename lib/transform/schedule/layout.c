@@ -1,5 +1,6 @@
 #include "transform/schedule/layout.h"
 
+#include "analysis/prove.h"
 #include "ir/arith.h"
 #include "transform/schedule/nest.h"
 #include "transform/simplify.h"
@@ -33,6 +34,25 @@ void narrow_layout(Facts *facts, Layout *layout, unsigned dimension, const Inter
     }
     layout->extents[dimension] = extent;
     layout->bases[dimension] = rolls ? NULL : base;
+}
+
+void align_rolling_rows(Facts *facts, Layout *layout)
+{
+    enum {
+        FEWEST_LINES = 4
+    };
+    Module *ir = facts->ir;
+    unsigned rank = layout->buffer->rank;
+    if (rank < 2 || layout->bases[rank - 2])
+        return;
+    const Node *length = layout->extents[rank - 1];
+    int64_t line = LINE_BYTES / kind_bytes(layout->buffer->type.kind);
+    if (prove_comparison(facts, OP_LT, length, ir_index(ir, FEWEST_LINES * line)))
+        return;
+    /* A length that could overflow gets nothing added. */
+    const Node *capped = ir_binary(ir, OP_MIN, length, ir_index(ir, (int64_t)1 << 62));
+    const Node *spare = ir_binary(ir, OP_FLOORMOD, index_scale(ir, capped, -1), ir_index(ir, line));
+    layout->extents[rank - 1] = simplify(facts, index_add(ir, length, spare));
 }
 
 static const Node *relocate(void *context, const Node *node)

@@ -18,6 +18,9 @@ Layout whole_layout(const Temporary *temporary);
 void narrow_layout(Facts *facts, Layout *layout, unsigned dimension, const Interval *interval,
                    bool rolls);
 
+/* If rows roll, makes each a whole number of cache lines, so that no vector straddles two. */
+void align_rolling_rows(Facts *facts, Layout *layout);
+
 /* A new `alloc` for the buffer, and then the code with its subscripts changed to suit. */
 const Node *apply_layout(const Temporary *temporary, const Layout *layout, const Node *code);
 

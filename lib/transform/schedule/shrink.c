@@ -130,6 +130,8 @@ static bool apply_shrink(Scheduler *scheduler, Request *request)
         return refuse_step(scheduler,
                            "no loop has all the uses of '%s', and a window that moves through it",
                            buffer->name);
+    if (scheduler->run->target->kind == TARGET_CPU)
+        align_rolling_rows(facts, &layout);
     uses = keep_checks(scheduler, &temporary, uses);
     const Node *scalar =
         holds_one_element(&layout) ? scalarize(facts->ir, buffer, uses, are_alike) : NULL;
