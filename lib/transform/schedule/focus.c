@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-enum {
-    NODES_A_NEST = 400 /* larger nests, and other code, count as several */
-};
-
 typedef enum Side {
     SIDE_BEFORE,
     SIDE_AFTER
@@ -103,10 +99,13 @@ static const Node *pop(Focus *focus, Side side)
     return unit;
 }
 
-/* Moves the gap between the sides by one unit. */
-static void move_toward(Focus *focus, Side side)
+/* Moves the gap between the sides by one unit. False if that side has none. */
+static bool move_toward(Focus *focus, Side side)
 {
+    if (focus->units[side].count == 0)
+        return false;
     push(focus, side == SIDE_BEFORE ? SIDE_AFTER : SIDE_BEFORE, pop(focus, side));
+    return true;
 }
 
 static size_t weight_of(const Node *unit)
@@ -130,8 +129,7 @@ static NodeList cut_into_units(Module *ir, const Node *body)
         if (i == body->count)
             break;
         nodes += body->args[i]->size;
-        is_full |=
-            node_has(body->args[i], EFFECT_LOOPS) || nodes > (size_t)FEW_NESTS * NODES_A_NEST;
+        is_full |= node_has(body->args[i], EFFECT_LOOPS) || nodes > NODES_OF_FEW_NESTS;
     }
     return units;
 }
@@ -156,6 +154,13 @@ bool is_worth_entering(const Node *block, size_t nests)
         largest = (*statement)->size > largest ? (*statement)->size : largest;
     size_t count = count_nests(block);
     return count > nests || (count > 1 && block->size - largest > nests * NODES_A_NEST);
+}
+
+bool can_enter(const Node *node)
+{
+    return node->op == OP_BLOCK || node->op == OP_WHILE ||
+           (node->op == OP_IF && !node_is_vector_if(node)) ||
+           (node->op == OP_FOR && node->choice <= LOOP_PARALLEL && !loop_attribute(node, "bind"));
 }
 
 static Focus *new_focus(const Scheduler *scheduler)
@@ -249,7 +254,7 @@ Stretch focus_leave(Scheduler *scheduler)
     if (scheduler->body->count > 0)
         push(scheduler->focus, SIDE_AFTER, scheduler->body);
     scheduler->body = ir_nothing(scheduler->ir);
-    return (Stretch){SIZE_MAX, 0};
+    return (Stretch){.first = SIZE_MAX};
 }
 
 bool focus_advance(Scheduler *scheduler, size_t nests)
@@ -272,6 +277,8 @@ bool focus_advance(Scheduler *scheduler, size_t nests)
 
 const Node *focus_close(Scheduler *scheduler)
 {
+    while (scheduler->focus && scheduler->focus->entry)
+        focus_exit(scheduler);
     Focus *focus = scheduler->focus;
     if (!focus)
         return scheduler->body;
@@ -305,9 +312,15 @@ void widen_to(Scheduler *scheduler, Mention mention, const char *name, size_t nu
         number = total;
     }
     while (count_outside(scheduler, mention, name).before >= number)
-        move_toward(focus, SIDE_BEFORE);
+        if (!move_toward(focus, SIDE_BEFORE)) {
+            stretch->is_outside = true;
+            return;
+        }
     while (count_outside(scheduler, mention, name).before < number)
-        move_toward(focus, SIDE_AFTER);
+        if (!move_toward(focus, SIDE_AFTER)) {
+            stretch->is_outside = true;
+            return;
+        }
     size_t end = focus->units[SIDE_BEFORE].count;
     stretch->first = end - 1 < stretch->first ? end - 1 : stretch->first;
     stretch->end = end > stretch->end ? end : stretch->end;

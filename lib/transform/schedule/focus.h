@@ -6,6 +6,11 @@
 
 #include "transform/schedule/scheduler.h"
 
+enum {
+    NODES_A_NEST = 400, /* larger nests, and other code, count as several */
+    NODES_OF_FEW_NESTS = FEW_NESTS * NODES_A_NEST
+};
+
 /* The statements that have loops. */
 size_t count_nests(const Node *block);
 
@@ -14,6 +19,9 @@ bool is_longer_than(const Node *body, size_t nests);
 
 /* The same for an inner block, whose largest statement would be no smaller in a piece. */
 bool is_worth_entering(const Node *block, size_t nests);
+
+/* Whether the code inside runs as it is written, so that steps need not see what is around it. */
+bool can_enter(const Node *node);
 
 /* Narrows the body to its first `nests` nests, if it has more. */
 void focus_open(Scheduler *scheduler, size_t nests);
@@ -44,6 +52,7 @@ typedef enum Mention {
 /* Consecutive nests, by their positions. */
 typedef struct Stretch {
     size_t first, end;
+    bool is_outside; /* some of them are not in the block that has been entered */
 } Stretch;
 
 /* For a given script: empties the body, and gives an empty stretch. That is widened to the nest

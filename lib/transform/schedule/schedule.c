@@ -2,6 +2,7 @@
 #include "transform/schedule/names.h"
 
 #include "support/suggest.h"
+#include "transform/schedule/aim.h"
 
 #include <string.h>
 
@@ -67,14 +68,9 @@ static bool run_on_body(Scheduler *scheduler, const Primitive *primitive, const 
     return true;
 }
 
-/* Works on just the nests that the step names. If it fails, it says nothing. */
+/* If it fails, it says nothing. */
 static bool run_in_focus(Scheduler *scheduler, const Primitive *primitive, const Step *step)
 {
-    Stretch stretch = focus_leave(scheduler);
-    for (size_t i = 0; i < step->operands.count; i++)
-        widen_to_word(scheduler, signature_letter(primitive->signature, i),
-                      &step->operands.items[i], &stretch);
-    focus_on(scheduler, stretch);
     Diagnostics before = *scheduler->diagnostics;
     bool is_done = run_on_body(scheduler, primitive, step);
     if (!is_done)
@@ -92,6 +88,7 @@ static bool run_step(Scheduler *scheduler, const Step *step)
                  primitive->usage);
         return false;
     }
+    aim_at_step(scheduler, primitive, step);
     if (scheduler->focus && run_in_focus(scheduler, primitive, step))
         return true;
     /* A refusal speaks of the whole function. */

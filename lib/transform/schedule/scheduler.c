@@ -52,14 +52,6 @@ Scheduler *scheduler_open(const PassRun *run, const Function *function)
 
 static void work_on_each_piece(Scheduler *scheduler, const Piecework *piecework);
 
-/* Whether the code inside runs as it is written, so that steps need not see what is around it. */
-static bool can_enter(const Node *node)
-{
-    return node->op == OP_BLOCK || node->op == OP_WHILE ||
-           (node->op == OP_IF && !node_is_vector_if(node)) ||
-           (node->op == OP_FOR && node->choice <= LOOP_PARALLEL && !loop_attribute(node, "bind"));
-}
-
 /* Takes each long block inside the site's node. The way to that stays the same, but not the nodes
  * on it. */
 static void work_inside(Scheduler *scheduler, const Piecework *piecework, Site *site)
