@@ -6,12 +6,17 @@ typedef struct Binding {
     size_t age; /* rises with each declaration */
     const Node *value;
     const Poly *poly;
+    const Var *var;
+    const struct Binding *previous; /* the one made before it */
+    const struct Binding *hidden;   /* of the same variable */
 } Binding;
 
 static Binding *declare(Facts *facts, const Var *var)
 {
     Binding *binding = ARENA_NEW(facts->ir->arena, Binding, 1);
-    binding->age = ++facts->declared;
+    *binding = (Binding){++facts->declared, .var = var, .previous = facts->newest,
+                         .hidden = map_get(&facts->bindings, var)};
+    facts->newest = binding;
     map_put(facts->ir->arena, &facts->bindings, var, binding);
     return binding;
 }
@@ -157,7 +162,8 @@ static void assume_at_least(Facts *facts, const Node *a, const Node *b, int64_t 
 
 FactsMark facts_mark(const Facts *facts)
 {
-    return (FactsMark){facts->known.count, facts->conditions.count, facts->equations.count};
+    return (FactsMark){facts->known.count, facts->conditions.count, facts->equations.count,
+                       facts->declared};
 }
 
 void facts_forget(Facts *facts, FactsMark mark)
@@ -171,6 +177,14 @@ void facts_forget(Facts *facts, FactsMark mark)
     while (facts->conditions.count > mark.conditions)
         node_map_put(arena, &facts->truths, facts->conditions.items[--facts->conditions.count],
                      NULL);
+}
+
+void facts_rewind(Facts *facts, FactsMark mark)
+{
+    facts_forget(facts, mark);
+    for (; facts->newest && facts->newest->age > mark.declared;
+         facts->newest = facts->newest->previous)
+        map_put(facts->ir->arena, &facts->bindings, facts->newest->var, facts->newest->hidden);
 }
 
 bool facts_recall(const Facts *facts, const Node *condition, bool holds)

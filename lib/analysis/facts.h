@@ -26,8 +26,9 @@ typedef struct Equation {
 
 typedef struct Facts {
     Module *ir;
-    const struct Facts *outer; /* NULL, or more that hold: see facts_within */
-    Map bindings;              /* of variables */
+    const struct Facts *outer;    /* NULL, or more that hold: see facts_within */
+    Map bindings;                 /* of variables */
+    const struct Binding *newest; /* the top of those, as a stack */
     Map by_lead;
     Map truths;          /* conditions known to hold or not to */
     VEC(Fact *) known;   /* a stack; entries past `count` are kept for reuse */
@@ -41,7 +42,7 @@ typedef struct Facts {
 } Facts;
 
 typedef struct FactsMark {
-    size_t known, conditions, equations;
+    size_t known, conditions, equations, declared;
 } FactsMark;
 
 /* What holds on entry to the function. */
@@ -52,7 +53,12 @@ Facts *facts_new(Module *ir, const Function *function);
 Facts *facts_within(const Facts *outer);
 
 FactsMark facts_mark(const Facts *facts);
+
+/* Keeps the definitions of `let`s, so that a pass can still ask about the code that it has left. */
 void facts_forget(Facts *facts, FactsMark mark);
+
+/* Forgets those too, for when that code may be changed while the facts are still in use. */
+void facts_rewind(Facts *facts, FactsMark mark);
 
 void facts_assume(Facts *facts, const Node *condition, bool holds);
 void facts_assume_nonnegative(Facts *facts, const Poly *poly);

@@ -95,7 +95,7 @@ static const Node *pop(Focus *focus, Side side)
     const Node *unit = focus->units[side].items[--focus->units[side].count];
     walk(unit, count_mentions, &(Counter){focus, side, -1});
     if (side == SIDE_BEFORE)
-        facts_forget(focus->facts, focus->marks.items[--focus->marks.count]);
+        facts_rewind(focus->facts, focus->marks.items[--focus->marks.count]);
     return unit;
 }
 
@@ -235,7 +235,7 @@ void focus_exit(Scheduler *scheduler)
     while (focus->units[SIDE_AFTER].count > 0)
         VEC_PUSH(focus->ir->arena, &units, pop(focus, SIDE_AFTER));
     count_around(focus, &entry->site, -1);
-    facts_forget(focus->facts, entry->mark);
+    facts_rewind(focus->facts, entry->mark);
     memcpy(focus->units, entry->units, sizeof focus->units);
     focus->around.count -= entry->site.around.count;
     focus->entry = entry->outer;
