@@ -192,6 +192,18 @@ LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result
     return call_symbol(emitter, name, result, false, count, args);
 }
 
+LLVMValueRef made_opaque(Emitter *emitter, LLVMValueRef value)
+{
+    LLVMTypeRef word = LLVMTypeOf(value);
+    LLVMTypeRef type = LLVMFunctionType(word, &word, 1, false);
+    const char *operands = LLVMGetIntTypeWidth(word) == 16 ? "=h,0" : "=r,0";
+    LLVMValueRef identity = LLVMGetInlineAsm(type, "", 0, operands, strlen(operands), false, false,
+                                             LLVMInlineAsmDialectATT, false);
+    LLVMValueRef call = LLVMBuildCall2(emitter->builder, type, identity, &value, 1, "");
+    mark_pure(emitter, call);
+    return call;
+}
+
 /* Calls an intrinsic that is overloaded on `first`, and on `second` unless that is NULL. */
 LLVMValueRef call_overloaded(Emitter *emitter, const char *name, LLVMTypeRef first,
                              LLVMTypeRef second, size_t count, LLVMValueRef *args)

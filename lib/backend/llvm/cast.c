@@ -129,10 +129,18 @@ static LLVMValueRef convert_half(Emitter *emitter, Kind to, unsigned lanes, LLVM
     return LLVMBuildBitCast(builder, LLVMBuildFPTrunc(builder, value, half, ""), result, "");
 }
 
+/* LLVM cannot write PTX for a bitcast from bfloat to another float, so it sees only the bits. */
 static LLVMValueRef round_to_bf16(Emitter *emitter, unsigned lanes, LLVMValueRef value)
 {
+    LLVMBuilderRef builder = emitter->builder;
     LLVMTypeRef half = with_lanes(LLVMBFloatTypeInContext(emitter->context), lanes);
-    return LLVMBuildBitCast(emitter->builder, LLVMBuildFPTrunc(emitter->builder, value, half, ""),
+    Type packed = lanes == 1 ? type_of(KIND_U16, 1) : type_of(KIND_U32, lanes / 2);
+    LLVMValueRef bits = LLVMBuildBitCast(builder, LLVMBuildFPTrunc(builder, value, half, ""),
+                                         register_type(emitter, packed), "");
+    LLVMValueRef words[MAX_LANES];
+    for (unsigned i = 0; i < packed.lanes; i++)
+        words[i] = made_opaque(emitter, lane_of(emitter, bits, constant_i64(emitter, i)));
+    return LLVMBuildBitCast(builder, join_lanes(emitter, packed.lanes, words),
                             register_type(emitter, type_of(KIND_BF16, lanes)), "");
 }
 

@@ -110,6 +110,9 @@ LLVMValueRef call_by_name(Emitter *emitter, const char *name, LLVMTypeRef result
 LLVMValueRef call_overloaded(Emitter *emitter, const char *name, LLVMTypeRef first,
                              LLVMTypeRef second, size_t count, LLVMValueRef *args);
 LLVMValueRef call_intrinsic(Emitter *emitter, const char *name, size_t count, LLVMValueRef *args);
+/* The same integer, through empty assembly that hides where it came from. It has a register's
+ * width: 64 bits on a CPU, and 16 or 32 in PTX. */
+LLVMValueRef made_opaque(Emitter *emitter, LLVMValueRef value);
 
 /* arithmetic.c. Integer divisors are not 0. */
 LLVMValueRef emit_operation(Emitter *emitter, Op op, Type type, LLVMValueRef *operands);

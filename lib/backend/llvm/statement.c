@@ -117,19 +117,6 @@ static bool is_outer_loop(const Node *loop)
     return loop->args[0]->args[1]->op != OP_CONST && node_find(loop->args[1], is_nest, NULL);
 }
 
-/* LLVM's strength reduction gains nothing from an outer loop's counter, and in a deep nest it
- * spends an eighth of the compile on following one. Empty assembly hides where a value came from.
- */
-static LLVMValueRef made_opaque(Emitter *emitter, LLVMValueRef value)
-{
-    LLVMTypeRef type = LLVMFunctionType(emitter->i64, &emitter->i64, 1, false);
-    LLVMValueRef identity =
-        LLVMGetInlineAsm(type, "", 0, "=r,0", 4, false, false, LLVMInlineAsmDialectATT, false);
-    LLVMValueRef call = LLVMBuildCall2(emitter->builder, type, identity, &value, 1, "");
-    mark_pure(emitter, call);
-    return call;
-}
-
 void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLVMValueRef final,
                      LLVMValueRef step)
 {
@@ -143,6 +130,8 @@ void emit_iterations(Emitter *emitter, const Node *node, LLVMValueRef first, LLV
 
     enter_block(emitter, body);
     LLVMValueRef counter = LLVMBuildPhi(builder, emitter->i64, var->name);
+    /* LLVM's strength reduction gains nothing from an outer loop's counter, and in a deep nest it
+     * spends an eighth of the compile on following one. */
     bind_variable(emitter, var, is_outer_loop(node) ? made_opaque(emitter, counter) : counter);
     bool starts_stream = !emitter->frame.streams && streams(emitter, node);
     emitter->frame.streams ^= starts_stream;
