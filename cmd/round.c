@@ -243,6 +243,9 @@ static Verdict try_case(Round *round, const Recipe *recipe)
                                                        : expect_results(round, recipe);
     if (verdict != VERDICT_RETURNED && !round->obstacle.message[0])
         round->obstacle = round->expected.outcome.error;
+    if (verdict == VERDICT_FAILED && !round->first_failure)
+        round->first_failure = describe_failure(round->arena, describe_case(round, recipe),
+                                                &round->expected.outcome.error);
     round->verdicts[verdict]++;
     return verdict;
 }
@@ -339,6 +342,8 @@ void round_print_summary(const Round *round)
                   text.bytes, describe_options(round->options), round->verdicts[VERDICT_RETURNED],
                   round->verdicts[VERDICT_FAILED], round->verdicts[VERDICT_SET_ASIDE],
                   round->tally.exact, round->tally.approximate, round->tally.undecided);
+    if (round->first_failure)
+        output_printf("  first failure:%s\n", round->first_failure);
 }
 
 Round round_run(const Options *options, const Subject *subject)

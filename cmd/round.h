@@ -33,8 +33,9 @@ typedef struct Round {
     uint64_t step_limit, steps;
     size_t verdicts[VERDICT_COUNT];
     Tally tally;
-    TircError obstacle; /* why the first case did not return */
-    bool met_doubt;     /* rounding decided something */
+    TircError obstacle;        /* why the first case did not return */
+    const char *first_failure; /* NULL, or of the first case that failed everywhere */
+    bool met_doubt;            /* rounding decided something */
 } Round;
 
 /* Runs the engines that the options name. At a difference it reports that, and exits. */

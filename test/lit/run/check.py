@@ -17,6 +17,11 @@ def check(header, original, changed, complaint=None, *options):
     assert (complaint or "@f agrees on vm") in printed, (original, changed, printed)
 
 
+# A fault of the program is the same everywhere, but is shown.
+SOURCE.write_text("func @f(X: f32[m], Y: out f32[n]) { for i in 0..m { Y[i] = X[i]; } }")
+shown = tirc("check", SOURCE, "--on=vm").partition("first failure:")[2]
+assert "is out of bounds for dimension 0 of 'Y'" in shown, shown
+
 DOT = "(X: f32[n], Y: f32[n]) -> f32"
 forward = "return sum(i in 0..n: X[i] * Y[i]);"
 fused = "var s: f32 = 0; for i in 0..n { s = fma(X[n - 1 - i], Y[n - 1 - i], s); } return s;"
