@@ -216,6 +216,9 @@ static const Syntax *parse_binary(Parser *parser, int loosest)
             parser_error(parser, parser->token.span,
                          "comparisons do not chain; join them with '&&'");
         compared = op_is_comparison(op);
+        if (!compared && token_is(parser->next, "="))
+            parser_error(parser, parser->token.span, "there is no '%s='; write 'a = a %s b'",
+                         op_info(op).spelling, op_info(op).spelling);
         Syntax *binary = take_operator(parser, op);
         syntax_add(parser, binary, left);
         syntax_add(parser, binary, parse_binary(parser, op_info(op).precedence + 1));

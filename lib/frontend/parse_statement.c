@@ -114,7 +114,10 @@ static const Syntax *parse_assignment_or_call(Parser *parser)
                         : parser_accept(parser, "-=") ? OP_SUB
                         : parser_accept(parser, "*=") ? OP_MUL
                                                       : OP_ASSIGN;
-    if (target->kind != SYNTAX_NAME && target->kind != SYNTAX_ELEMENT)
+    if (target->kind == SYNTAX_SLICE)
+        parser_error(parser, target->span,
+                     "an element has one list of subscripts, as in 'A[i, j]'");
+    else if (target->kind != SYNTAX_NAME && target->kind != SYNTAX_ELEMENT)
         parser_error(parser, target->span, "expected '=', '+=', '-=' or '*='");
     if (statement->choice == OP_ASSIGN && !parser_accept(parser, "="))
         parser_expected(parser, "'=', '+=', '-=' or '*='");

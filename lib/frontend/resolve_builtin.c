@@ -249,6 +249,12 @@ const Node *resolve_apply(Resolver *resolver, const Syntax *syntax, Kind hint)
     if (strcmp(syntax->text, op_info(OP_RESHAPE).spelling) == 0)
         return resolver_error(resolver, syntax->span, MISPLACED_VIEW);
 
+    for (op = OP_REDUCE_SUM; op_is_horizontal(op); op++)
+        if (strcmp(syntax->text, op_reducer_name(op_combiner_of(op))) == 0)
+            return resolver_error(resolver, syntax->span,
+                                  "'%s' takes a range, as in '%s(k in 0..n: X[k])'", syntax->text,
+                                  syntax->text);
+
     Arena *arena = resolver->ir->arena;
     Suggestion suggestion = {.wrong = syntax->text};
     for (op = 0; op < OP_COUNT; op++)

@@ -94,6 +94,11 @@ const Constant *define_constant(Resolver *resolver, const Syntax *syntax)
     Scalar value = 0;
     if (!node || !fold(resolver, node, &value))
         return constant;
+    if (flexible && value == 0 && node->op == OP_DIV && type_is_index(node->type) &&
+        !node_is(node->args[0], 0))
+        diagnose(resolver->diagnostics, SEVERITY_WARNING, node->span,
+                 "'%s' is 0, since this divides integers; for a fraction, write 1.0 in place of 1",
+                 constant->name);
     if (flexible)
         constant->number =
             arena_printf(ir->arena, "%s", literal_format(node->type.kind, value).text);
