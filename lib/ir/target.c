@@ -12,6 +12,7 @@ typedef enum Family {
     FAMILY_HASWELL,
     FAMILY_SKYLAKE,
     FAMILY_AVX512,
+    FAMILY_AMD_AVX512, /* gathers are still microcoded */
     FAMILY_NEON,
     FAMILY_COUNT
 } Family;
@@ -42,7 +43,8 @@ static const FamilyInfo families[FAMILY_COUNT] = {
     [FAMILY_AVX512] = {512, 1, true, true, 1024,
                        "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake "
                        "icelake-client icelake-server tigerlake rocketlake sapphirerapids "
-                       "emeraldrapids graniterapids graniterapids-d znver4 znver5 "},
+                       "emeraldrapids graniterapids graniterapids-d "},
+    [FAMILY_AMD_AVX512] = {512, 1, true, false, 1024, "znver4 znver5 "},
     [FAMILY_NEON] = {128, 0, true, false, 512,
                      "generic cortex-a35 cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a73 "
                      "cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-a510 cortex-a520 "
@@ -57,7 +59,7 @@ static Family host_family(void)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
-        return FAMILY_AVX512;
+        return __builtin_cpu_is("amd") ? FAMILY_AMD_AVX512 : FAMILY_AVX512;
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return __builtin_cpu_supports("avx") ? FAMILY_AVX : FAMILY_SSE;
     if (__builtin_cpu_is("znver1") || __builtin_cpu_is("bdver4"))
