@@ -110,6 +110,14 @@ bool require_named_once(Scheduler *scheduler, const Request *request)
     return true;
 }
 
+static bool refuse_between(Scheduler *scheduler, const Node *statement, const Nesting *nesting,
+                           const Var *inner)
+{
+    return refuse_step_for(scheduler, statement,
+                           "something stands between the loops over '%s' and '%s'",
+                           loop_var(nesting->outer.node)->name, inner->name);
+}
+
 /* Sorts the `let`s of the block into the nesting, and goes on into its last statement. */
 static bool follow_block(Scheduler *scheduler, const Node *block, const Var *inner,
                          Changes *changes, Nesting *nesting, NodeList *before)
@@ -117,9 +125,11 @@ static bool follow_block(Scheduler *scheduler, const Node *block, const Var *inn
     Module *ir = scheduler->ir;
     for (const Node *const *at = block->args; at + 1 < block->args + block->count; at++) {
         if (!is_repeatable_let(changes, *at))
-            return refuse_step_for(scheduler, *at,
-                                   "under a condition, the loop over '%s' must stand alone",
-                                   inner->name);
+            return block == nesting->outer.node->args[1]
+                       ? refuse_between(scheduler, *at, nesting, inner)
+                       : refuse_step_for(scheduler, *at,
+                                         "under a condition, the loop over '%s' must stand alone",
+                                         inner->name);
         bool moves_out = node_is_pure(*at) && is_invariant(changes, (*at)->args[0]);
         VEC_PUSH(ir->arena, moves_out ? before : &nesting->between, *at);
         if (moves_out)
@@ -131,9 +141,7 @@ static bool follow_block(Scheduler *scheduler, const Node *block, const Var *inn
         return true;
     if (last->op != OP_IF || last->args[2]->count > 0 || last->args[1]->count == 0 ||
         type_is_vector(last->args[0]->type) || !is_repeatable_value(changes, last->args[0]))
-        return refuse_step_for(scheduler, last,
-                               "something stands between the loops over '%s' and '%s'",
-                               loop_var(nesting->outer.node)->name, inner->name);
+        return refuse_between(scheduler, last, nesting, inner);
     VEC_PUSH(ir->arena, &nesting->between, last->args[0]);
     return follow_block(scheduler, last->args[1], inner, changes, nesting, before);
 }
