@@ -121,7 +121,8 @@ static const Node *keep_in_order(void *context, const Node *node)
     Module *ir = outer->ir;
     bool rounds =
         node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL || node->op == OP_MULADD;
-    rounds &= node->type.kind == KIND_F32 || node->type.kind == KIND_F64;
+    /* A bf16 is rounded on its bits, which hides it as well. */
+    rounds &= kind_is(node->type.kind, CLASS_FLOAT) && node->type.kind != KIND_BF16;
     Position inner = {ir, outer->may_repeat || node_is_loop(node), rounds};
     if (node->op != OP_ALLOC)
         node = rewrite_operands(ir, node, keep_in_order, &inner);
