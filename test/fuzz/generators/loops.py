@@ -78,7 +78,8 @@ class Loops(Statements):
     def raw_access(self):
         i, kind = self.counter("n") or "0", self.elements["W"]
         address = self.pick(f"address_of(W[{i}])", f"flat_address(W, {i})")
-        place = self.pick(address, f"address_add({address}, 8)")
+        further = 4 if kind in ("bool", "i8", "u8") else 8  # W may have only 8 elements
+        place = self.pick(address, f"address_add({address}, {further})")
         if kind in FLOATS or self.chance(0.5):
             with self.block(f"if !is_null({place})"):
                 self.emit(f"W[{i} + 1] = raw_load({kind}, {place}, 0);")
