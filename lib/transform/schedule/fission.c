@@ -158,12 +158,16 @@ bool isolate_statement(Scheduler *scheduler, const Var *outer, const Var *inner)
     size_t lets = 0;
     while (lets < position && is_repeatable_let(&changes, body->args[lets]))
         lets++;
-    size_t after = body->count - position - 1;
-    if (lets < position && !cut_loop(scheduler, outer, position, false))
-        return false;
-    /* That cut leaves `let`s in front, which a further one would only make again. */
-    return after == 0 ||
-           cut_loop(scheduler, outer, site_of(scheduler, outer).node->args[1]->count - after, true);
+    if (lets < position) {
+        if (!cut_loop(scheduler, outer, position, false))
+            return false;
+        /* That leaves `let`s in front, which a further cut would only make again. */
+        site = site_of(scheduler, inner);
+        depth = require_around(scheduler, &site, outer);
+        body = site.around.items[depth + 1];
+        position = site.positions.items[depth + 1];
+    }
+    return position + 1 == body->count || cut_loop(scheduler, outer, position + 1, true);
 }
 
 static bool apply_fission(Scheduler *scheduler, Request *request)
