@@ -59,6 +59,10 @@ static const Node *legalize_node(void *context, const Node *node)
 {
     Legalizer *legalizer = context;
     Module *ir = legalizer->ir;
+    /* A check repeats operands, and these are not sequenced until after `predicate`. */
+    if (node->op == OP_IF && type_is_vector(node->args[0]->type))
+        return node;
+    node = rewrite_operands(ir, node, legalize_node, legalizer);
     NodeList out = {0};
     if (node_prefetches(node) && legalizer->target != TARGET_CPU)
         return ir_nothing(ir);
@@ -87,7 +91,7 @@ static const Node *legalize_node(void *context, const Node *node)
 static const Node *run_legalize(const PassRun *run, const Function *function)
 {
     Legalizer legalizer = {run->ir, collect_shapes(run->ir->arena, function), run->target->kind};
-    return rewrite_upward(run->ir, pass_sequence.run(run, function), legalize_node, &legalizer);
+    return legalize_node(&legalizer, pass_sequence.run(run, function));
 }
 
 const Pass pass_legalize = {
