@@ -142,6 +142,9 @@ static Slack slack_of_sum(Kind kind, const Value *operands, double result, FpMod
                         overflows(kind, sum.weight + slack_radius(kind, sum));
     if (may_overflow || sum.terms > UINT32_MAX)
         return SLACK_UNKNOWN;
+    /* As a reducer, an accumulation may start from 0, which a sum of -0 alone does not survive. */
+    if (fp != FP_STRICT && result == 0 && signbit(result))
+        sum.inherited = fmax(sum.inherited, DBL_TRUE_MIN);
     /* An infinity is exact, until the finite terms could make one of their own. */
     return isfinite(result) ? sum : (Slack){.weight = sum.weight, .terms = 1};
 }

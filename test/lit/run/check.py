@@ -69,6 +69,13 @@ tiny = ("a=1e-200", "b=-1e-200", "c=0")
 check(TINY, "return a * b + c;", "return fma(a, b, c);", None, *tiny)
 check(TINY, "return a * b + c;", "return fma(a, b, c);", "is -0.0", "--fp=strict", *tiny)
 
+# An accumulation counts as a reducer, which starts from 0.
+ZEROS = "(z: f32) -> f32"
+added = "var s = z; for i in 0..3 { s += z; } return s;"
+reduced = "return z + sum(i in 0..3: z);"
+check(ZEROS, added, reduced, None, "z=-0.0")
+check(ZEROS, added, reduced, "is 0.0, but the reference gives -0.0", "--fp=strict", "z=-0.0")
+
 # An error may go only with a value that nothing uses.
 PICK = "(X: i32[n], Y: out i32[])"
 check(PICK, "let idle = X[5]; Y[] = 1;", "Y[] = 1;")
