@@ -204,7 +204,10 @@ class Trial(Drawer):
     def check_round_trips(self):
         """What each pass leaves must read back as it was printed."""
         options = [word for word in self.options(ENGINES["vm"]) if not word.startswith("--on=")]
-        log = self.compile(*options, "--print-after-all", "--emit=svm-asm").errors
+        compiled = self.ask("FILE", *options, "--print-after-all", "--emit=svm-asm")
+        log = compiled.errors
+        if compiled.status and not re.search(UNFIT_FOR_DEVICE, log):
+            raise Fault("rejected", compiled)
         stages = dict.fromkeys(re.split(r"^// IR after \S+\n", log.split("\nFILE:")[0], flags=re.M))
         text = "// -----\n".join(stage.rstrip("\n") + "\n" for stage in stages if stage)
         answer = self.worker.ask("FILE", "--split-input-file", "--passes=", program=text)
