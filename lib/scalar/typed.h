@@ -55,8 +55,8 @@
     static inline T t##_mod(T a, T b) { return fmod##f(a, b); }                                   \
     static inline T t##_neg(T a) { return -a; }                                                   \
     static inline T t##_abs(T a) { return fabs##f(a); }                                           \
-    static inline T t##_min(T a, T b) { return (a < b) | (a != a) ? a : b; }                      \
-    static inline T t##_max(T a, T b) { return (a > b) | (a != a) ? a : b; }                      \
+    static inline T t##_min(T a, T b) { return ((a < b) | (a != a)) ? a : b; }                    \
+    static inline T t##_max(T a, T b) { return ((a > b) | (a != a)) ? a : b; }                    \
     static inline T t##_round(T a) { return rint##f(a); }
 // clang-format on
 

@@ -80,7 +80,8 @@ static Steps write_steps(const Columns *columns, const Node *pieces, const Node 
     const Node *range = promoted->loop->args[0];
     const Node *each =
         ir_range(ir, ir_var(ir, "piece", TYPE_INDEX, ROLE_VALUE), ir_index(ir, 0), pieces, NULL);
-    Steps steps = {.first = {{ir_for(ir, each, ir_nothing(ir))}, band->depth + 1}, .second = *band};
+    Steps steps = {.first = {{ir_for(ir, each, ir_nothing(ir))}, .depth = band->depth + 1},
+                   .second = *band};
     const Node *shape[MAX_BAND];
     const Node *place[MAX_BAND];
     for (size_t level = 0; level < band->depth; level++) {

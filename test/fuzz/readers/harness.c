@@ -50,7 +50,7 @@ bool harness_compile(Arena *arena, Compilation *job)
 
 static void check_reprinting(Arena *arena, const Text *printed)
 {
-    Compilation job = {{"printed.tir", text_string(printed), printed->length},
+    Compilation job = {{"printed.tir", text_string(printed), .length = printed->length},
                        .skips_passes = true,
                        .emit = EMIT_TIR};
     if (!harness_compile(arena, &job))
@@ -97,7 +97,7 @@ void harness_with_source(const char *name, const uint8_t *data, size_t size,
                          void (*work)(Arena *arena, Source source))
 {
     char *copy = harness_copy(data, size);
-    Trial trial = {.source = {name, copy, size}, .work = work};
+    Trial trial = {.source = {name, copy, .length = size}, .work = work};
     if (!arena_protect(&trial.arena, run_trial, &trial))
         harness_fail("a failure was not made a diagnostic", trial.arena.failure);
     arena_release(&trial.arena);
